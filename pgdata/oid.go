@@ -1,0 +1,173 @@
+package pgdata
+
+import "fmt"
+
+// OID identifies a PostgreSQL type.
+type OID uint32
+
+// The OIDs of PostgreSQL's built-in types.
+const (
+	OIDBool        OID = 16
+	OIDBytea       OID = 17
+	OIDChar        OID = 18
+	OIDName        OID = 19
+	OIDInt8        OID = 20
+	OIDInt2        OID = 21
+	OIDInt4        OID = 23
+	OIDText        OID = 25
+	OIDOid         OID = 26
+	OIDJSON        OID = 114
+	OIDFloat4      OID = 700
+	OIDFloat8      OID = 701
+	OIDUnknown     OID = 705
+	OIDBpchar      OID = 1042
+	OIDVarchar     OID = 1043
+	OIDDate        OID = 1082
+	OIDTime        OID = 1083
+	OIDTimestamp   OID = 1114
+	OIDTimestampTZ OID = 1184
+	OIDInterval    OID = 1186
+	OIDTimeTZ      OID = 1266
+	OIDNumeric     OID = 1700
+	OIDVoid        OID = 2278
+	OIDUUID        OID = 2950
+	OIDJSONB       OID = 3802
+)
+
+// Builtin describes one of PostgreSQL's types.
+type Builtin struct {
+	OID     OID
+	Array   OID
+	Name    string // as in pg_type
+	SQLName string // as format_type gives it
+	Size    int16  // in bytes, or -1 if it varies
+	Kind    Kind
+}
+
+// builtins lists each kind's own type before the others that share the kind.
+var builtins = [...]Builtin{
+	{OIDBool, 1000, "bool", "boolean", 1, Bool},
+	{OIDInt2, 1005, "int2", "smallint", 2, Int16},
+	{OIDInt4, 1007, "int4", "integer", 4, Int32},
+	{OIDInt8, 1016, "int8", "bigint", 8, Int64},
+	{OIDFloat4, 1021, "float4", "real", 4, Float32},
+	{OIDFloat8, 1022, "float8", "double precision", 8, Float64},
+	{OIDNumeric, 1231, "numeric", "numeric", -1, Decimal},
+	{OIDDate, 1182, "date", "date", 4, Date},
+	{OIDTime, 1183, "time", "time without time zone", 8, Time},
+	{OIDTimeTZ, 1270, "timetz", "time with time zone", 12, TimeTZ},
+	{OIDTimestamp, 1115, "timestamp", "timestamp without time zone", 8, Timestamp},
+	{OIDTimestampTZ, 1185, "timestamptz", "timestamp with time zone", 8, TimestampTZ},
+	{OIDInterval, 1187, "interval", "interval", 16, Interval},
+	{OIDText, 1009, "text", "text", -1, Text},
+	{OIDBytea, 1001, "bytea", "bytea", -1, Blob},
+	{OIDJSON, 199, "json", "json", -1, JSON},
+	{OIDUUID, 2951, "uuid", "uuid", 16, UUID},
+	{OIDVarchar, 1015, "varchar", "character varying", -1, Text},
+	{OIDBpchar, 1014, "bpchar", "character", -1, Text},
+	{OIDName, 1003, "name", "name", 64, Text},
+	{OIDChar, 1002, "char", `"char"`, 1, Text},
+	{OIDJSONB, 3807, "jsonb", "jsonb", -1, JSON},
+	{OIDOid, 1028, "oid", "oid", 4, Int64},
+}
+
+// Builtins returns the PostgreSQL types that values can have.
+func Builtins() []Builtin {
+	all := builtins
+	return all[:]
+}
+
+// Type returns the type that holds the built-in's values.
+func (b Builtin) Type() Type {
+	if b.Kind == Decimal {
+		return Numeric()
+	}
+	t := Type{Kind: b.Kind}
+	if t.Builtin().OID != b.OID {
+		t.Declared = b.OID
+	}
+	return t
+}
+
+// TypeOfOID returns the type for a built-in or an array of one.
+func TypeOfOID(oid OID) (Type, bool) {
+	for _, b := range builtins {
+		switch oid {
+		case b.OID:
+			return b.Type(), true
+		case b.Array:
+			return ListOf(b.Type()), true
+		}
+	}
+	return Type{}, false
+}
+
+// IsArray reports whether clients see the type as an array. A list of lists
+// may be ragged, which no array is, so it travels as json.
+func (t Type) IsArray() bool { return t.Kind == List && !t.Elem().Nested() }
+
+// Builtin returns the PostgreSQL type that clients see, or its element's if
+// that is an array.
+func (t Type) Builtin() Builtin {
+	if t.IsArray() {
+		return t.Elem().Builtin()
+	}
+	kind := t.Kind
+	switch kind {
+	case Null:
+		kind = Text
+	case Int8, Uint8:
+		kind = Int16
+	case Uint16:
+		kind = Int32
+	case Uint32:
+		kind = Int64
+	case Uint64, Int128:
+		kind = Decimal
+	case TimestampS, TimestampMS, TimestampNS:
+		kind = Timestamp
+	case List, Struct, Map:
+		kind = JSON
+	}
+	for _, b := range builtins {
+		if b.OID == t.Declared || t.Declared == 0 && b.Kind == kind {
+			return b
+		}
+	}
+	panic(fmt.Sprintf("no PostgreSQL type for kind %d declared as %d", t.Kind, t.Declared))
+}
+
+// OID returns the type that clients see.
+func (t Type) OID() OID {
+	if t.IsArray() {
+		return t.Builtin().Array
+	}
+	return t.Builtin().OID
+}
+
+// Modifier returns PostgreSQL's typmod, which is -1 for none.
+func (t Type) Modifier() int32 {
+	const header = 4
+	switch {
+	case t.IsArray():
+		return t.Elem().Modifier()
+	case t.Length > 0:
+		return t.Length + header
+	case t.Kind == Decimal && !t.Equal(Numeric()):
+		return int32(t.Precision)<<16 | int32(t.Scale) + header
+	}
+	return -1
+}
+
+// SQLName returns the type as PostgreSQL's format_type writes it.
+func (t Type) SQLName() string {
+	switch {
+	case t.IsArray():
+		return t.Elem().SQLName() + "[]"
+	case t.Length > 0:
+		return fmt.Sprintf("%s(%d)", t.Builtin().SQLName, t.Length)
+	case t.Modifier() >= 0:
+		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
+	}
+	return t.Builtin().SQLName
+}
