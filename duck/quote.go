@@ -1,0 +1,62 @@
+package duck
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Ident quotes an identifier.
+func Ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Quote returns text as a literal.
+func Quote(text string) string {
+	literal := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.IndexByte(text, 0) >= 0 {
+		return "(" + strings.ReplaceAll(literal, "\x00", "' || chr(0) || '") + ")"
+	}
+	return literal
+}
+
+// QuoteOptional returns text as a literal, or NULL for nil.
+func QuoteOptional(text *string) string {
+	if text == nil {
+		return "NULL"
+	}
+	return Quote(*text)
+}
+
+// Instant returns a time as a TIMESTAMPTZ.
+func Instant(t time.Time) string {
+	return "make_timestamptz(" + strconv.FormatInt(t.UnixMicro(), 10) + "::BIGINT)"
+}
+
+// Cast returns an expression cast to a type.
+func Cast(expr string, t pgdata.Type) string { return "CAST(" + expr + " AS " + TypeName(t) + ")" }
+
+// Ints returns integers as a BIGINT[]. It goes through one string, which the
+// engine reads far faster than as many literals.
+func Ints[T ~int64](values []T) string {
+	list := []byte("'[")
+	for i, v := range values {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = strconv.AppendInt(list, int64(v), 10)
+	}
+	return string(list) + "]'::BIGINT[]"
+}
+
+// Join returns the SQL of each item, separated by commas.
+func Join[T any](items []T, sql func(T) string) string {
+	var list strings.Builder
+	for i, item := range items {
+		if i > 0 {
+			list.WriteString(", ")
+		}
+		list.WriteString(sql(item))
+	}
+	return list.String()
+}

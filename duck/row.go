@@ -1,0 +1,72 @@
+package duck
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Row is one row of a batch. Its getters return the zero value for NULL.
+type Row struct {
+	Vectors []pgdata.Vector
+	Index   int
+}
+
+// Null reports whether a column is NULL.
+func (r Row) Null(column int) bool { return r.Vectors[column].IsNull(r.Index) }
+
+func get[T pgdata.Element](r Row, column int) (value T) {
+	if r.Null(column) {
+		return value
+	}
+	return pgdata.Values[T](&r.Vectors[column])[r.Index]
+}
+
+// Int returns a column that is an INTEGER, a BIGINT or a sum of them.
+func (r Row) Int(column int) int64 {
+	switch kind := r.Vectors[column].Type.Kind; kind {
+	case pgdata.Int32:
+		return int64(get[int32](r, column))
+	case pgdata.Int64, pgdata.Null:
+		return get[int64](r, column)
+	case pgdata.Int128:
+		return int64(get[pgdata.Wide](r, column).Low)
+	default:
+		panic(fmt.Sprintf("column %d is %s, not an integer", column, kind.Type()))
+	}
+}
+
+// Bool returns a BOOLEAN column.
+func (r Row) Bool(column int) bool { return get[bool](r, column) }
+
+// Text returns a VARCHAR column.
+func (r Row) Text(column int) string {
+	s := get[pgdata.String](r, column)
+	return string(s.Bytes())
+}
+
+// OptionalText returns a VARCHAR column, or nil for NULL.
+func (r Row) OptionalText(column int) *string {
+	if r.Null(column) {
+		return nil
+	}
+	return new(r.Text(column))
+}
+
+// Time returns a TIMESTAMPTZ column.
+func (r Row) Time(column int) time.Time {
+	if r.Null(column) {
+		return time.Time{}
+	}
+	return time.UnixMicro(get[int64](r, column)).UTC()
+}
+
+// Ints returns a BIGINT[] column.
+func (r Row) Ints(column int) []int64 {
+	span := get[pgdata.Range](r, column)
+	if span.Length == 0 {
+		return nil
+	}
+	return append([]int64(nil), pgdata.Values[int64](&r.Vectors[column].Children[0])[span.Offset:][:span.Length]...)
+}
