@@ -1,0 +1,31 @@
+// Package filter describes what a query needs of a table's rows, in a form that
+// can be tested against the bounds of a file.
+package filter
+
+// Op is a test of a column, or a way to combine conditions.
+type Op uint8
+
+// The operators.
+const (
+	Always Op = iota // any row may be needed
+	And
+	Or
+	Equal // to any one of Values
+	Less
+	LessOrEqual
+	Greater
+	GreaterOrEqual
+	IsNull
+	IsNotNull
+)
+
+// Condition is true of every row that can affect a query's result. It may be
+// true of other rows too. The zero Condition admits every row.
+type Condition struct {
+	Op     Op
+	Column string
+	// Values are DuckDB expressions that refer to no row and do not vary, written
+	// just as the query compares the column with them.
+	Values []string
+	Terms  []Condition // of And and Or
+}

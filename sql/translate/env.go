@@ -1,0 +1,132 @@
+package translate
+
+import (
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Env is what the walk needs from a session, for one statement.
+type Env interface {
+	// Relation finds a table or view for reading, and checks the right to.
+	Relation(name Name) (Relation, error)
+	// Routine finds a function that runs in Go.
+	Routine(name Name) (Routine, bool)
+	// Builtin writes a call of a function that the session answers, such as
+	// current_setting, pg_backend_pid or current_user. It is asked before the
+	// walk's own allow-list; ok is false for any other function.
+	Builtin(name string, args []Expr) (call Expr, ok bool, err error)
+	// Stage runs a query into a temporary table, whose rowid counts its rows in
+	// order from 0, and returns the table's name.
+	Stage(query string) (string, error)
+	// Describe returns a query's columns without running it.
+	Describe(query string) ([]pgdata.Column, error)
+	// InferParams returns the types that the engine gives $1, $2… in a statement.
+	InferParams(statement string) (map[string]pgdata.Type, error)
+	// Holds evaluates a boolean expression that refers to no row. NULL is false.
+	Holds(condition string) (bool, error)
+	// Now returns the time at which the transaction began.
+	Now() time.Time
+}
+
+// Name is a name as the user wrote it. Schema may be empty.
+type Name struct{ Schema, Name string }
+
+// Expr is a translated expression.
+type Expr struct {
+	SQL string
+	// Type is of kind Null where the walk does not know it.
+	Type pgdata.Type
+	// Literal is the text of a constant or a bound parameter, or else nil.
+	Literal *string
+}
+
+// Relation is something that a query can read. Either Scan or View is set.
+type Relation struct {
+	Columns []pgdata.Column
+	// Scan returns a table name or a parenthesised query with those columns, and
+	// at least the rows that the condition admits.
+	Scan func(filter.Condition) (string, error)
+	// Count, if set, returns a scalar expression for the number of rows, which is
+	// cheaper than a scan.
+	Count func() (string, error)
+	// View is a view's query. Its names resolve in ViewEnv, and Columns, if set,
+	// renames and limits its columns.
+	View    *pg.SelectStmt
+	ViewEnv Env
+}
+
+// Routine is a function that runs in Go, before the query that reads its result.
+type Routine struct {
+	// Changes says that it changes something, so that it must run exactly as often
+	// as the statement says, and never for a probe or in a view.
+	Changes bool
+	// ArgType returns the type of an untyped parameter passed in that position
+	// (from 0), or under that name if it is not empty.
+	ArgType func(position int, name string) pgdata.Type
+	// Rows answers a call in FROM or by CALL. Counts answers a call in a select
+	// list, with one count for each row of arguments. Counts is nil for a function
+	// that has only rows.
+	Rows   func(Call) (Relation, error)
+	Counts func(Call) ([]int64, error)
+}
+
+// Call is one place where a statement calls a Routine.
+type Call struct {
+	// Site is the same in every walk of one statement.
+	Site *pg.FuncCall
+	// Names has one entry for each argument, empty if it is positional.
+	Names []string
+	// Args is a query with one row for each time that the function is to run. Its
+	// first columns are the arguments; it has a dummy column if there are none.
+	Args string
+	// Skip says that only the shape of the result is wanted: the statement is
+	// being described, or its result cannot have a row.
+	Skip bool
+}
+
+// Param is the value of $n.
+type Param struct {
+	Type pgdata.Type // of kind Null if it is to be read as a quoted literal would be
+	Text *string     // in PostgreSQL's text form; nil for NULL
+	Void bool        // a placeholder for a function's result, which is dropped from its arguments
+}
+
+// Walk translates the parts of one statement. It never changes a parse tree.
+type Walk struct {
+	Env    Env
+	Params []Param
+	// Describing says that the statement will not run: parameters have types but
+	// no values, routines are skipped, and nothing is staged.
+	Describing bool
+}
+
+// Query is a translated statement that may return rows.
+type Query struct {
+	SQL string
+	// Columns has PostgreSQL's name for each result column, and its type where the
+	// walk knows it (with Declared and Length for a column read straight from a
+	// table), or else kind Null. It is nil for a statement without rows.
+	Columns []pgdata.Column
+}
+
+// Target is a table that a statement writes.
+type Target struct {
+	Columns []TargetColumn
+	// Table is the engine's name for a heap table.
+	Table string
+	// Scan is Relation.Scan for a lake table, with the extra columns in RowKey.
+	Scan func(filter.Condition) (string, error)
+	// RowKey names the columns that identify a row of a lake table.
+	RowKey []string
+}
+
+// TargetColumn is a column that a statement may write.
+type TargetColumn struct {
+	pgdata.Column
+	// Default returns the column's default as an engine expression. Nil means NULL.
+	Default func() (string, error)
+}
