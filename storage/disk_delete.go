@@ -1,0 +1,134 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxRun is how many keys a worker deletes for one opening of their folder.
+const maxRun = 128
+
+// Delete implements Store. A key that names a folder or a symlink fails with
+// ErrNotFile, and a missing root with ErrNoRoot.
+func (d *Disk) Delete(ctx context.Context, keys []Key) []error {
+	outcomes := make([]error, len(keys))
+	root, err := d.openRoot(ctx)
+	if err != nil {
+		for i, key := range keys {
+			outcomes[i] = d.failure("delete", key, err)
+		}
+		return outcomes
+	}
+	defer root.close()
+
+	byFolder := map[Key][]int{}
+	for i, key := range keys {
+		if key.Valid() {
+			byFolder[key.Dir()] = append(byFolder[key.Dir()], i)
+		} else {
+			outcomes[i] = ErrInvalidKey
+		}
+	}
+	inParallel(runs(byFolder, min(len(keys)/workers+1, maxRun)), func(run []int) {
+		err := root.within(keys[run[0]].Dir(), func(parent folder) error {
+			for _, i := range run {
+				if outcomes[i] = ctx.Err(); outcomes[i] == nil {
+					outcomes[i] = deleteFile(parent, keys[i].Base())
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			for _, i := range run {
+				outcomes[i] = err
+			}
+		}
+	})
+
+	// This goes on after a cancellation, and covers files that were gone
+	// already: the call that unlinked them may have died before its sync.
+	gone := func(i int) bool { return outcomes[i] == nil || errors.Is(outcomes[i], fs.ErrNotExist) }
+	inParallel(slices.Collect(maps.Keys(byFolder)), func(dir Key) {
+		removed := slices.DeleteFunc(byFolder[dir], func(i int) bool { return !gone(i) })
+		if len(removed) == 0 {
+			return
+		}
+		if err := root.sync(dir); err != nil {
+			for _, i := range removed {
+				outcomes[i] = err
+			}
+		}
+	})
+	for i, err := range outcomes {
+		outcomes[i] = d.failure("delete", keys[i], err)
+	}
+	return outcomes
+}
+
+// runs cuts each folder's keys into runs, and lets the folders take turns:
+// workers in one folder queue for its lock in the kernel.
+func runs(byFolder map[Key][]int, length int) [][]int {
+	var rounds [][][]int
+	for _, indexes := range byFolder {
+		round := 0
+		for run := range slices.Chunk(indexes, length) {
+			if round == len(rounds) {
+				rounds = append(rounds, nil)
+			}
+			rounds[round] = append(rounds[round], run)
+			round++
+		}
+	}
+	return slices.Concat(rounds...)
+}
+
+func deleteFile(parent folder, name string) error {
+	if _, err := parent.statFile(name); err != nil {
+		return err
+	}
+	return parent.unlink(name)
+}
+
+// Prune implements Store. It leaves the root and ScratchFolder, and syncs
+// nothing, since an empty folder that comes back does no harm.
+func (d *Disk) Prune(ctx context.Context, folders []Key) error {
+	for _, key := range folders {
+		if key != "" && !key.Valid() {
+			return d.failure("prune", key, ErrInvalidKey)
+		}
+	}
+	root, err := d.openRoot(ctx)
+	if err != nil {
+		return d.failure("prune", "", err)
+	}
+	defer root.close()
+	var failures []error
+	for _, key := range folders {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		failures = append(failures, d.pruneUpward(root, key))
+	}
+	return errors.Join(failures...)
+}
+
+func (d *Disk) pruneUpward(root folder, key Key) error {
+	d.pruning.Lock()
+	defer d.pruning.Unlock()
+	for ; key != "" && key != ScratchFolder; key = key.Dir() {
+		err := root.within(key.Dir(), func(parent folder) error { return parent.removeEmpty(key.Base()) })
+		switch {
+		case err == nil, errors.Is(err, fs.ErrNotExist):
+		case errors.Is(err, fs.ErrExist), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP), errors.Is(err, unix.EBUSY):
+			return nil // it has content, or is a file, a symlink or a mount point
+		default:
+			return d.failure("prune", key, err)
+		}
+	}
+	return nil
+}
