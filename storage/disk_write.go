@@ -97,14 +97,24 @@ func (d *Disk) place(root folder, key Key, put func(parent folder) error) error 
 	return err
 }
 
-func syncUploads(ctx context.Context, uploads []Upload) error {
+// manyUploads is the number of files from which one flush of their volume is
+// worth the risk of waiting for other writers' data too.
+const manyUploads = 1000
+
+func syncUploads(ctx context.Context, uploads []Upload) (err error) {
+	finish := (*os.File).Sync
+	if len(uploads) >= manyUploads {
+		if finish, err = syncVolume(uploads[0].Path); err != nil {
+			return &fs.PathError{Op: "sync", Path: uploads[0].Path, Err: err}
+		}
+	}
 	return untilFailure(ctx, uploads, func(upload Upload) error {
 		f, err := workingFolder.openFile(upload.Path)
 		if err != nil {
 			return &fs.PathError{Op: "open", Path: upload.Path, Err: err}
 		}
 		defer f.Close()
-		return f.Sync()
+		return finish(f)
 	})
 }
 

@@ -32,7 +32,7 @@ const (
 	Entry Op = "entry"
 )
 
-// ErrHide, from a hook, silently leaves an Entry or the content of a List's
+// ErrHide is returned by a hook to leave an Entry or the content of a List's
 // folder out of a listing.
 var ErrHide = errors.New("hidden from the listing")
 
