@@ -36,6 +36,8 @@ func Open(config Config) (*DB, error) {
 		// The cache is keyed by path, and a user's source file can change.
 		"enable_external_file_cache": "false",
 		"integer_division":           "true",
+		// BEGIN fixes what a transaction sees, not its first read.
+		"immediate_transaction_mode": "true",
 		"default_null_order":         "nulls_last_on_asc_first_on_desc",
 		"temp_directory":             config.SpillDir,
 	}

@@ -60,3 +60,13 @@ func Join[T any](items []T, sql func(T) string) string {
 	}
 	return list.String()
 }
+
+// Texts returns strings as a VARCHAR[], through one string where it can.
+func Texts(values []string) string {
+	const separator = "\x1f"
+	joined := strings.Join(values, separator)
+	if len(values) > 8 && strings.Count(joined, separator) == len(values)-1 {
+		return "string_split(" + Quote(joined) + ", chr(31))"
+	}
+	return "[" + Join(values, Quote) + "]::VARCHAR[]"
+}

@@ -1,0 +1,181 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Column is a column of a table.
+type Column struct {
+	ID      ID
+	Name    string
+	Type    pgdata.Type
+	NotNull bool
+	// Default is an expression in PostgreSQL's SQL, or empty.
+	Default string
+	// Initial is the value in rows that are older than the column, as BoundText
+	// writes it. Nil is NULL.
+	Initial *string
+}
+
+type columnRow struct {
+	Column
+	begin, end SnapshotID
+}
+
+// Ids grow as columns are added, and column_order follows them, but only ids
+// are the same in every version.
+const selectColumns = `
+	SELECT table_id, column_id, column_name, column_type, declared_type, max_length, NOT nulls_allowed,
+	       default_value, initial_default, begin_snapshot, end_snapshot
+	FROM pga_column ORDER BY column_id`
+
+func (d *Definitions) readColumn(r duck.Row) error {
+	t := d.tables[ID(r.Int(0))]
+	columnType, err := pgdata.ParseType(r.Text(3))
+	if t == nil || err != nil {
+		return damaged("column %d has no table, or an unknown type", r.Int(1))
+	}
+	declared := declaredPart(&columnType)
+	declared.Declared, declared.Length = pgdata.OID(r.Int(4)), int32(r.Int(5))
+	c := Column{ID(r.Int(1)), r.Text(2), columnType, r.Bool(6), r.Text(7), r.OptionalText(8)}
+	t.history = append(t.history, columnRow{c, SnapshotID(r.Int(9)), SnapshotID(r.Int(10))})
+	if r.Null(10) {
+		t.Columns = append(t.Columns, c)
+	}
+	return nil
+}
+
+// declaredPart returns the part of a type that says how it was declared.
+func declaredPart(t *pgdata.Type) *pgdata.Type {
+	if t.IsArray() {
+		return &t.Fields[0].Type
+	}
+	return t
+}
+
+// ColumnsAt returns the columns that the table had at a snapshot.
+func (t *Table) ColumnsAt(snapshot SnapshotID) []Column {
+	if snapshot == Current {
+		return t.Columns
+	}
+	var columns []Column
+	for _, row := range t.history {
+		if row.begin <= snapshot && (row.end == 0 || snapshot < row.end) {
+			columns = append(columns, row.Column)
+		}
+	}
+	return columns
+}
+
+// Column returns the column with a name.
+func (t *Table) Column(name string) (Column, bool) {
+	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+		return t.Columns[i], true
+	}
+	return Column{}, false
+}
+
+// Shape returns the names and types of columns.
+func Shape(columns []Column) []pgdata.Column {
+	shape := make([]pgdata.Column, len(columns))
+	for i, c := range columns {
+		shape[i] = pgdata.Column{Name: c.Name, Type: c.Type}
+	}
+	return shape
+}
+
+func (tx *Tx) insertColumns(ctx context.Context, t *Table, columns []Column, firstOrder int64) error {
+	return tx.insert(ctx, "pga_column", func(a *duck.Appender) {
+		for i, c := range columns {
+			a.Int(int64(c.ID)).Int(int64(tx.Snapshot())).Null().Int(int64(t.ID)).Int(firstOrder + int64(i)).
+				Text(c.Name).Text(c.Type.String()).OptionalText(c.Initial)
+			if c.Default == "" {
+				a.Null()
+			} else {
+				a.Text(c.Default)
+			}
+			declared := declaredPart(&c.Type)
+			a.Bool(!c.NotNull).OptionalInt(int64(declared.Declared)).OptionalInt(int64(declared.Length))
+		}
+	})
+}
+
+// AddColumn adds a column at the end. Every file gets statistics for it, so
+// that pruning and recounts need not know that the file lacks it.
+func (tx *Tx) AddColumn(ctx context.Context, t *Table, c Column) error {
+	if err := tx.alter(ctx, t); err != nil {
+		return err
+	}
+	last, err := tx.conn.Int(ctx, fmt.Sprintf(
+		"SELECT max(column_order) FROM pga_column WHERE table_id = %d AND end_snapshot IS NULL", t.ID))
+	if err != nil {
+		return err
+	}
+	if err := tx.insertColumns(ctx, t, []Column{c}, last+1); err != nil {
+		return err
+	}
+	stats := constantStats(c)
+	err = tx.define(ctx, `
+		INSERT INTO pga_file_column_statistics
+		SELECT data_file_id, table_id, %d, 0, record_count * %d, record_count * %d, %s, %s, %t
+		FROM pga_data_file WHERE table_id = %d`,
+		c.ID, stats.Values, stats.Nulls, duck.QuoteOptional(stats.Min), duck.QuoteOptional(stats.Max), stats.NaN, t.ID)
+	if err != nil {
+		return err
+	}
+	return tx.Recount(ctx, tx.view.defs.Table(t.ID))
+}
+
+// endColumn ends a column's row. A row that began in this snapshot is no part
+// of any version, and goes.
+const endColumn = `
+	UPDATE pga_column SET end_snapshot = %[2]d WHERE column_id = %[1]d AND end_snapshot IS NULL;
+	DELETE FROM pga_column WHERE column_id = %[1]d AND begin_snapshot = end_snapshot;`
+
+// ChangeColumn replaces the column that has c's id.
+func (tx *Tx) ChangeColumn(ctx context.Context, t *Table, c Column) error {
+	if err := tx.alter(ctx, t); err != nil {
+		return err
+	}
+	order, err := tx.conn.Int(ctx, fmt.Sprintf(
+		"SELECT column_order FROM pga_column WHERE column_id = %d AND end_snapshot IS NULL", c.ID))
+	if err != nil {
+		return err
+	}
+	if err := tx.exec(ctx, endColumn, c.ID, tx.Snapshot()); err != nil {
+		return err
+	}
+	if err := tx.insertColumns(ctx, t, []Column{c}, order); err != nil {
+		return err
+	}
+	old := t.Columns[slices.IndexFunc(t.Columns, func(old Column) bool { return old.ID == c.ID })]
+	if err := tx.define(ctx, "%s", widenBounds(c.ID, old.Type, c.Type)); err != nil {
+		return err
+	}
+	return tx.Recount(ctx, tx.view.defs.Table(t.ID))
+}
+
+// DropColumn ends a column. It leaves a gap in column_order until the next sweep.
+func (tx *Tx) DropColumn(ctx context.Context, t *Table, c Column) error {
+	if err := tx.alter(ctx, t); err != nil {
+		return err
+	}
+	return tx.define(ctx, endColumn+`
+		DELETE FROM pga_table_column_stats WHERE column_id = %[1]d;
+		DELETE FROM pga_comment WHERE object_id = %[1]d`, c.ID, tx.Snapshot())
+}
+
+// renumberColumns closes the gaps in column_order.
+func (tx *Tx) renumberColumns(ctx context.Context, tables []*Table) error {
+	return tx.exec(ctx, `
+		UPDATE pga_column c SET column_order = n.position
+		FROM (SELECT column_id, row_number() OVER (PARTITION BY table_id ORDER BY column_id) AS position
+		      FROM pga_column WHERE %s AND end_snapshot IS NULL) n
+		WHERE c.column_id = n.column_id AND c.end_snapshot IS NULL AND c.column_order <> n.position`,
+		inTables(tables))
+}

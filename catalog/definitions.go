@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// Definitions is the small part of the catalog, as of one commit. It is shared
+// between transactions and never changed. Each list is in the order of its ids.
+type Definitions struct {
+	Storages  []*Storage
+	Folders   []*Folder
+	Schemas   []*Schema
+	Tables    []*Table // dropped ones too, until they are swept
+	Relations []*Relation
+	Roles     []*Role
+	Tags      []Tag
+	Comments  map[ID]string
+	// Restored says that the catalog is a backup, and may not know every file.
+	Restored bool
+
+	schemaNames map[ID]string // dropped ones too
+	tables      map[ID]*Table
+	relations   map[ID]*Relation
+	names       map[qualifiedName]ID
+	layouts     map[ID]*Layout
+	grants      map[ID][]Grant
+	options     map[optionKey]string
+}
+
+type qualifiedName struct {
+	schema ID
+	name   string
+}
+
+func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error) {
+	d := &Definitions{
+		Comments:    map[ID]string{},
+		schemaNames: map[ID]string{},
+		tables:      map[ID]*Table{},
+		relations:   map[ID]*Relation{},
+		names:       map[qualifiedName]ID{},
+		layouts:     map[ID]*Layout{},
+		grants:      map[ID][]Grant{},
+		options:     map[optionKey]string{},
+	}
+	for _, part := range []struct {
+		query string
+		read  func(duck.Row) error
+	}{
+		{"SELECT restored FROM pga_catalog", func(r duck.Row) error { d.Restored = r.Bool(0); return nil }},
+		{selectStorages, d.readStorage},
+		{selectFolders, d.readFolder},
+		{selectSchemas, d.readSchema},
+		{selectTables, d.readTable},
+		{selectColumns, d.readColumn},
+		{selectPartitionColumns, d.readPartitionColumn},
+		{selectLayouts, d.readLayout},
+		{selectRelations, d.readRelation},
+		{selectComments, d.readComment},
+		{selectRoles, d.readRole},
+		{selectGrants, d.readGrant},
+		{selectTags, d.readTag},
+		{selectOptions, d.readOption},
+	} {
+		if err := conn.Each(ctx, part.query, part.read); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// Object is what a name in a schema stands for. At most one field is set.
+type Object struct {
+	Table    *Table
+	Relation *Relation
+}
+
+// ID returns the object's id, or zero if there is no object.
+func (o Object) ID() ID {
+	switch {
+	case o.Table != nil:
+		return o.Table.ID
+	case o.Relation != nil:
+		return o.Relation.ID
+	}
+	return 0
+}
+
+// Object returns the live table or relation with an id.
+func (d *Definitions) Object(id ID) Object {
+	if t := d.tables[id]; t != nil && t.Dropped == 0 {
+		return Object{Table: t}
+	}
+	return Object{Relation: d.relations[id]}
+}
+
+// Named returns the live table or relation with a name.
+func (d *Definitions) Named(schema ID, name string) Object {
+	return d.Object(d.names[qualifiedName{schema, name}])
+}
+
+func find[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// forget returns statements that remove what is attached to objects: their
+// grants, options and comments.
+func forget(objects string) string {
+	return `
+		DELETE FROM pga_grant WHERE object_id IN (` + objects + `);
+		DELETE FROM pga_option WHERE object_id IN (` + objects + `);
+		DELETE FROM pga_comment WHERE object_id IN (` + objects + `);`
+}

@@ -1,0 +1,217 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// Expiry is a plan to remove rows, expire versions and queue files. Making it
+// changes nothing. To be applied, it must be made under the writer lock.
+type Expiry struct {
+	// Tables has an entry for each table that the plan touches.
+	Tables []TableExpiry
+
+	// named is the snapshots to mark as expired, whatever becomes of their versions.
+	named *Snapshots
+	// The plan's relations: the files, current or not, that hold rows to remove;
+	// the versions to expire; the files to queue.
+	hits, versions, files string
+}
+
+// TableExpiry is what an Expiry does to one table.
+type TableExpiry struct {
+	Table    *Table
+	Versions int64
+	Rows     int64
+	Queued   Tally
+	// Mixed lists the files that also hold rows that stay, and must be rewritten.
+	Mixed []FileID
+}
+
+// RowExpiry asks for the rows that some snapshots loaded to be removed.
+type RowExpiry struct {
+	Tables    []*Table
+	Snapshots Snapshots
+	// KeepHistory leaves every version readable.
+	KeepHistory bool
+	// LakeWide says that Tables is every table.
+	LakeWide bool
+}
+
+// PlanRowExpiry plans expire_snapshot.
+func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, error) {
+	plan := &Expiry{versions: noVersions}
+	var err error
+	plan.hits, _, err = tx.Stage(ctx, fmt.Sprintf(`
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, record_count, record_count AS rows_removed
+		FROM pga_data_file WHERE %[1]s AND %[2]s
+		UNION ALL
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, record_count, rows_removed
+		FROM pga_data_file JOIN (
+			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
+			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
+		inTables(request.Tables), request.Snapshots.contain("origin_snapshot")))
+	if err != nil {
+		return nil, err
+	}
+	if !request.KeepHistory {
+		if plan.versions, _, err = tx.Stage(ctx, tx.versionsWithHits(request, plan.hits)); err != nil {
+			return nil, err
+		}
+		if request.LakeWide {
+			plan.named = &request.Snapshots
+		}
+	}
+	return plan, tx.finishPlan(ctx, plan, request.Tables)
+}
+
+// versionsWithHits returns a query for the versions that are named or see a
+// hit, but for those that will be current. A version sees a hit if the hits that
+// begin at or before it reach beyond it.
+func (tx *Tx) versionsWithHits(request RowExpiry, hits string) string {
+	next := Current
+	if tx.Locked() {
+		next = tx.Snapshot()
+	}
+	return fmt.Sprintf(`
+		WITH reach AS (
+			SELECT table_id, begin_snapshot,
+			       max(max(coalesce(end_snapshot, %[4]d))) OVER (PARTITION BY table_id ORDER BY begin_snapshot) AS until
+			FROM %[3]s GROUP BY table_id, begin_snapshot
+		), versions AS (
+			SELECT table_id, snapshot_id FROM pga_table_version WHERE %[1]s AND expired_at IS NULL
+		), newest AS (
+			SELECT table_id, if(table_id IN (SELECT table_id FROM %[3]s WHERE end_snapshot IS NULL),
+			                    %[5]d, max(snapshot_id)) AS snapshot_id
+			FROM versions GROUP BY table_id
+		)
+		SELECT v.table_id, v.snapshot_id
+		FROM versions v ASOF LEFT JOIN reach r ON v.table_id = r.table_id AND v.snapshot_id >= r.begin_snapshot
+		JOIN newest n ON v.table_id = n.table_id
+		WHERE v.snapshot_id < n.snapshot_id AND (%[2]s OR v.snapshot_id < r.until)`,
+		inTables(request.Tables), request.Snapshots.contain("v.snapshot_id"), hits, Current, next)
+}
+
+// finishPlan finds the files that a plan frees, and sums it up by table.
+func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (err error) {
+	if plan.files, _, err = tx.Stage(ctx, unseenFiles(tables, plan.hits, plan.versions)); err != nil {
+		return err
+	}
+	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`
+		SELECT table_id, versions, rows_removed, files, bytes, mixed
+		FROM (SELECT table_id, count(*) AS versions FROM %s GROUP BY table_id)
+		FULL JOIN (
+			SELECT table_id, sum(rows_removed) AS rows_removed,
+			       list(data_file_id) FILTER (rows_removed < record_count) AS mixed
+			FROM %s WHERE end_snapshot IS NULL GROUP BY table_id) USING (table_id)
+		FULL JOIN (SELECT table_id, count(*) AS files, sum(file_size_bytes) AS bytes FROM %s GROUP BY table_id)
+			USING (table_id)
+		ORDER BY table_id`, plan.versions, plan.hits, plan.files), func(r duck.Row) TableExpiry {
+		e := TableExpiry{Table: tx.view.defs.Table(ID(r.Int(0))), Versions: r.Int(1), Rows: r.Int(2), Queued: Tally{r.Int(3), r.Int(4)}}
+		for _, id := range r.Ints(5) {
+			e.Mixed = append(e.Mixed, FileID(id))
+		}
+		return e
+	})
+	if err == nil && tx.Locked() {
+		err = tx.depend(tables...)
+	}
+	return err
+}
+
+// Queued returns all that the plan queues.
+func (e *Expiry) Queued() (total Tally) {
+	for _, t := range e.Tables {
+		total = total.Plus(t.Queued)
+	}
+	return total
+}
+
+// ApplyExpiry carries out a plan, and returns its operation, or zero if it had
+// nothing to do. For each table, rewritten has the files that take the place of
+// its Mixed ones.
+func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewritten map[ID][]NewFile) (OperationID, error) {
+	if len(plan.Tables) == 0 {
+		return 0, tx.markNamed(ctx, plan, 0)
+	}
+	op, err := tx.recordExpiry(ctx, kind, plan)
+	if err != nil {
+		return 0, err
+	}
+	var shrunk []*Table
+	for _, e := range plan.Tables {
+		if err := tx.touch(e.Table); err != nil {
+			return 0, err
+		}
+		if e.Rows == 0 {
+			continue
+		}
+		tx.record(Deleted, fmt.Sprint(e.Table.ID))
+		hits := "data_file_id IN (SELECT data_file_id FROM " + plan.hits + ")"
+		if err := tx.replace(ctx, e.Table, hits, rewritten[e.Table.ID]); err != nil {
+			return 0, err
+		}
+		shrunk = append(shrunk, e.Table)
+	}
+	if err := tx.markNamed(ctx, plan, op); err != nil {
+		return 0, err
+	}
+	if err := tx.expireVersions(ctx, plan.versions, op); err != nil {
+		return 0, err
+	}
+	if err := tx.enqueue(ctx, plan.files); err != nil {
+		return 0, err
+	}
+	return op, tx.Recount(ctx, shrunk...)
+}
+
+func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry) (OperationID, error) {
+	op, err := tx.RecordOperation(ctx, Operation{Kind: kind, Done: plan.Queued(), tables: len(plan.Tables)})
+	if err != nil {
+		return 0, err
+	}
+	return op, tx.insert(ctx, "pga_operation_table", func(a *duck.Appender) {
+		for _, e := range plan.Tables {
+			var made SnapshotID
+			if e.Rows > 0 {
+				made = tx.Snapshot()
+			}
+			a.Int(int64(op)).Int(int64(e.Table.ID)).OptionalInt(int64(made)).Int(e.Versions)
+		}
+	})
+}
+
+func (tx *Tx) markNamed(ctx context.Context, plan *Expiry, op OperationID) error {
+	if plan.named == nil {
+		return nil
+	}
+	marked, err := tx.conn.Exec(ctx, fmt.Sprintf(
+		"UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
+		duck.Instant(tx.catalog.Now()), op, plan.named.contain("snapshot_id")))
+	tx.write.dirty = tx.write.dirty || marked > 0
+	return err
+}
+
+// expireVersions expires the versions in a relation, and the snapshots that are
+// left without an unexpired version.
+func (tx *Tx) expireVersions(ctx context.Context, versions string, op OperationID) error {
+	return tx.exec(ctx, `
+		UPDATE pga_table_version v SET expired_at = coalesce(expired_at, %[1]s), expired_by = %[2]d
+		FROM %[3]s e WHERE v.table_id = e.table_id AND v.snapshot_id = e.snapshot_id;
+		UPDATE pga_snapshot SET expired_at = %[1]s, expired_by = %[2]d
+		WHERE expired_at IS NULL AND snapshot_id IN (
+			SELECT snapshot_id FROM %[3]s
+			ANTI JOIN (SELECT snapshot_id FROM pga_table_version WHERE expired_at IS NULL) USING (snapshot_id))`,
+		duck.Instant(tx.catalog.Now()), op, versions)
+}
+
+// Unloaded returns those of some snapshots that are the origin of no row in any
+// file of the tables.
+func (tx *Tx) Unloaded(ctx context.Context, tables []*Table, ids []SnapshotID) ([]SnapshotID, error) {
+	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
+		SELECT unnest(%[1]s) EXCEPT SELECT origin_snapshot FROM pga_data_file WHERE %[2]s
+		EXCEPT SELECT origin_snapshot FROM pga_file_origin WHERE %[2]s ORDER BY 1`, duck.Ints(ids), inTables(tables)),
+		func(r duck.Row) SnapshotID { return SnapshotID(r.Int(0)) })
+}

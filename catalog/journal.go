@@ -1,0 +1,133 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// touchJournalled touches the tables that have files in a sweep, and returns them.
+func (tx *Tx) touchJournalled(ctx context.Context, op OperationID) ([]*Table, error) {
+	tables, err := tx.tablesIn(ctx, fmt.Sprintf("SELECT DISTINCT table_id FROM pga_operation_file WHERE operation_id = %d", op))
+	if err != nil {
+		return nil, err
+	}
+	return tables, tx.touch(tables...)
+}
+
+// Claim marks a sweep as inflight, after a last look at tags, readers and
+// holds. It may be repeated, to hold back what has not yet been deleted.
+func (tx *Tx) Claim(ctx context.Context, op OperationID) error {
+	pending := fmt.Sprintf(`(
+		SELECT j.file_number, j.data_file_id, j.table_id, j.begin_snapshot, j.end_snapshot, q.commit_id
+		FROM pga_operation_file j LEFT JOIN pga_files_scheduled_for_deletion q USING (data_file_id)
+		WHERE j.operation_id = %d AND j.status = '%s')`, op, Pending)
+	held, count, err := tx.Stage(ctx, "SELECT file_number, data_file_id, hold FROM ("+tx.withHolds(pending)+") WHERE hold IS NOT NULL")
+	if err == nil && count > 0 {
+		// A file of a sweep that was already inflight may be gone, which an undo must know.
+		err = tx.exec(ctx, `
+			UPDATE pga_operation_file j SET status = '%[3]s', detail = h.hold
+			FROM %[2]s h WHERE j.operation_id = %[1]d AND j.file_number = h.file_number;
+			UPDATE pga_files_scheduled_for_deletion SET attempts = attempts + 1
+			WHERE data_file_id IN (SELECT data_file_id FROM %[2]s)
+			  AND (SELECT state = '%[4]s' FROM pga_operation WHERE operation_id = %[1]d)`, op, held, Held, Inflight)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, "UPDATE pga_operation SET state = '%s' WHERE operation_id = %d", Inflight, op)
+}
+
+// Doomed is a file that a sweep has claimed, and then what became of it.
+type Doomed struct {
+	Number  int64
+	Storage ID
+	Key     string
+	Size    int64
+
+	Status Status // Pending until it has been tried
+	Error  string
+}
+
+// NextDoomed returns up to limit pending files of a sweep, from a number on.
+func (tx *Tx) NextDoomed(ctx context.Context, op OperationID, from int64, limit int) ([]Doomed, error) {
+	pending := fmt.Sprintf("pga_operation_file WHERE operation_id = %d AND status = '%s' AND file_number >= %d", op, Pending, from)
+	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
+		SELECT file_number, storage_id, key, file_size_bytes FROM %[1]s
+		AND file_number <= (SELECT max(file_number) FROM (SELECT file_number FROM %[1]s ORDER BY 1 LIMIT %[2]d))
+		ORDER BY file_number`, pending, limit), func(r duck.Row) Doomed {
+		return Doomed{Number: r.Int(0), Storage: ID(r.Int(1)), Key: r.Text(2), Size: r.Int(3), Status: Pending}
+	})
+}
+
+// RecordDoomed records what became of a batch that NextDoomed gave, and removes
+// the catalog rows of the files that are gone.
+func (tx *Tx) RecordDoomed(ctx context.Context, op OperationID, batch []Doomed) error {
+	var done Tally
+	var numbers []int64
+	var statuses, errors []string
+	for _, d := range batch {
+		if d.Status == Gone || d.Status == Missing {
+			done = done.Plus(Tally{1, d.Size})
+		}
+		if d.Status != Gone {
+			numbers, statuses, errors = append(numbers, d.Number), append(statuses, string(d.Status)), append(errors, d.Error)
+		}
+	}
+	if _, err := tx.touchJournalled(ctx, op); err != nil {
+		return err
+	}
+	// The number of a queued file is its id, so the range lets each scan skip
+	// the rest of its table.
+	between := fmt.Sprintf("BETWEEN %d AND %d", batch[0].Number, batch[len(batch)-1].Number)
+	inBatch := fmt.Sprintf("operation_id = %d AND file_number %s", op, between)
+	err := tx.exec(ctx, `
+		UPDATE pga_operation_file SET status = '%s', deleted_at = %s WHERE %s AND status = '%s';
+		UPDATE pga_operation SET files_done = files_done + %d, bytes_done = bytes_done + %d WHERE operation_id = %d`,
+		Gone, duck.Instant(tx.catalog.Now()), inBatch, Pending, done.Files, done.Bytes, op)
+	if err == nil && len(numbers) > 0 {
+		err = tx.exec(ctx, `
+			UPDATE pga_operation_file
+			SET status = o.status, detail = nullif(o.error, ''), deleted_at = if(o.status = '%[5]s', deleted_at, NULL)
+			FROM (SELECT unnest(%[2]s) AS number, unnest(%[3]s) AS status, unnest(%[4]s) AS error) o
+			WHERE %[1]s AND file_number = o.number;
+			UPDATE pga_files_scheduled_for_deletion q SET attempts = attempts + 1, last_error = j.detail
+			FROM pga_operation_file j WHERE %[1]s AND j.status = '%[6]s' AND q.data_file_id = j.data_file_id`,
+			inBatch, duck.Ints(numbers), duck.Texts(statuses), duck.Texts(errors), Missing, Failed)
+	}
+	if err != nil {
+		return err
+	}
+	gone := fmt.Sprintf("data_file_id %s AND data_file_id IN (SELECT data_file_id FROM pga_operation_file WHERE %s AND status IN ('%s', '%s'))",
+		between, inBatch, Gone, Missing)
+	return tx.exec(ctx, `
+		DELETE FROM pga_files_scheduled_for_deletion WHERE %[1]s;
+		DELETE FROM pga_data_file WHERE %[1]s;
+		DELETE FROM pga_file_column_statistics WHERE %[1]s;
+		DELETE FROM pga_file_origin WHERE %[1]s;
+		DELETE FROM pga_partition_value WHERE %[1]s`, gone)
+}
+
+// CompleteSweep ends a sweep. Files that it did not try stay queued. The tables
+// that it touched get new statistics and column orders.
+func (tx *Tx) CompleteSweep(ctx context.Context, op OperationID, failure string) error {
+	tables, err := tx.touchJournalled(ctx, op)
+	if err != nil {
+		return err
+	}
+	err = tx.exec(ctx, `
+		DELETE FROM pga_operation_file WHERE operation_id = %[1]d AND status = '%[2]s';
+		UPDATE pga_operation SET state = '%[3]s', completed_at = %[4]s, error = nullif(%[5]s, '') WHERE operation_id = %[1]d`,
+		op, Pending, Completed, duck.Instant(tx.catalog.Now()), duck.Quote(failure))
+	if err != nil {
+		return err
+	}
+	if err := tx.renumberColumns(ctx, tables); err != nil {
+		return err
+	}
+	if err := tx.Recount(ctx, tables...); err != nil {
+		return err
+	}
+	return tx.PurgeDropped(ctx, tables)
+}

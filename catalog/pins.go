@@ -1,0 +1,57 @@
+package catalog
+
+import "sync"
+
+// Pin keeps on disk every file that was not yet queued at some commit.
+type Pin struct {
+	pins   *pins
+	commit CommitID
+	holder string
+}
+
+type pins struct {
+	mu   sync.Mutex
+	held map[*Pin]struct{}
+}
+
+func (p *pins) add(commit CommitID, holder string) *Pin {
+	pin := &Pin{pins: p, commit: commit, holder: holder}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held == nil {
+		p.held = map[*Pin]struct{}{}
+	}
+	p.held[pin] = struct{}{}
+	return pin
+}
+
+// oldest returns a copy of the oldest pin that is not the given holder's, or nil.
+func (p *pins) oldest(except string) *Pin {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var oldest *Pin
+	for pin := range p.held {
+		if pin.holder != except && (oldest == nil || pin.commit < oldest.commit) {
+			oldest = new(*pin)
+		}
+	}
+	return oldest
+}
+
+// Outlive says that the pin's reader, which it names, will outlive its
+// transaction, so that the pin holds against that transaction's own sweeps too.
+func (p *Pin) Outlive(reader string) {
+	p.pins.mu.Lock()
+	defer p.pins.mu.Unlock()
+	p.holder = reader + " of " + p.holder
+}
+
+// Release lets the files go. It does nothing to a nil or released pin.
+func (p *Pin) Release() {
+	if p == nil {
+		return
+	}
+	p.pins.mu.Lock()
+	defer p.pins.mu.Unlock()
+	delete(p.pins.held, p)
+}

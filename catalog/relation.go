@@ -1,0 +1,118 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Relation is something in a schema other than a lake table. It has no
+// versions. One of the fields after Name is set.
+type Relation struct {
+	ID     ID     `json:"-"`
+	Schema ID     `json:"-"`
+	Name   string `json:"-"`
+
+	Heap *Heap `json:"heap,omitempty"`
+	View *View `json:"view,omitempty"`
+	// Alias is the lake table for which this is a further name.
+	Alias ID `json:"alias,omitempty"`
+}
+
+// Heap is a native DuckDB table.
+type Heap struct {
+	Columns []Column `json:"columns"`
+}
+
+// View is a stored query.
+type View struct {
+	Query   string   `json:"query"` // in PostgreSQL's SQL
+	Columns []Column `json:"columns"`
+	// Uses ties each name in the query to what it meant when the view was made.
+	Uses []Use `json:"uses,omitempty"`
+}
+
+// Use is a name in a view's query, and the table or relation that it means.
+type Use struct {
+	Schema string `json:"schema,omitempty"`
+	Name   string `json:"name"`
+	Object ID     `json:"object"`
+}
+
+// EngineName returns the name under which DuckDB holds a heap table. It is made
+// from the id, so that no name of a user's is ever looked up by DuckDB.
+func (r *Relation) EngineName() string { return fmt.Sprintf("heap.relation_%d", r.ID) }
+
+const selectRelations = "SELECT relation_id, schema_id, relation_name, definition FROM pga_relation ORDER BY relation_id"
+
+func (d *Definitions) readRelation(row duck.Row) error {
+	r := &Relation{ID: ID(row.Int(0)), Schema: ID(row.Int(1)), Name: row.Text(2)}
+	if err := json.Unmarshal([]byte(row.Text(3)), r); err != nil {
+		return damaged("relation %d: %v", r.ID, err)
+	}
+	d.Relations, d.relations[r.ID] = append(d.Relations, r), r
+	d.names[qualifiedName{r.Schema, r.Name}] = r.ID
+	return nil
+}
+
+// PutRelation records a new or changed relation.
+func (tx *Tx) PutRelation(ctx context.Context, r *Relation) error {
+	definition, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return tx.define(ctx, `
+		DELETE FROM pga_relation WHERE relation_id = %[1]d;
+		INSERT INTO pga_relation VALUES (%[1]d, %[2]d, %[3]s, %[4]s)`,
+		r.ID, r.Schema, duck.Quote(r.Name), duck.Quote(string(definition)))
+}
+
+// RemoveRelation removes a relation, and a heap table's rows with it.
+func (tx *Tx) RemoveRelation(ctx context.Context, r *Relation) error {
+	if r.Heap != nil {
+		if err := tx.exec(ctx, "DROP TABLE %s", r.EngineName()); err != nil {
+			return err
+		}
+	}
+	return tx.define(ctx, "%s DELETE FROM pga_relation WHERE relation_id = %d", forget(fmt.Sprint(r.ID)), r.ID)
+}
+
+const selectComments = "SELECT object_id, comment FROM pga_comment"
+
+func (d *Definitions) readComment(r duck.Row) error {
+	d.Comments[ID(r.Int(0))] = r.Text(1)
+	return nil
+}
+
+// storedColumn is a Column inside a relation's definition.
+type storedColumn struct {
+	ID       ID         `json:"id"`
+	Name     string     `json:"name"`
+	Type     string     `json:"type"`
+	Declared pgdata.OID `json:"declared_type,omitempty"`
+	Length   int32      `json:"max_length,omitempty"`
+	NotNull  bool       `json:"not_null,omitempty"`
+	Default  string     `json:"default,omitempty"`
+}
+
+// MarshalJSON writes the column with its type by name.
+func (c Column) MarshalJSON() ([]byte, error) {
+	declared := declaredPart(&c.Type)
+	return json.Marshal(storedColumn{c.ID, c.Name, c.Type.String(), declared.Declared, declared.Length, c.NotNull, c.Default})
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (c *Column) UnmarshalJSON(data []byte) error {
+	var stored storedColumn
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	t, err := pgdata.ParseType(stored.Type)
+	declared := declaredPart(&t)
+	declared.Declared, declared.Length = stored.Declared, stored.Length
+	*c = Column{ID: stored.ID, Name: stored.Name, Type: t, NotNull: stored.NotNull, Default: stored.Default}
+	return err
+}

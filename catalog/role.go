@@ -1,0 +1,138 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// Role is a user or a group of users.
+type Role struct {
+	ID    ID
+	Name  string
+	Login bool
+	// Verifier is the SCRAM verifier of its password, or empty.
+	Verifier string
+}
+
+// AdminRole is the role whose members may do anything.
+const AdminRole = "metastore_admin"
+
+// Public stands for every role in a grant.
+const Public ID = 0
+
+// Privilege is what a grant allows.
+type Privilege string
+
+// The privileges. Membership is a grant on a role, and ownership, which allows
+// everything, a grant on the object.
+const (
+	Member   Privilege = "MEMBER"
+	Owner    Privilege = "OWNER"
+	Select   Privilege = "SELECT"
+	Insert   Privilege = "INSERT"
+	Update   Privilege = "UPDATE"
+	Delete   Privilege = "DELETE"
+	Truncate Privilege = "TRUNCATE"
+	Usage    Privilege = "USAGE"
+	Create   Privilege = "CREATE"
+)
+
+// Grant gives a role a privilege on an object.
+type Grant struct {
+	Object    ID
+	Role      ID
+	Privilege Privilege
+}
+
+const selectRoles = "SELECT role_id, role_name, can_login, verifier FROM pga_role ORDER BY role_id"
+
+func (d *Definitions) readRole(r duck.Row) error {
+	d.Roles = append(d.Roles, &Role{ID(r.Int(0)), r.Text(1), r.Bool(2), r.Text(3)})
+	return nil
+}
+
+const selectGrants = "SELECT object_id, role_id, privilege FROM pga_grant ORDER BY ALL"
+
+func (d *Definitions) readGrant(r duck.Row) error {
+	g := Grant{ID(r.Int(0)), ID(r.Int(1)), Privilege(r.Text(2))}
+	d.grants[g.Object] = append(d.grants[g.Object], g)
+	return nil
+}
+
+// Role returns the role with an id, or nil.
+func (d *Definitions) Role(id ID) *Role {
+	return find(d.Roles, func(r *Role) bool { return r.ID == id })
+}
+
+// RoleNamed returns the role with a name, or nil.
+func (d *Definitions) RoleNamed(name string) *Role {
+	return find(d.Roles, func(r *Role) bool { return r.Name == name })
+}
+
+// Grants returns the grants on an object.
+func (d *Definitions) Grants(object ID) []Grant { return d.grants[object] }
+
+// Owner returns the role that owns an object, or zero.
+func (d *Definitions) Owner(object ID) ID {
+	for _, g := range d.grants[object] {
+		if g.Privilege == Owner {
+			return g.Role
+		}
+	}
+	return 0
+}
+
+// IsMember reports whether a role is a group, or is in it at any depth.
+func (d *Definitions) IsMember(role, group ID) bool {
+	return role == group || group == Public || slices.ContainsFunc(d.grants[group], func(g Grant) bool {
+		return g.Privilege == Member && d.IsMember(role, g.Role)
+	})
+}
+
+// IsAdmin reports whether a role is a member of AdminRole.
+func (d *Definitions) IsAdmin(role ID) bool {
+	admin := d.RoleNamed(AdminRole)
+	return admin != nil && d.IsMember(role, admin.ID)
+}
+
+// Allows reports whether a role has a privilege on an object.
+func (d *Definitions) Allows(role ID, privilege Privilege, object ID) bool {
+	return d.IsAdmin(role) || slices.ContainsFunc(d.grants[object], func(g Grant) bool {
+		return (g.Privilege == privilege || g.Privilege == Owner) && d.IsMember(role, g.Role)
+	})
+}
+
+// PutRole records a new or changed role.
+func (tx *Tx) PutRole(ctx context.Context, r *Role) error {
+	return tx.define(ctx, `
+		DELETE FROM pga_role WHERE role_id = %[1]d;
+		INSERT INTO pga_role VALUES (%[1]d, %[2]s, %[3]t, nullif(%[4]s, ''))`,
+		r.ID, duck.Quote(r.Name), r.Login, duck.Quote(r.Verifier))
+}
+
+// RemoveRole removes a role, and every grant on it or to it.
+func (tx *Tx) RemoveRole(ctx context.Context, r *Role) error {
+	return tx.define(ctx, `%[1]s
+		DELETE FROM pga_grant WHERE role_id = %[2]d;
+		DELETE FROM pga_role WHERE role_id = %[2]d`, forget(fmt.Sprint(r.ID)), r.ID)
+}
+
+// SetGrants takes back some grants, and then gives others.
+func (tx *Tx) SetGrants(ctx context.Context, revoke, grant []Grant) error {
+	values := func(g Grant) string {
+		return fmt.Sprintf("(%d, %d, %s)", g.Object, g.Role, duck.Quote(string(g.Privilege)))
+	}
+	var sql string
+	if all := slices.Concat(revoke, grant); len(all) > 0 {
+		sql = fmt.Sprintf(`
+			DELETE FROM pga_grant USING (VALUES %s) g(o, r, p) WHERE object_id = o AND role_id = r AND privilege = p;`,
+			duck.Join(all, values))
+	}
+	if len(grant) > 0 {
+		sql += "INSERT INTO pga_grant SELECT DISTINCT * FROM (VALUES " + duck.Join(grant, values) + ")"
+	}
+	return tx.define(ctx, "%s", sql)
+}

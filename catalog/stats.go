@@ -1,0 +1,183 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// ColumnStats describes a column's values in one file.
+type ColumnStats struct {
+	Size   int64 // compressed, in bytes
+	Values int64 // that are not NULL
+	Nulls  int64
+	NaN    bool
+	// Min and Max are as BoundText writes them. They are both nil if there is no
+	// value but NULL and NaN, or if they are not known.
+	Min, Max *string
+}
+
+// unbounded reports whether there are values that the bounds do not cover.
+// Where there is a NaN, bounds are always known, as they come from the data.
+func (s ColumnStats) unbounded() bool { return s.Min == nil && s.Values > 0 && !s.NaN }
+
+const unboundedSQL = "min_value IS NULL AND value_count > 0 AND NOT contains_nan"
+
+// constantStats describes one row that has a column's initial value.
+func constantStats(c Column) ColumnStats {
+	switch {
+	case c.Initial == nil:
+		return ColumnStats{Nulls: 1}
+	case !Bounded(c.Type):
+		return ColumnStats{Values: 1}
+	case c.Type.Kind.Float() && strings.HasSuffix(*c.Initial, "nan"):
+		return ColumnStats{Values: 1, NaN: true}
+	}
+	s := ColumnStats{Values: 1, Min: c.Initial, Max: c.Initial}
+	s.Shorten(c.Type)
+	return s
+}
+
+// merge widens s to cover t too. It is not ok if it cannot compare their bounds.
+func (s *ColumnStats) merge(columnType pgdata.Type, t ColumnStats) (ok bool) {
+	ok = true
+	switch {
+	case s.unbounded() || t.unbounded():
+		s.Min, s.Max = nil, nil
+	case s.Min == nil:
+		s.Min, s.Max = t.Min, t.Max
+	case t.Min != nil:
+		low, lowOK := compareBounds(columnType, *t.Min, *s.Min)
+		high, highOK := compareBounds(columnType, *t.Max, *s.Max)
+		if ok = lowOK && highOK; low < 0 {
+			s.Min = t.Min
+		}
+		if high > 0 {
+			s.Max = t.Max
+		}
+	}
+	s.Values, s.Nulls, s.NaN = s.Values+t.Values, s.Nulls+t.Nulls, s.NaN || t.NaN
+	return ok
+}
+
+// tableStats is a table's rows in pga_table_stats and pga_table_column_stats.
+type tableStats struct {
+	nextRow int64
+	columns map[ID]ColumnStats
+}
+
+func (tx *Tx) tableStats(ctx context.Context, t *Table) (tableStats, error) {
+	stats := tableStats{columns: map[ID]ColumnStats{}}
+	err := tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT column_id, value_count, contains_null::BIGINT, contains_nan, min_value, max_value
+		FROM pga_table_column_stats WHERE table_id = %d`, t.ID), func(r duck.Row) error {
+		stats.columns[ID(r.Int(0))] = ColumnStats{0, r.Int(1), r.Int(2), r.Bool(3), r.OptionalText(4), r.OptionalText(5)}
+		return nil
+	})
+	if err == nil {
+		stats.nextRow, err = tx.conn.Int(ctx, fmt.Sprintf("SELECT next_row_id FROM pga_table_stats WHERE table_id = %d", t.ID))
+	}
+	return stats, err
+}
+
+// addToStats gives the same result as Recount after an append, in a time that
+// does not grow with the table.
+func (tx *Tx) addToStats(ctx context.Context, t *Table, stats tableStats, files []NewFile) error {
+	var rows, size int64
+	for _, f := range files {
+		rows, size = rows+f.Rows, size+f.Size
+		for i, c := range t.Columns {
+			merged := stats.columns[c.ID]
+			if !merged.merge(c.Type, f.Stats[i]) {
+				return tx.Recount(ctx, t)
+			}
+			stats.columns[c.ID] = merged
+		}
+	}
+	err := tx.exec(ctx, `
+		UPDATE pga_table_stats
+		SET record_count = record_count + %[2]d, next_row_id = next_row_id + %[2]d, file_size_bytes = file_size_bytes + %[3]d
+		WHERE table_id = %[1]d;
+		DELETE FROM pga_table_column_stats WHERE table_id = %[1]d`, t.ID, rows, size)
+	if err != nil {
+		return err
+	}
+	return tx.insert(ctx, "pga_table_column_stats", func(a *duck.Appender) {
+		for _, c := range t.Columns {
+			s := stats.columns[c.ID]
+			a.Int(int64(t.ID)).Int(int64(c.ID)).Bool(s.Nulls > 0).Bool(s.NaN).OptionalText(s.Min).OptionalText(s.Max).Int(s.Values)
+		}
+	})
+}
+
+// Recount rebuilds table statistics from those of the current files.
+func (tx *Tx) Recount(ctx context.Context, tables ...*Table) error {
+	if err := tx.touch(tables...); err != nil || len(tables) == 0 {
+		return err
+	}
+	return tx.exec(ctx, `
+		UPDATE pga_table_stats s
+		SET record_count = r.record_count, file_size_bytes = r.file_size_bytes,
+		    next_row_id = greatest(s.next_row_id, r.next_row_id)
+		FROM (%s) r WHERE s.table_id = r.table_id;
+		DELETE FROM pga_table_column_stats WHERE %s;
+		INSERT INTO pga_table_column_stats %s`,
+		recountTables(tables), inTables(tables), recountColumns(tables))
+}
+
+// recountTables returns a query for what pga_table_stats should hold.
+func recountTables(tables []*Table) string {
+	return fmt.Sprintf(`
+		SELECT table_id, coalesce(f.record_count, 0) AS record_count, f.next_row_id,
+		       coalesce(f.file_size_bytes, 0) AS file_size_bytes
+		FROM pga_table_stats LEFT JOIN (
+			SELECT table_id, sum(record_count) AS record_count, max(row_id_start + record_count) AS next_row_id,
+			       sum(file_size_bytes) AS file_size_bytes
+			FROM pga_data_file WHERE %[1]s AND end_snapshot IS NULL GROUP BY table_id) f USING (table_id)
+		WHERE %[1]s`, inTables(tables))
+}
+
+// recountColumns returns a query for what pga_table_column_stats should hold.
+// It reads the files' statistics once for each type.
+func recountColumns(tables []*Table) string {
+	types, columns := map[string]pgdata.Type{}, map[string][]ID{}
+	for _, t := range tables {
+		for _, c := range t.Columns {
+			name := c.Type.String()
+			types[name], columns[name] = c.Type, append(columns[name], c.ID)
+		}
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		parts = append(parts, fmt.Sprintf(`
+			SELECT column_id, bool_or(null_count > 0) AS nulls, bool_or(contains_nan) AS nan, sum(value_count) AS n,
+			       bool_or(%s) AS unbounded, %s AS low, %s AS high
+			FROM pga_file_column_statistics SEMI JOIN current_files USING (data_file_id)
+			WHERE column_id IN (%s) GROUP BY column_id`,
+			unboundedSQL, extreme("min", types[name]), extreme("max", types[name]),
+			duck.Join(columns[name], func(id ID) string { return fmt.Sprint(id) })))
+	}
+	return fmt.Sprintf(`
+		WITH current_files AS (SELECT data_file_id FROM pga_data_file WHERE %[1]s AND end_snapshot IS NULL)
+		SELECT table_id, column_id, coalesce(nulls, false), coalesce(nan, false),
+		       if(unbounded, NULL, low), if(unbounded, NULL, high), coalesce(n, 0)::BIGINT
+		FROM pga_column LEFT JOIN (%[2]s) USING (column_id)
+		WHERE %[1]s AND end_snapshot IS NULL ORDER BY column_id`, inTables(tables), strings.Join(parts, " UNION ALL "))
+}
+
+// extreme returns an aggregate for the least min_value or the greatest max_value.
+func extreme(which string, t pgdata.Type) string {
+	if !Bounded(t) {
+		return "NULL::TEXT"
+	}
+	value := fmt.Sprintf("%[1]s(TRY_CAST(%[1]s_value AS %[2]s))", which, duck.TypeName(orderType(t)))
+	if t.Kind == pgdata.TimestampTZ {
+		return utcText(value)
+	}
+	return BoundText(value, t)
+}

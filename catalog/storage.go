@@ -1,0 +1,91 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// Storage is a place for files.
+type Storage struct {
+	ID   ID
+	Name string
+	// URI is relative to the data folder for a storage inside it.
+	URI    string
+	TmpURI string
+
+	Endpoint  string
+	Region    string
+	PathStyle bool
+}
+
+// Folder is a drop folder in a storage, from which files may be loaded.
+type Folder struct {
+	ID      ID
+	Name    string
+	Storage ID
+	Path    string
+}
+
+const selectStorages = `
+	SELECT storage_id, storage_name, uri, tmp_uri, endpoint, region, path_style
+	FROM pga_storage WHERE end_snapshot IS NULL ORDER BY storage_id`
+
+func (d *Definitions) readStorage(r duck.Row) error {
+	d.Storages = append(d.Storages, &Storage{ID(r.Int(0)), r.Text(1), r.Text(2), r.Text(3), r.Text(4), r.Text(5), r.Bool(6)})
+	return nil
+}
+
+const selectFolders = `
+	SELECT folder_id, folder_name, storage_id, path
+	FROM pga_folder WHERE end_snapshot IS NULL ORDER BY folder_id`
+
+func (d *Definitions) readFolder(r duck.Row) error {
+	d.Folders = append(d.Folders, &Folder{ID(r.Int(0)), r.Text(1), ID(r.Int(2)), r.Text(3)})
+	return nil
+}
+
+// Storage returns the storage with an id, or nil.
+func (d *Definitions) Storage(id ID) *Storage {
+	return find(d.Storages, func(s *Storage) bool { return s.ID == id })
+}
+
+// StorageNamed returns the storage with a name, or nil.
+func (d *Definitions) StorageNamed(name string) *Storage {
+	return find(d.Storages, func(s *Storage) bool { return s.Name == name })
+}
+
+// FolderNamed returns the drop folder with a name, or nil.
+func (d *Definitions) FolderNamed(name string) *Folder {
+	return find(d.Folders, func(f *Folder) bool { return f.Name == name })
+}
+
+// AddStorage records a storage.
+func (tx *Tx) AddStorage(ctx context.Context, s *Storage) error {
+	tx.record("created_storage", s.Name)
+	return tx.define(ctx, `
+		INSERT INTO pga_storage VALUES (%d, %d, NULL, %s, %s, nullif(%s, ''), nullif(%s, ''), nullif(%s, ''), %t)`,
+		s.ID, tx.Snapshot(), duck.Quote(s.Name), duck.Quote(s.URI), duck.Quote(s.TmpURI),
+		duck.Quote(s.Endpoint), duck.Quote(s.Region), s.PathStyle)
+}
+
+// RemoveStorage ends a storage.
+func (tx *Tx) RemoveStorage(ctx context.Context, s *Storage) error {
+	tx.record("dropped_storage", fmt.Sprint(s.ID))
+	return tx.define(ctx, "UPDATE pga_storage SET end_snapshot = %d WHERE storage_id = %d", tx.Snapshot(), s.ID)
+}
+
+// AddFolder records a drop folder.
+func (tx *Tx) AddFolder(ctx context.Context, f *Folder) error {
+	tx.record("created_folder", f.Name)
+	return tx.define(ctx, "INSERT INTO pga_folder VALUES (%d, %d, NULL, %s, %s, %d)",
+		f.ID, tx.Snapshot(), duck.Quote(f.Path), duck.Quote(f.Name), f.Storage)
+}
+
+// RemoveFolder ends a drop folder.
+func (tx *Tx) RemoveFolder(ctx context.Context, f *Folder) error {
+	tx.record("dropped_folder", fmt.Sprint(f.ID))
+	return tx.define(ctx, "%s UPDATE pga_folder SET end_snapshot = %d WHERE folder_id = %d",
+		forget(fmt.Sprint(f.ID)), tx.Snapshot(), f.ID)
+}

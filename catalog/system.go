@@ -1,0 +1,123 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// ViewSchema is the schema of the functions, and of the views that report on the lake.
+const ViewSchema = "metastore"
+
+// SystemRelation is a pga_* table or a metastore view, as users may read it.
+type SystemRelation struct {
+	Schema, Name string
+	Columns      []pgdata.Column
+
+	// query may have a last column, table_id, that Columns leaves out.
+	query   string
+	byTable bool
+}
+
+const tableNames = `(
+	SELECT table_id, schema_name || '.' || table_name AS table_name, dropped
+	FROM (SELECT DISTINCT ON (table_id) table_id, schema_id, table_name, end_snapshot IS NOT NULL AS dropped
+	      FROM pga_table ORDER BY table_id, begin_snapshot DESC)
+	JOIN (SELECT schema_id, arg_max(schema_name, begin_snapshot) AS schema_name FROM pga_schema GROUP BY schema_id)
+	USING (schema_id))`
+
+var systemViews = [...]struct{ name, query string }{
+	{"tables", `
+		SELECT table_name, record_count, coalesce(file_count, 0) AS file_count, file_size_bytes AS live_bytes,
+		       coalesce(history_bytes, 0)::BIGINT AS history_bytes, coalesce(scheduled_bytes, 0)::BIGINT AS scheduled_bytes,
+		       oldest_snapshot_time, table_id
+		FROM ` + tableNames + ` JOIN pga_table_stats USING (table_id)
+		LEFT JOIN (
+			SELECT f.table_id, count(*) FILTER (end_snapshot IS NULL) AS file_count,
+			       sum(file_size_bytes) FILTER (end_snapshot IS NOT NULL AND q.data_file_id IS NULL) AS history_bytes,
+			       sum(file_size_bytes) FILTER (q.data_file_id IS NOT NULL) AS scheduled_bytes
+			FROM pga_data_file f LEFT JOIN pga_files_scheduled_for_deletion q ON f.data_file_id = q.data_file_id
+			GROUP BY f.table_id) USING (table_id)
+		LEFT JOIN (
+			SELECT table_id, min(snapshot_time) AS oldest_snapshot_time
+			FROM pga_table_version v JOIN pga_snapshot USING (snapshot_id)
+			WHERE v.expired_at IS NULL GROUP BY table_id) USING (table_id)
+		WHERE NOT dropped ORDER BY table_name`},
+	{"history", `
+		SELECT table_name, snapshot_id, snapshot_time, author, changes_made AS changes,
+		       v.expired_at IS NOT NULL AS expired, table_id
+		FROM pga_table_version v JOIN ` + tableNames + ` USING (table_id)
+		LEFT JOIN pga_snapshot USING (snapshot_id) LEFT JOIN pga_snapshot_changes USING (snapshot_id)
+		ORDER BY table_name, snapshot_id`},
+	{"operations", `
+		SELECT operation_id, kind, role_name, state, requested_at, completed_at, files_total, files_done, bytes_done, error
+		FROM pga_operation ORDER BY operation_id`},
+	{"deleted_files", `
+		SELECT operation_id, table_name, root || '/' || key AS path, file_size_bytes, status, deleted_at, table_id
+		FROM pga_operation_file WHERE deleted_at IS NOT NULL`},
+	{"tags", `
+		SELECT tag_name AS name, table_name, snapshot_id, created_at, expires_at, table_id
+		FROM pga_tag JOIN ` + tableNames + ` USING (table_id) ORDER BY tag_name, table_name`},
+	{"options", `
+		SELECT option_name AS name, value, schema_name, table_name
+		FROM pga_option LEFT JOIN ` + tableNames + ` ON object_id = table_id
+		LEFT JOIN (SELECT schema_id, arg_max(schema_name, begin_snapshot) AS schema_name FROM pga_schema GROUP BY schema_id)
+			ON object_id = schema_id
+		ORDER BY option_name, object_id`},
+}
+
+// readSystemRelations describes the pga_* tables and the metastore views.
+func readSystemRelations(ctx context.Context, conn *duck.Conn) ([]*SystemRelation, error) {
+	all, err := duck.Collect(ctx, conn, "SELECT table_name FROM duckdb_tables() WHERE schema_name = '"+SchemaName+"' ORDER BY 1",
+		func(r duck.Row) *SystemRelation {
+			columns := "*"
+			if r.Text(0) == "pga_role" {
+				columns = "* EXCLUDE (verifier)"
+			}
+			return &SystemRelation{Schema: SchemaName, Name: r.Text(0), query: "SELECT " + columns + " FROM " + SchemaName + "." + r.Text(0)}
+		})
+	if err != nil {
+		return nil, err
+	}
+	for _, view := range systemViews {
+		all = append(all, &SystemRelation{Schema: ViewSchema, Name: view.name, query: view.query})
+	}
+	for _, s := range all {
+		if s.Columns, err = conn.Describe(ctx, s.query); err != nil {
+			return nil, err
+		}
+		s.byTable = slices.ContainsFunc(s.Columns, func(c pgdata.Column) bool { return c.Name == "table_id" })
+		if s.byTable && s.Schema == ViewSchema {
+			s.Columns = s.Columns[:len(s.Columns)-1]
+		}
+	}
+	return all, nil
+}
+
+// SystemRelations returns the pga_* tables and the metastore views.
+func (c *Catalog) SystemRelations() []*SystemRelation { return c.system }
+
+// Query returns the relation's rows as a role may see them. Bounds, partition
+// values and paths are data, so a row about a table needs the right to read the
+// table, and the error of an operation, which may name any file, needs an admin.
+func (s *SystemRelation) Query(defs *Definitions, role ID) string {
+	columns := duck.Join(s.Columns, func(c pgdata.Column) string {
+		if c.Name == "error" && !defs.IsAdmin(role) {
+			return "if(error IS NULL, NULL, 'failed') AS error"
+		}
+		return duck.Ident(c.Name)
+	})
+	condition := "true"
+	if s.byTable && !defs.IsAdmin(role) {
+		condition = inTables(slices.DeleteFunc(slices.Clone(defs.Tables), func(t *Table) bool { return !defs.MayRead(role, t) }))
+	}
+	return fmt.Sprintf("(SELECT %s FROM (%s) WHERE %s)", columns, s.query, condition)
+}
+
+// MayRead reports whether a role may read a lake table.
+func (d *Definitions) MayRead(role ID, t *Table) bool {
+	return d.Allows(role, Usage, t.Schema) && d.Allows(role, Select, t.ID)
+}

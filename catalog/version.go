@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dredge/dredge/duck"
+)
+
+// What a change adds to its version's count of rewrites. An expiry can be
+// undone only across versions that have none.
+const (
+	appendOnly = 0
+	rewrite    = 1
+)
+
+// newVersion makes the transaction's snapshot a version of a table.
+func (tx *Tx) newVersion(ctx context.Context, t *Table, rewrites int64) error {
+	if err := tx.touch(t); err != nil {
+		return err
+	}
+	if _, ok := tx.write.versioned[t.ID]; !ok {
+		tx.write.versioned[t.ID] = struct{}{}
+		return tx.insert(ctx, "pga_table_version", func(a *duck.Appender) {
+			a.Int(int64(t.ID)).Int(int64(tx.Snapshot())).Int(rewrites).Null().Null()
+		})
+	}
+	if rewrites == appendOnly {
+		return nil
+	}
+	return tx.exec(ctx, "UPDATE pga_table_version SET rewrites = rewrites + 1 WHERE table_id = %d AND snapshot_id = %d",
+		t.ID, tx.Snapshot())
+}
+
+// Version is a snapshot that changed a table.
+type Version struct {
+	Snapshot SnapshotID
+	Expired  bool
+}
+
+// VersionAt returns a table's newest version at or before a snapshot. It is nil
+// if the catalog has none so old.
+func (tx *Tx) VersionAt(ctx context.Context, t *Table, snapshot SnapshotID) (*Version, error) {
+	versions, err := duck.Collect(ctx, tx.conn, fmt.Sprintf(`
+		SELECT snapshot_id, expired_at IS NOT NULL FROM pga_table_version
+		WHERE table_id = %d AND snapshot_id <= %d ORDER BY snapshot_id DESC LIMIT 1`, t.ID, snapshot),
+		func(r duck.Row) *Version { return &Version{SnapshotID(r.Int(0)), r.Bool(1)} })
+	if len(versions) == 0 {
+		return nil, err
+	}
+	return versions[0], err
+}
+
+// Snapshots is a set of snapshots.
+type Snapshots struct {
+	ids         []SnapshotID
+	first, last SnapshotID // if ids is nil
+}
+
+// SnapshotsOf returns the set of some ids.
+func SnapshotsOf(ids []SnapshotID) Snapshots { return Snapshots{ids: ids, first: 0, last: -1} }
+
+// SnapshotsBetween returns the committed snapshots with from <= time < until.
+// Times never go backwards, so they are a range of ids.
+func (tx *Tx) SnapshotsBetween(ctx context.Context, from, until time.Time) (Snapshots, error) {
+	var set Snapshots
+	err := tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT coalesce(min(snapshot_id), 0), coalesce(max(snapshot_id), -1) FROM pga_snapshot
+		WHERE snapshot_time >= %s AND snapshot_time < %s`, duck.Instant(from), duck.Instant(until)),
+		func(r duck.Row) error {
+			set.first, set.last = SnapshotID(r.Int(0)), SnapshotID(r.Int(1))
+			return nil
+		})
+	return set, err
+}
+
+// Last returns the newest snapshot of a range, or -1 if it is empty.
+func (s Snapshots) Last() SnapshotID { return s.last }
+
+// contain returns a condition that says that a column is in the set.
+func (s Snapshots) contain(column string) string {
+	if len(s.ids) > 0 {
+		return column + " IN (SELECT unnest(" + duck.Ints(s.ids) + "))"
+	}
+	return fmt.Sprintf("%s BETWEEN %d AND %d", column, s.first, s.last)
+}
