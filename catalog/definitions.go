@@ -89,6 +89,30 @@ func (o Object) ID() ID {
 	return 0
 }
 
+// String returns the object's kind and name, such as "view totals".
+func (o Object) String() string {
+	switch {
+	case o.Table != nil:
+		return "table " + o.Table.Name
+	case o.Relation.Heap != nil:
+		return "table " + o.Relation.Name
+	}
+	return "view " + o.Relation.Name
+}
+
+// Columns returns the columns of a table or view.
+func (o Object) Columns() []Column {
+	switch {
+	case o.Table != nil:
+		return o.Table.Columns
+	case o.Relation.Heap != nil:
+		return o.Relation.Heap.Columns
+	case o.Relation.View != nil:
+		return o.Relation.View.Columns
+	}
+	return nil
+}
+
 // Object returns the live table or relation with an id.
 func (d *Definitions) Object(id ID) Object {
 	if t := d.tables[id]; t != nil && t.Dropped == 0 {

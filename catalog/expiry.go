@@ -52,7 +52,7 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 		FROM pga_data_file JOIN (
 			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
 			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
-		inTables(request.Tables), request.Snapshots.contain("origin_snapshot")))
+		inTables(request.Tables), request.Snapshots.Contain("origin_snapshot")))
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (tx *Tx) versionsWithHits(request RowExpiry, hits string) string {
 		FROM versions v ASOF LEFT JOIN reach r ON v.table_id = r.table_id AND v.snapshot_id >= r.begin_snapshot
 		JOIN newest n ON v.table_id = n.table_id
 		WHERE v.snapshot_id < n.snapshot_id AND (%[2]s OR v.snapshot_id < r.until)`,
-		inTables(request.Tables), request.Snapshots.contain("v.snapshot_id"), hits, Current, next)
+		inTables(request.Tables), request.Snapshots.Contain("v.snapshot_id"), hits, Current, next)
 }
 
 // finishPlan finds the files that a plan frees, and sums it up by table.
@@ -189,7 +189,7 @@ func (tx *Tx) markNamed(ctx context.Context, plan *Expiry, op OperationID) error
 	}
 	marked, err := tx.conn.Exec(ctx, fmt.Sprintf(
 		"UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
-		duck.Instant(tx.catalog.Now()), op, plan.named.contain("snapshot_id")))
+		duck.Instant(tx.catalog.Now()), op, plan.named.Contain("snapshot_id")))
 	tx.write.dirty = tx.write.dirty || marked > 0
 	return err
 }

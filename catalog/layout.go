@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/dredge/dredge/duck"
 )
@@ -57,4 +58,9 @@ func (tx *Tx) layoutID(ctx context.Context, t *Table, l *Layout) (ID, error) {
 	}
 	id := tx.catalog.NewID()
 	return id, tx.define(ctx, "INSERT INTO pga_layout VALUES (%d, %d, %s)", id, t.ID, duck.Quote(string(text)))
+}
+
+// Index returns the position of the field that holds a column, or -1.
+func (l *Layout) Index(column ID) int {
+	return slices.IndexFunc(l.Fields, func(f Field) bool { return f.Column == column })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
@@ -115,4 +116,11 @@ func (c *Column) UnmarshalJSON(data []byte) error {
 	declared.Declared, declared.Length = stored.Declared, stored.Length
 	*c = Column{ID: stored.ID, Name: stored.Name, Type: t, NotNull: stored.NotNull, Default: stored.Default}
 	return err
+}
+
+// Dependents returns the relations that cannot be without an object.
+func (d *Definitions) Dependents(object ID) []*Relation {
+	return slices.DeleteFunc(slices.Clone(d.Relations), func(r *Relation) bool {
+		return r.Alias != object && (r.View == nil || !slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.Object == object }))
+	})
 }

@@ -29,6 +29,7 @@ type Tx struct {
 	write  *write // nil without the writer lock
 
 	scratch     []string // temporary tables
+	dropped     int      // how many of them the open transaction has dropped
 	nextScratch int
 }
 
@@ -210,9 +211,15 @@ func (tx *Tx) Stage(ctx context.Context, query string) (string, int64, error) {
 
 // DropStaged drops the temporary tables that Stage made.
 func (tx *Tx) DropStaged() {
-	for _, name := range tx.scratch {
-		// This fails only in an aborted transaction, whose rollback drops it.
+	if tx.view == nil {
+		tx.dropped = 0 // a rollback may have brought some back
+	}
+	for _, name := range tx.scratch[tx.dropped:] {
+		// This fails only in an aborted transaction, after which it is tried again.
 		_ = tx.conn.Do("DROP TABLE IF EXISTS " + name)
 	}
-	tx.scratch = nil
+	if tx.view == nil {
+		tx.scratch = nil
+	}
+	tx.dropped = len(tx.scratch)
 }

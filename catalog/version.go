@@ -78,8 +78,8 @@ func (tx *Tx) SnapshotsBetween(ctx context.Context, from, until time.Time) (Snap
 // Last returns the newest snapshot of a range, or -1 if it is empty.
 func (s Snapshots) Last() SnapshotID { return s.last }
 
-// contain returns a condition that says that a column is in the set.
-func (s Snapshots) contain(column string) string {
+// Contain returns a condition that says that a column is in the set.
+func (s Snapshots) Contain(column string) string {
 	if len(s.ids) > 0 {
 		return column + " IN (SELECT unnest(" + duck.Ints(s.ids) + "))"
 	}

@@ -1,0 +1,91 @@
+package functions
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/retention"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+const topicExpiry = "Expiring"
+
+const twoExpiries = "metastore.expire_snapshot(threshold) removes from today's tables the rows that were loaded before a time. " +
+	"metastore.expire_history(older_than => ...), also spelled expire_snapshots, removes only old versions, and changes no current row."
+
+func expiryColumns() []pgdata.Column {
+	return []pgdata.Column{
+		bigint("operation_id"), text(tableName), bigint("snapshots_expired"), bigint("rows_removed"),
+		bigint("files_scheduled"), bigint("bytes_scheduled"),
+	}
+}
+
+func expiryFunctions() []*Function {
+	rowExpiry := func(name, doc string, choose func(*Call, *retention.RowExpiry) error, first ...Param) *Function {
+		return &Function{
+			Name: name, Topic: topicExpiry, Doc: doc, Admin: true, Changes: true, Mistaken: twoExpiries,
+			Params: slices.Concat(first, []Param{anyTable, {Name: "keep_history", Kind: Flag, Default: "false"}, dryRun}),
+			Counts: "files newly queued", Columns: expiryColumns(),
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				request := retention.RowExpiry{Scope: c.scope(), KeepHistory: c.flag("keep_history")}
+				if err := choose(c, &request); err != nil {
+					return Result{}, err
+				}
+				return expiryResult(retention.ExpireRows(ctx, c.Tx, request))
+			},
+		}
+	}
+	return []*Function{
+		rowExpiry("expire_snapshot",
+			"Removes the rows that some snapshots loaded. `threshold` is a time, for the snapshots strictly before it, or a list of ids. "+
+				"The rows leave queries at once, the versions that held them expire, and their files are queued. "+
+				"Tables, columns and schemas stay. With `keep_history`, only the current version changes, and the files go when history expires.",
+			func(c *Call, r *retention.RowExpiry) error {
+				r.IDs, r.Until = c.ids("threshold"), c.time("threshold")
+				return nil
+			}, required("threshold", Threshold)),
+		rowExpiry("expire_snapshot_on_time", "`expire_snapshot` for the snapshots with `start_time <= time < end_time`.",
+			func(c *Call, r *retention.RowExpiry) error {
+				if r.From, r.Until = c.time("start_time"), c.time("end_time"); r.From.After(r.Until) {
+					return pgerr.New(pgerr.InvalidParameterValue, "start_time is after end_time")
+				}
+				return nil
+			}, required("start_time", Time), required("end_time", Time)),
+		rowExpiry("expire_snapshot_on_ids", "`expire_snapshot` for a list of ids.",
+			func(c *Call, r *retention.RowExpiry) error {
+				r.IDs = c.ids("ids")
+				return nil
+			}, required("ids", IDs)),
+	}
+}
+
+// scope returns the arguments that all retention functions share.
+func (c *Call) scope() retention.Scope {
+	scope := retention.Scope{Kind: c.Function.Name, DryRun: c.flag(dryRun.Name)}
+	if c.has(tableName) {
+		scope.Table = new(c.table())
+	}
+	return scope
+}
+
+func expiryResult(done retention.Expired, err error) (Result, error) {
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Count: done.Queued().Files, Rows: valuesOf(done.Tables, func(e catalog.TableExpiry) string {
+		return fmt.Sprintf("nullif(%d, 0), %s, %d, %d, %d, %d",
+			done.Operation, duck.Quote(e.Table.String()), e.Versions, e.Rows, e.Queued.Files, e.Queued.Bytes)
+	})}, nil
+}
+
+// valuesOf returns a query with one row for each item, or nothing if there is none.
+func valuesOf[T any](items []T, row func(T) string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "VALUES " + duck.Join(items, func(item T) string { return "(" + row(item) + ")" })
+}

@@ -1,0 +1,143 @@
+// Package functions is the registry of the metastore.* functions. One
+// declaration of each drives its argument checks, its rights, the shape of its
+// result, its row in pg_proc and its entry in the reference.
+package functions
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+)
+
+// Function declares a function.
+type Function struct {
+	Name    string
+	Aliases []string
+	// Topic is its section of the reference, and Doc its entry there.
+	Topic, Doc string
+	Params     []Param
+	// Counts says what its count counts. It is empty if it has only rows.
+	Counts string
+	// Columns are those of its rows. If nil, its one row is its count.
+	Columns []pgdata.Column
+	// Admin says that it needs membership of metastore_admin. Any other function
+	// checks the rights that it needs itself.
+	Admin bool
+	// Changes says that it can change something.
+	Changes bool
+	// Mistaken is a hint for a call whose arguments do not fit.
+	Mistaken string
+
+	run func(context.Context, *Call) (Result, error)
+}
+
+// Param declares a parameter.
+type Param struct {
+	Name     string
+	Kind     Kind
+	Required bool
+	// Default describes what leaving it out means, for the reference.
+	Default string
+	// NamedOnly says that it cannot be given by position.
+	NamedOnly bool
+}
+
+// Result is what one call gives.
+type Result struct {
+	Count int64
+	// Rows is a query for its rows, valid until the statement ends. It is empty if
+	// there are none, or the function has no Columns.
+	Rows string
+}
+
+// Session is what functions need of the session that calls them.
+type Session interface {
+	// Zone returns the zone of times that are given without one.
+	Zone() *time.Location
+	// Type reads the name of a type as SQL does.
+	Type(name string) (pgdata.Type, error)
+	// Insert appends the result of a user's query to a table, as INSERT does.
+	Insert(ctx context.Context, t *catalog.Table, query string) (int64, error)
+}
+
+// Call is one call of a function.
+type Call struct {
+	Function *Function
+	Tx       *lake.Tx
+	Session  Session
+
+	args map[string]value
+}
+
+// Run makes a call that Bind has prepared.
+func (c *Call) Run(ctx context.Context) (Result, error) {
+	if err := c.Function.Allow(c.Tx); err != nil {
+		return Result{}, err
+	}
+	if _, err := c.Tx.View(ctx); err != nil {
+		return Result{}, err
+	}
+	return c.Function.run(ctx, c)
+}
+
+// Allow fails if the transaction's role may not call the function at all.
+func (f *Function) Allow(tx *lake.Tx) error {
+	if f.Admin {
+		return tx.RequireAdmin("for function " + f.Name)
+	}
+	return nil
+}
+
+// RowColumns returns the columns of SELECT * FROM the function.
+func (f *Function) RowColumns() []pgdata.Column {
+	if f.Columns == nil {
+		return []pgdata.Column{bigint(f.Name)}
+	}
+	return f.Columns
+}
+
+// Signature returns the function's name and parameters, as the reference has them.
+func (f *Function) Signature() string {
+	params := make([]string, len(f.Params))
+	for i, p := range f.Params {
+		if params[i] = p.Name; p.Default != "" {
+			params[i] += " => " + p.Default
+		} else if !p.Required {
+			params[i] = "[" + p.Name + "]"
+		}
+	}
+	return f.Name + "(" + strings.Join(params, ", ") + ")"
+}
+
+// Registry holds the functions.
+type Registry struct {
+	all    []*Function
+	byName map[string]*Function
+}
+
+// NewRegistry declares every function.
+func NewRegistry() *Registry {
+	r := &Registry{byName: map[string]*Function{}}
+	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), lookingFunctions(), tableFunctions(), storageFunctions())
+	for _, f := range r.all {
+		r.byName[f.Name] = f
+		for _, alias := range f.Aliases {
+			r.byName[alias] = f
+		}
+	}
+	return r
+}
+
+// All returns the functions, in the order of the reference.
+func (r *Registry) All() []*Function { return r.all }
+
+// Named returns the function with a name or alias, or nil.
+func (r *Registry) Named(name string) *Function { return r.byName[name] }
+
+func bigint(name string) pgdata.Column { return pgdata.Column{Name: name, Type: pgdata.Int64.Type()} }
+func text(name string) pgdata.Column   { return pgdata.Column{Name: name, Type: pgdata.Text.Type()} }

@@ -1,0 +1,232 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// draft is a local Parquet file on its way into a table.
+type draft struct {
+	catalog.NewFile
+	local  string
+	footer footer
+}
+
+// inParallel calls work for each number below n, a few at a time.
+func inParallel(ctx context.Context, n int, work func(int) error) error {
+	if n == 1 {
+		return work(0)
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := 0; i < n && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return work(i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+// Checksum copies a file to w, and returns its size and CRC-32.
+func Checksum(w io.Writer, file io.Reader) (int64, uint32, error) {
+	buffer, _ := copyBuffers.Get().(*[128 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	sum := crc32.NewIEEE()
+	// The wrapper hides WriteTo, which would make a buffer for each file.
+	size, err := io.CopyBuffer(io.MultiWriter(w, sum), struct{ io.Reader }{file}, buffer[:])
+	return size, sum.Sum32(), err
+}
+
+// measure reads the size, checksum and footer of a file that is already local.
+func (d *draft) measure() error {
+	file, err := os.Open(d.local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if d.Size, d.Checksum, err = Checksum(io.Discard, file); err != nil {
+		return err
+	}
+	d.footer, err = readFooter(file, d.Size)
+	return err
+}
+
+// inspect reads every value of some drafts of one layout. That gives statistics
+// that can be trusted, and proves that the files can be read back.
+func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) error {
+	layout, paths := drafts[0].Layout, make([]string, len(drafts))
+	for i, d := range drafts {
+		paths[i] = d.local
+	}
+	rows := selectFrom(paths, layout, t.Columns, ", file_index::BIGINT AS "+FileColumn)
+	query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, duck.Join(t.Columns, columnSummary), rows)
+	err := tx.Conn().Each(ctx, query, func(r duck.Row) error { return drafts[r.Int(0)].summarise(t, r) })
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(drafts, func(d *draft) bool { return d.Rows != d.footer.rows }) {
+		return pgerr.New(pgerr.DataCorrupted, "the file does not hold the number of rows that its footer gives")
+	}
+	if layout.Index(catalog.OriginField) < 0 {
+		return nil
+	}
+	query = fmt.Sprintf("SELECT file, origin, count(*) FROM (%s) AS o(origin, file) GROUP BY file, origin",
+		selectFrom(paths, layout, []catalog.Column{originColumn()}, ", file_index::BIGINT"))
+	return tx.Conn().Each(ctx, query, func(r duck.Row) error {
+		d := drafts[r.Int(0)]
+		if d.Origins == nil {
+			d.Origins = map[catalog.SnapshotID]int64{}
+		}
+		d.Origins[catalog.SnapshotID(r.Int(1))] = r.Int(2)
+		return nil
+	})
+}
+
+func originColumn() catalog.Column {
+	return catalog.Column{ID: catalog.OriginField, Name: OriginColumn, Type: pgdata.Int64.Type()}
+}
+
+// columnSummary returns the aggregates that summarise reads for a column.
+func columnSummary(c catalog.Column) string {
+	name := duck.Ident(c.Name)
+	summary := []string{"count(" + name + ")"}
+	bound := func(aggregate string) string {
+		if aggregate += "(" + name + ")"; c.Type.Kind.Float() {
+			aggregate += " FILTER (NOT isnan(" + name + "))"
+		}
+		return catalog.BoundText(aggregate, c.Type)
+	}
+	if catalog.Bounded(c.Type) {
+		summary = append(summary, bound("min"), bound("max"))
+	}
+	if c.Type.Kind.Float() {
+		summary = append(summary, "bool_or(isnan("+name+"))")
+	}
+	if c.Type.Length > 0 {
+		summary = append(summary, "max(length("+name+"))")
+	}
+	return strings.Join(summary, ", ")
+}
+
+// summarise takes a draft's statistics from a row, and checks them against the
+// table's constraints.
+func (d *draft) summarise(t *catalog.Table, r duck.Row) error {
+	position := 0
+	next := func() int { position++; return position }
+	d.Rows = r.Int(next())
+	d.Stats, d.Partition = make([]catalog.ColumnStats, len(t.Columns)), make([]*string, len(t.Partition))
+	for i, c := range t.Columns {
+		s := &d.Stats[i]
+		s.Values = r.Int(next())
+		if s.Nulls = d.Rows - s.Values; s.Nulls > 0 && c.NotNull {
+			return pgerr.New(pgerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name)
+		}
+		if catalog.Bounded(c.Type) {
+			s.Min, s.Max = r.OptionalText(next()), r.OptionalText(next())
+		}
+		s.NaN = c.Type.Kind.Float() && r.Bool(next())
+		if c.Type.Length > 0 && r.Int(next()) > int64(c.Type.Length) {
+			return pgerr.New(pgerr.StringTooLong, "value too long for type %s in column %q", c.Type.SQLName(), c.Name)
+		}
+		if field := d.Layout.Index(c.ID); field >= 0 {
+			s.Size = d.footer.sizes[d.Layout.Fields[field].Name]
+		}
+		if key := slices.Index(t.Partition, c.ID); key >= 0 {
+			if d.Partition[key] = s.Min; s.NaN {
+				d.Partition[key] = new("NaN")
+			}
+		}
+		s.Shorten(c.Type)
+	}
+	return nil
+}
+
+// hiveNull is the folder name for a partition value that is NULL.
+const hiveNull = "__HIVE_DEFAULT_PARTITION__"
+
+// DataFileName matches the names that Dredge gives its data files.
+var DataFileName = regexp.MustCompile(`^dredge-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.parquet$`)
+
+// newPath returns a path in a table's folder for a new file.
+func newPath(t *catalog.Table, partition []*string) (string, error) {
+	var path strings.Builder
+	for i, value := range partition {
+		column := t.Columns[slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.ID == t.Partition[i] })]
+		path.WriteString(storage.Escape(column.Name) + "=")
+		if value == nil {
+			path.WriteString(hiveNull)
+		} else if *value != "" {
+			path.WriteString(storage.Escape(*value))
+		}
+		path.WriteByte('/')
+	}
+	id, err := uuid.NewV7()
+	return path.String() + "dredge-" + id.String() + ".parquet", err
+}
+
+// publish moves inspected drafts into the table's folder, durably.
+func (tx *Tx) publish(ctx context.Context, t *catalog.Table, store *Store, drafts []*draft) ([]catalog.NewFile, error) {
+	if len(drafts) == 0 {
+		return nil, nil
+	}
+	files, uploads := make([]catalog.NewFile, len(drafts)), make([]storage.Upload, len(drafts))
+	w := written{store: store, keys: make([]storage.Key, len(drafts))}
+	for i, d := range drafts {
+		var err error
+		if d.Path, err = newPath(t, d.Partition); err != nil {
+			return nil, err
+		}
+		w.keys[i] = ObjectOf(t, d.File).Key
+		files[i], uploads[i] = d.NewFile, storage.Upload{Path: d.local, Key: w.keys[i]}
+	}
+	tx.Lake.writing.begin(w)
+	tx.written = append(tx.written, w)
+	if err := store.Put(ctx, uploads); err != nil {
+		return nil, store.Failure(ctx, err)
+	}
+	return files, nil
+}
+
+// drafting makes files for a table in a scratch folder, and publishes them.
+func (tx *Tx) drafting(ctx context.Context, t *catalog.Table, draftIn func(scratch string) ([]*draft, error)) ([]catalog.NewFile, error) {
+	store, err := tx.StoreOf(t)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.CheckOwner(ctx); err != nil {
+		return nil, err
+	}
+	scratch, err := store.newScratch()
+	if err != nil {
+		return nil, store.Failure(ctx, err)
+	}
+	defer tx.Lake.removeScratch(scratch)
+	drafts, err := draftIn(scratch)
+	if _, raw := errors.AsType[*os.PathError](err); raw && pgerr.Is(err, pgerr.InternalError) {
+		err = store.Failure(ctx, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tx.publish(ctx, t, store, drafts)
+}

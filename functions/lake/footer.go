@@ -1,0 +1,121 @@
+package lake
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// footer is the little that is taken from a Parquet file's footer. Its bounds
+// are not, as they may be missing, cut short or in the wrong order.
+type footer struct {
+	rows int64
+	// schema is equal for files whose schemas are.
+	schema string
+	// sizes has the compressed bytes of each top-level column.
+	sizes map[string]int64
+}
+
+// fileMetaData leaves out most of the format's fields, so that they are skipped.
+type fileMetaData struct {
+	Schema    []format.SchemaElement `thrift:"2,required"`
+	Rows      int64                  `thrift:"3,required"`
+	RowGroups []struct {
+		Columns []struct {
+			MetaData struct {
+				Path []string `thrift:"3,required"`
+				Size int64    `thrift:"7,required"`
+			} `thrift:"3,optional"`
+		} `thrift:"1,required"`
+	} `thrift:"4,required"`
+}
+
+const (
+	parquetMagic   = "PAR1"
+	maxFooterBytes = 256 << 20
+)
+
+func readFooter(file io.ReaderAt, size int64) (footer, error) {
+	head, tail := make([]byte, len(parquetMagic)), make([]byte, 4+len(parquetMagic))
+	if _, err := file.ReadAt(head, 0); err != nil || string(head) != parquetMagic {
+		return footer{}, errors.New("it is not a Parquet file")
+	}
+	end := size - int64(len(tail))
+	if _, err := file.ReadAt(tail, end); err != nil || string(tail[4:]) != parquetMagic {
+		return footer{}, errors.New("it is cut short: it begins as a Parquet file, but has no footer")
+	}
+	length := int64(binary.LittleEndian.Uint32(tail))
+	if length > end || length > maxFooterBytes {
+		return footer{}, errors.New("its Parquet footer is damaged: the length is wrong")
+	}
+	encoded := make([]byte, length)
+	if _, err := file.ReadAt(encoded, end-length); err != nil {
+		return footer{}, err
+	}
+	f, err := decodeFooter(encoded)
+	if err != nil {
+		return footer{}, fmt.Errorf("its Parquet footer is damaged: %w", err)
+	}
+	return f, nil
+}
+
+func decodeFooter(encoded []byte) (footer, error) {
+	var protocol thrift.CompactProtocol
+	var meta fileMetaData
+	if err := thrift.NewDecoder(&boundedReader{BytesReader: protocol.NewReaderFromBytes(encoded)}).Decode(&meta); err != nil {
+		return footer{}, err
+	}
+	schema, err := thrift.Marshal(&protocol, meta.Schema)
+	f := footer{rows: meta.Rows, schema: string(schema), sizes: map[string]int64{}}
+	for _, group := range meta.RowGroups {
+		for _, chunk := range group.Columns {
+			if path := chunk.MetaData.Path; len(path) > 0 {
+				f.sizes[path[0]] += chunk.MetaData.Size
+			}
+		}
+	}
+	return f, err
+}
+
+// boundedReader keeps a damaged footer from asking the decoder for more memory
+// or stack than a real one needs.
+type boundedReader struct {
+	thrift.BytesReader
+	// open counts the structs that have been announced and have not ended.
+	open int
+}
+
+const maxOpenStructs = 200_000
+
+var errFooterShape = errors.New("it is nested or repeated beyond reason")
+
+func (r *boundedReader) ReadField() (thrift.Field, error) {
+	field, err := r.BytesReader.ReadField()
+	switch field.Type {
+	case thrift.STOP:
+		r.open--
+	case thrift.STRUCT:
+		r.open++
+	case thrift.SET, thrift.MAP:
+		return field, errFooterShape
+	}
+	if r.open > maxOpenStructs {
+		return field, errFooterShape
+	}
+	return field, err
+}
+
+func (r *boundedReader) ReadList() (thrift.List, error) {
+	list, err := r.BytesReader.ReadList()
+	if list.Size > maxOpenStructs || list.Type == thrift.LIST || list.Type == thrift.SET || list.Type == thrift.MAP {
+		return list, errFooterShape
+	}
+	if list.Type == thrift.STRUCT {
+		r.open += int(list.Size)
+	}
+	return list, err
+}

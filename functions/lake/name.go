@@ -1,0 +1,185 @@
+package lake
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Name is the name of a table. Schema may be empty.
+type Name struct{ Schema, Name string }
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+var identifier = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([^\s".,;()'/*]+))\s*`)
+
+// ParseIdentifiers reads names as SQL does, with a separator between them.
+func ParseIdentifiers(text, separator string) ([]string, error) {
+	var names []string
+	for rest, more := text, true; more; {
+		match := identifier.FindStringSubmatch(rest)
+		if match == nil {
+			break
+		}
+		names = append(names, strings.ReplaceAll(match[1], `""`, `"`)+foldCase(match[2]))
+		if rest = rest[len(match[0]):]; rest == "" {
+			return names, nil
+		}
+		rest, more = strings.CutPrefix(rest, separator)
+	}
+	return nil, pgerr.New(pgerr.InvalidName, "invalid name syntax: %q", text).
+		WithHint(`Write a name as in SQL, such as events, sales.events or "Mixed Case".`)
+}
+
+// foldCase lowers ASCII letters, and like PostgreSQL no others.
+func foldCase(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// ParseName reads the name of a table.
+func ParseName(text string) (Name, error) {
+	parts, err := ParseIdentifiers(text, ".")
+	switch {
+	case err != nil:
+		return Name{}, err
+	case len(parts) == 1:
+		return Name{Name: parts[0]}, nil
+	case len(parts) == 2:
+		return Name{parts[0], parts[1]}, nil
+	}
+	return Name{}, pgerr.New(pgerr.InvalidName, "improper table name (too many dotted names): %s", text)
+}
+
+// maxNameBytes is PostgreSQL's limit. SQL could not spell a longer name.
+const maxNameBytes = 63
+
+func checkName(kind, name string) error {
+	switch {
+	case name == "":
+		return pgerr.New(pgerr.InvalidName, "the name of a %s cannot be empty", kind)
+	case len(name) > maxNameBytes:
+		return pgerr.New(pgerr.NameTooLong, "%s name %q is longer than %d bytes", kind, name, maxNameBytes)
+	}
+	return nil
+}
+
+// schemasFor returns the schemas in which a name is sought.
+func (tx *Tx) schemasFor(name Name) []string {
+	if name.Schema != "" {
+		return []string{name.Schema}
+	}
+	defs := tx.Definitions()
+	return slices.DeleteFunc(slices.Clone(tx.SearchPath), func(name string) bool {
+		s := defs.SchemaNamed(name)
+		return s == nil || !defs.Allows(tx.Role, catalog.Usage, s.ID)
+	})
+}
+
+// Find returns what a name stands for, which may be nothing.
+func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
+	defs, err := tx.View(ctx)
+	if err != nil {
+		return catalog.Object{}, err
+	}
+	for _, schemaName := range tx.schemasFor(name) {
+		schema := defs.SchemaNamed(schemaName)
+		if schema == nil {
+			continue
+		}
+		if err := tx.require(catalog.Usage, schema.ID, "schema "+schema.Name); err != nil {
+			return catalog.Object{}, err
+		}
+		if object := defs.Named(schema.ID, name.Name); object.ID() != 0 {
+			return object, nil
+		}
+	}
+	return catalog.Object{}, nil
+}
+
+// Resolve returns what a name stands for, seeing through an alias.
+func (tx *Tx) Resolve(ctx context.Context, name Name) (catalog.Object, error) {
+	object, err := tx.Find(ctx, name)
+	if r := object.Relation; r != nil && r.Alias != 0 {
+		object = tx.Definitions().Object(r.Alias)
+	}
+	if err == nil && object.ID() == 0 {
+		err = pgerr.New(pgerr.UndefinedTable, "relation %q does not exist", name)
+	}
+	return object, err
+}
+
+// Table returns a live lake table.
+func (tx *Tx) Table(ctx context.Context, name Name) (*catalog.Table, error) {
+	object, err := tx.Resolve(ctx, name)
+	if err == nil && object.Table == nil {
+		err = pgerr.New(pgerr.WrongObjectType, "%q is not a lake table", name).
+			WithHint("A lake table is made by CREATE TABLE ... USING parquet, or by metastore.add_table.")
+	}
+	return object.Table, err
+}
+
+// TableOrDropped returns the live lake table, or else the one last dropped.
+func (tx *Tx) TableOrDropped(ctx context.Context, name Name) (*catalog.Table, error) {
+	t, err := tx.Table(ctx, name)
+	if pgerr.Is(err, pgerr.UndefinedTable) {
+		for _, schema := range tx.schemasFor(name) {
+			if dropped := tx.Definitions().LastDropped(schema, name.Name); dropped != nil {
+				return dropped, nil
+			}
+		}
+	}
+	return t, err
+}
+
+// Schema returns the schema with a name.
+func (tx *Tx) Schema(name string) (*catalog.Schema, error) {
+	if s := tx.Definitions().SchemaNamed(name); s != nil {
+		return s, nil
+	}
+	if reservedSchema(name) {
+		return nil, pgerr.New(pgerr.InsufficientPrivilege, "permission denied for schema %s", name).
+			WithDetail("System schemas cannot be changed.")
+	}
+	return nil, pgerr.New(pgerr.InvalidSchemaName, "schema %q does not exist", name)
+}
+
+// Vacancy returns the schema in which a new name belongs, if it is free there
+// and the role may use it.
+func (tx *Tx) Vacancy(ctx context.Context, name Name) (*catalog.Schema, error) {
+	defs, err := tx.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkName("table", name.Name); err != nil {
+		return nil, err
+	}
+	schemas := tx.schemasFor(name)
+	if len(schemas) == 0 {
+		return nil, pgerr.New(pgerr.InvalidSchemaName, "no schema has been selected to create in")
+	}
+	schema, err := tx.Schema(schemas[0])
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.require(catalog.Create, schema.ID, "schema "+schema.Name); err != nil {
+		return nil, err
+	}
+	if defs.Named(schema.ID, name.Name).ID() != 0 {
+		return nil, pgerr.New(pgerr.DuplicateTable, "relation %q already exists", name.Name)
+	}
+	return schema, nil
+}

@@ -1,0 +1,104 @@
+package lake
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+)
+
+func reservedSchema(name string) bool {
+	return strings.HasPrefix(name, "pg_") || name == "information_schema" || name == catalog.SchemaName || name == catalog.ViewSchema
+}
+
+// CreateSchema makes a schema that a role owns.
+func (tx *Tx) CreateSchema(ctx context.Context, name string, owner catalog.ID) error {
+	if err := tx.RequireAdmin("to create a schema"); err != nil {
+		return err
+	}
+	if err := tx.Lock(ctx); err != nil {
+		return err
+	}
+	switch err := checkName("schema", name); {
+	case err != nil:
+		return err
+	case strings.HasPrefix(name, "pg_"):
+		return pgerr.New(pgerr.ReservedName, "unacceptable schema name %q", name).
+			WithDetail(`The prefix "pg_" is reserved for system schemas.`)
+	case reservedSchema(name) || tx.Definitions().SchemaNamed(name) != nil:
+		return pgerr.New(pgerr.DuplicateSchema, "schema %q already exists", name)
+	}
+	schema := &catalog.Schema{ID: tx.Lake.Catalog.NewID(), Name: name}
+	if err := tx.AddSchema(ctx, schema); err != nil {
+		return err
+	}
+	return tx.SetGrants(ctx, nil, []catalog.Grant{{Object: schema.ID, Role: owner, Privilege: catalog.Owner}})
+}
+
+// CreateRelation gives a relation a name and an id, and records it.
+func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation) error {
+	if err := tx.Lock(ctx); err != nil {
+		return err
+	}
+	schema, err := tx.Vacancy(ctx, name)
+	if err != nil {
+		return err
+	}
+	r.ID, r.Schema, r.Name = tx.Lake.Catalog.NewID(), schema.ID, name.Name
+	if err := tx.PutRelation(ctx, r); err != nil {
+		return err
+	}
+	return tx.own(ctx, r.ID)
+}
+
+// Expose makes a lake table visible in a schema under its own name. It reports
+// whether it had to.
+func (tx *Tx) Expose(ctx context.Context, t *catalog.Table, schema string) (bool, error) {
+	name := Name{schema, t.Name}
+	if object, err := tx.Resolve(ctx, name); err == nil && object.ID() == t.ID {
+		return false, nil
+	}
+	return true, tx.CreateRelation(ctx, name, &catalog.Relation{Alias: t.ID})
+}
+
+// Drop drops tables and relations together. With cascade, the views that use
+// them go too. The writer lock must be held.
+func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) error {
+	defs := tx.Definitions()
+	doomed := map[catalog.ID]bool{}
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o catalog.Object) bool {
+		twice := doomed[o.ID()]
+		doomed[o.ID()] = true
+		return twice
+	})
+	for i := 0; i < len(objects); i++ {
+		for _, r := range defs.Dependents(objects[i].ID()) {
+			dependent := catalog.Object{Relation: r}
+			switch {
+			case doomed[r.ID]:
+				continue
+			case r.View != nil && !cascade:
+				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop %s because other objects depend on it", objects[i]).
+					WithDetail("%s depends on %s", dependent, objects[i]).
+					WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
+			case r.View != nil:
+				tx.Notify(pgerr.Notice("drop cascades to %s", dependent))
+			}
+			doomed[r.ID], objects = true, append(objects, dependent)
+		}
+	}
+	for _, o := range slices.Backward(objects) {
+		var err error
+		if o.Table != nil {
+			err = tx.DropTable(ctx, o.Table)
+		} else {
+			err = tx.RemoveRelation(ctx, o.Relation)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package lake
+
+import (
+	"context"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// RequireAdmin fails unless the role is a member of metastore_admin. The
+// action completes "permission denied".
+func (tx *Tx) RequireAdmin(action string) error {
+	if tx.Definitions().IsAdmin(tx.Role) {
+		return nil
+	}
+	return pgerr.New(pgerr.InsufficientPrivilege, "permission denied %s", action).
+		WithHint("This needs membership of %s.", catalog.AdminRole)
+}
+
+// Require fails unless the role has a privilege on a table or relation.
+func (tx *Tx) Require(privilege catalog.Privilege, object catalog.Object) error {
+	return tx.require(privilege, object.ID(), object.String())
+}
+
+func (tx *Tx) require(privilege catalog.Privilege, id catalog.ID, what string) error {
+	switch {
+	case tx.Definitions().Allows(tx.Role, privilege, id):
+		return nil
+	case privilege == catalog.Owner:
+		return pgerr.New(pgerr.InsufficientPrivilege, "must be owner of %s", what)
+	}
+	return pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", what)
+}
+
+// own makes the role the owner of a new object.
+func (tx *Tx) own(ctx context.Context, id catalog.ID) error {
+	return tx.SetGrants(ctx, nil, []catalog.Grant{{Object: id, Role: tx.Role, Privilege: catalog.Owner}})
+}

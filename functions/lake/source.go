@@ -1,0 +1,141 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// source is a user's Parquet file. It is only ever read.
+type source struct {
+	// name is its path or URI, of which the first root bytes are what the user
+	// named, and the rest what was found there.
+	name string
+	root int
+	// local makes the file readable at a local path, until release is called.
+	local func(ctx context.Context) (path string, release func(), err error)
+}
+
+// failure returns the error for a source that cannot be loaded.
+func (s source) failure(err error) error {
+	known := *pgerr.From(err)
+	pathErr, isPathErr := errors.AsType[*fs.PathError](err)
+	switch {
+	case known.Code == pgerr.QueryCanceled || known.Code == pgerr.AdminShutdown:
+		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return pgerr.New(pgerr.UndefinedFile, "file %q does not exist", s.name)
+	case isPathErr:
+		known.Code, known.Message = pgerr.IOError, pathErr.Err.Error()
+	case known.Code == pgerr.InternalError:
+		known.Code = pgerr.DataException
+	}
+	known.Message = "cannot load " + `"` + strings.ToValidUTF8(s.name, "?") + `": ` + known.Message
+	return &known
+}
+
+// folderKey is a folder named column=value, as Hive, Spark and pyarrow write them.
+type folderKey struct {
+	column string
+	value  *string
+	// found says that the folder is below what the user named.
+	found bool
+}
+
+func (s source) keys() []folderKey {
+	var keys []folderKey
+	segments, offset := strings.Split(s.name, "/"), 0
+	for _, segment := range segments[:len(segments)-1] {
+		if column, value, ok := strings.Cut(segment, "="); ok && column != "" {
+			key := folderKey{column: unescapeFolder(column), found: offset >= s.root}
+			if value != hiveNull {
+				key.value = new(unescapeFolder(value))
+			}
+			keys = append(keys, key)
+		}
+		offset += len(segment) + 1
+	}
+	return keys
+}
+
+func unescapeFolder(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+// passedOver reports whether a name in a folder is a writer's bookkeeping.
+func passedOver(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".crc") ||
+		strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
+}
+
+// findSources returns the files that a path means, in order of their names.
+func (tx *Tx) findSources(ctx context.Context, path string) (sources []source, err error) {
+	if err := tx.RequireAdmin("to name a file"); err != nil {
+		return nil, err
+	}
+	location, err := storage.ParseLocation(path)
+	if err != nil {
+		return nil, err
+	}
+	if location.Scheme != storage.SchemeFile {
+		return nil, pgerr.Unsupported("loading from %s", location.Scheme)
+	}
+	if sources, err = localSources(ctx, location.Path); err != nil {
+		return nil, source{name: path}.failure(err)
+	}
+	if len(sources) == 0 {
+		return nil, pgerr.New(pgerr.UndefinedFile, "no files found at %q", path)
+	}
+	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.name, b.name) })
+	return sources, nil
+}
+
+// localSources finds a file, the files in a folder, or those that a glob
+// matches. A path that exists is never taken for a glob.
+func localSources(ctx context.Context, path string) (sources []source, err error) {
+	roots, named := []string{path}, len(path)
+	if _, err := os.Stat(path); err != nil {
+		if named = strings.IndexAny(path, "*?["); named < 0 {
+			return nil, err
+		}
+		if roots, err = filepath.Glob(path); err != nil {
+			return nil, pgerr.New(pgerr.InvalidParameterValue, "it is not a valid glob")
+		}
+		named = strings.LastIndexByte(path[:named], '/')
+		roots = slices.DeleteFunc(roots, func(match string) bool {
+			return slices.ContainsFunc(strings.Split(match[named:], "/"), passedOver)
+		})
+	}
+	for _, root := range roots {
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			root += "/" // so that a link to a folder is followed
+		}
+		err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+			switch skip := name != root && passedOver(filepath.Base(name)); {
+			case err != nil:
+				return err
+			case skip && entry.IsDir():
+				return fs.SkipDir
+			case !skip && !entry.IsDir():
+				local := func(context.Context) (string, func(), error) { return name, func() {}, nil }
+				sources = append(sources, source{name: name, root: named, local: local})
+			}
+			return context.Cause(ctx)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sources, nil
+}

@@ -1,0 +1,142 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// Storage returns the storage with a name.
+func (tx *Tx) Storage(name string) (*catalog.Storage, error) {
+	if s := tx.Definitions().StorageNamed(name); s != nil {
+		return s, nil
+	}
+	return nil, pgerr.New(pgerr.UndefinedObject, "storage %q does not exist", name).
+		WithHint("pga_storage lists the storages, and metastore.add_storage adds one.")
+}
+
+// StoreOf returns the store of a table's storage, for reading.
+func (tx *Tx) StoreOf(t *catalog.Table) (*Store, error) {
+	s := tx.Definitions().Storage(t.Storage)
+	if s == nil {
+		return nil, pgerr.New(pgerr.UndefinedObject, "the storage of table %s has been removed", t)
+	}
+	return tx.Lake.Store(s)
+}
+
+// AddStorage claims a place for files. The storage's URIs are as the user gave them.
+func (tx *Tx) AddStorage(ctx context.Context, s catalog.Storage) error {
+	if err := errors.Join(checkName("storage", s.Name), tx.Lock(ctx)); err != nil {
+		return err
+	}
+	if tx.Definitions().StorageNamed(s.Name) != nil {
+		return pgerr.New(pgerr.DuplicateObject, "storage %q already exists", s.Name)
+	}
+	l := tx.Lake
+	location, err := storage.ParseLocation(s.URI)
+	if err != nil {
+		return err
+	}
+	if s.ID, s.URI = l.Catalog.NewID(), location.String(); l.location().Contains(location) {
+		s.URI, _ = filepath.Rel(l.dir, location.Path)
+	}
+	if s.TmpURI, err = scratchURI(s.TmpURI); err != nil {
+		return err
+	}
+	if err := tx.checkApart(ctx, &s, location); err != nil {
+		return err
+	}
+	claimed, err := l.claim(ctx, &s)
+	if err != nil {
+		return err
+	}
+	if claimed {
+		tx.onRollback = append(tx.onRollback, func(ctx context.Context) error { return l.disown(ctx, &s) })
+	}
+	return tx.Tx.AddStorage(ctx, &s)
+}
+
+func scratchURI(uri string) (string, error) {
+	if uri == "" {
+		return "", nil
+	}
+	tmp, err := storage.ParseLocation(uri)
+	if err != nil {
+		return "", err
+	}
+	if tmp.Scheme != storage.SchemeFile {
+		return "", pgerr.Unsupported("a tmp_uri that is not a local folder")
+	}
+	if err := storage.MakeRoot(tmp.Path); err != nil {
+		return "", pgerr.New(pgerr.IOError, "cannot make tmp_uri: %w", err)
+	}
+	return tmp.String(), nil
+}
+
+// checkApart refuses a storage that overlaps the catalog, or a storage of this
+// or any other lake.
+func (tx *Tx) checkApart(ctx context.Context, s *catalog.Storage, location storage.Location) error {
+	l := tx.Lake
+	overlap := func(what string) error {
+		return pgerr.New(pgerr.InvalidParameterValue, "%s overlaps %s", location, what).
+			WithHint("Give each storage a folder of its own.")
+	}
+	spill := storage.Location{Scheme: storage.SchemeFile, Path: filepath.Join(l.dir, spillFolder)}
+	if location.Contains(l.location()) || spill.Contains(location) {
+		return overlap("the catalog's own files")
+	}
+	for _, other := range tx.Definitions().Storages {
+		theirs, err := l.locate(other)
+		if err != nil {
+			return err
+		}
+		if other.Endpoint == s.Endpoint && (theirs.Contains(location) || location.Contains(theirs)) {
+			return overlap(`storage "` + other.Name + `"`)
+		}
+	}
+	for above := location; strings.Trim(above.Path, "/") != ""; {
+		above.Path = strings.TrimSuffix(path.Dir(above.Path), ".")
+		if l.hasMarker(ctx, s, above) {
+			return overlap("the storage at " + above.String())
+		}
+	}
+	store, err := l.Store(s)
+	if err != nil {
+		return err
+	}
+	for entry, err := range store.List(ctx, "") {
+		if err == nil && entry.Key != markerKey && entry.Key.Base() == string(markerKey) {
+			return overlap("the storage at " + store.URI(entry.Key.Dir()))
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (l *Lake) hasMarker(ctx context.Context, s *catalog.Storage, location storage.Location) bool {
+	store, err := l.openStore(s, location)
+	if err != nil {
+		return false
+	}
+	defer store.Close()
+	_, err = store.Stat(ctx, markerKey)
+	return err == nil
+}
+
+// disown removes this lake's marker from a storage.
+func (l *Lake) disown(ctx context.Context, s *catalog.Storage) error {
+	store, err := l.OwnedStore(ctx, s)
+	if err != nil {
+		return err
+	}
+	if err := store.Delete(ctx, []storage.Key{markerKey})[0]; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return store.Failure(ctx, err)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// Store is the open store of a storage.
+type Store struct {
+	storage.Store
+	Name string
+
+	location storage.Location
+	marker   marker // what its marker must say
+}
+
+// Root returns the URI of the store's root, with no slash at its end.
+func (s *Store) Root() string { return strings.TrimSuffix(s.URI(""), "/") }
+
+// Failure returns an error of the store's as a client should see it.
+func (s *Store) Failure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	code := pgerr.IOError
+	if errors.Is(err, syscall.ENOSPC) {
+		code = pgerr.DiskFull
+	}
+	return pgerr.New(code, "storage %q: %w", s.Name, err)
+}
+
+type stores struct {
+	mu   sync.Mutex
+	open map[catalog.ID]*Store
+}
+
+func (s *stores) close() (err error) {
+	for _, store := range s.open {
+		err = errors.Join(err, store.Close())
+	}
+	return err
+}
+
+// Store returns a storage's store, for reading. It touches no file.
+func (l *Lake) Store(s *catalog.Storage) (*Store, error) {
+	l.stores.mu.Lock()
+	defer l.stores.mu.Unlock()
+	if store := l.stores.open[s.ID]; store != nil {
+		return store, nil
+	}
+	location, err := l.locate(s)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := l.openStore(s, location)
+	if err != nil {
+		return nil, err
+	}
+	if l.config.Wrap != nil {
+		opened = l.config.Wrap(opened)
+	}
+	store := &Store{Store: opened, Name: s.Name, location: location, marker: marker{Catalog: l.Catalog.UUID()}}
+	if !l.location().Contains(location) {
+		store.marker.DataFolder = l.dir
+	}
+	if l.stores.open == nil {
+		l.stores.open = map[catalog.ID]*Store{}
+	}
+	l.stores.open[s.ID] = store
+	return store, nil
+}
+
+func (l *Lake) openStore(s *catalog.Storage, location storage.Location) (storage.Store, error) {
+	if location.Scheme != storage.SchemeFile {
+		return nil, pgerr.Unsupported("a storage on %s", location.Scheme)
+	}
+	var scratch string
+	if s.TmpURI != "" {
+		tmp, err := storage.ParseLocation(s.TmpURI)
+		if err != nil {
+			return nil, err
+		}
+		scratch = filepath.Join(tmp.Path, "dredge-"+l.Catalog.UUID())
+	}
+	return storage.OpenDisk(location.Path, scratch)
+}
+
+// location returns where the data folder is.
+func (l *Lake) location() storage.Location {
+	return storage.Location{Scheme: storage.SchemeFile, Path: l.dir}
+}
+
+func (l *Lake) locate(s *catalog.Storage) (storage.Location, error) {
+	if strings.Contains(s.URI, "://") {
+		return storage.ParseLocation(s.URI)
+	}
+	return storage.ParseLocation(filepath.Join(l.dir, s.URI))
+}
+
+// newScratch makes a folder for the files of one write.
+func (s *Store) newScratch() (string, error) {
+	// Not MkdirAll, which would make the root of an unmounted volume.
+	if err := os.Mkdir(s.Scratch(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return os.MkdirTemp(s.Scratch(), scratchPrefix)
+}
+
+const scratchPrefix = "dredge-write-"
+
+// clearScratch removes what writes left behind when the last server died.
+func (l *Lake) clearScratch(ctx context.Context) {
+	for _, s := range l.Catalog.Definitions().Storages {
+		store, err := l.Store(s)
+		if err != nil {
+			l.Logger.Warn("cannot open a storage", "storage", s.Name, "error", err)
+			continue
+		}
+		if info, err := os.Lstat(store.Scratch()); err != nil || !info.IsDir() {
+			continue
+		}
+		entries, _ := os.ReadDir(store.Scratch())
+		if len(entries) == 0 || store.CheckOwner(ctx) != nil {
+			continue
+		}
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), scratchPrefix) {
+				l.removeScratch(filepath.Join(store.Scratch(), entry.Name()))
+			}
+		}
+	}
+}
+
+func (l *Lake) removeScratch(dir string) {
+	if err := os.RemoveAll(dir); err != nil {
+		l.Logger.Warn("cannot remove temporary files", "error", err)
+	}
+}

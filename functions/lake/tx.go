@@ -1,0 +1,175 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// Tx is a catalog.Tx that also answers for files: those that it reads stay, and
+// those that it wrote go if it rolls back.
+type Tx struct {
+	*catalog.Tx
+	Lake *Lake
+
+	// Role is the role whose rights apply.
+	Role catalog.ID
+	// SearchPath lists the schemas in which a bare name is sought.
+	SearchPath []string
+	// Lone says that the statement is the whole transaction, so that it may write
+	// its files before it takes the lock, and a sweep may commit by itself.
+	Lone bool
+	// Notify sends a notice. It may be called from any goroutine.
+	Notify func(*pgerr.Error)
+
+	lease       Lease
+	written     []written
+	onRollback  []func(context.Context) error
+	afterCommit []func(context.Context) error
+}
+
+// NewTx opens a Tx. A sweep names holder as the reason why a file must stay.
+func (l *Lake) NewTx(holder string) (*Tx, error) {
+	tx, err := l.Catalog.NewTx(holder)
+	if err != nil {
+		return nil, err
+	}
+	return &Tx{Tx: tx, Lake: l, Notify: func(*pgerr.Error) {}}, nil
+}
+
+// ErrRunAgain says that a lone statement has been overtaken by another. It will
+// succeed if it is run again with the lock taken first.
+var ErrRunAgain = pgerr.New(pgerr.SerializationFailure, "could not serialize access due to concurrent update").
+	WithDetail("The table changed while the statement ran.").WithHint("Run the statement again.")
+
+// BeginWrite starts a statement that writes files.
+func (tx *Tx) BeginWrite(ctx context.Context) error {
+	if !tx.Lone {
+		return tx.Lock(ctx)
+	}
+	_, err := tx.View(ctx)
+	return err
+}
+
+// AfterCommit adds work for when the transaction has committed and let go of
+// its lock and view. An error from it is a warning.
+func (tx *Tx) AfterCommit(work func(context.Context) error) {
+	tx.afterCommit = append(tx.afterCommit, work)
+}
+
+// Commit ends the transaction, and returns when the work that follows it is done.
+func (tx *Tx) Commit(ctx context.Context) error {
+	err := tx.Tx.Commit(ctx)
+	if err != nil && !pgerr.Is(err, pgerr.StatementCompletionUnknown) {
+		tx.Rollback()
+		return err
+	}
+	// If the outcome is unknown, the catalog may refer to the files, so they stay.
+	work := tx.afterCommit
+	if tx.forget(); err != nil {
+		return err
+	}
+	for _, step := range work {
+		if err := step(ctx); err != nil {
+			tx.Notify(pgerr.From(err).As(pgerr.SeverityWarning))
+		}
+	}
+	return nil
+}
+
+// rollbackTime bounds the removal of a failed transaction's files. What is left
+// is an orphan.
+const rollbackTime = 30 * time.Second
+
+// Rollback ends the transaction, and removes the files that it wrote.
+func (tx *Tx) Rollback() {
+	defer tx.forget()
+	if len(tx.written) == 0 && len(tx.onRollback) == 0 {
+		tx.Tx.Rollback()
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), rollbackTime)
+	defer cancel()
+	var err error
+	for _, undo := range slices.Backward(tx.onRollback) {
+		err = errors.Join(err, undo(ctx))
+	}
+	tx.Tx.Rollback()
+	for _, w := range tx.written {
+		err = errors.Join(err, w.remove(ctx))
+	}
+	if err != nil {
+		tx.Lake.Logger.Warn("a rollback left files behind", "error", err)
+	}
+}
+
+func (tx *Tx) forget() {
+	for _, w := range tx.written {
+		tx.Lake.writing.end(w)
+	}
+	tx.written, tx.onRollback, tx.afterCommit = nil, nil, nil
+}
+
+// EndStatement frees what a statement held.
+func (tx *Tx) EndStatement() {
+	tx.TakeLease().Release()
+	tx.Release()
+	tx.DropStaged()
+}
+
+// Close rolls back and frees the Tx.
+func (tx *Tx) Close() {
+	tx.TakeLease().Release()
+	tx.Rollback()
+	tx.Tx.Close()
+}
+
+// written is files that a transaction has put, or tried to put, in a store.
+type written struct {
+	store *Store
+	keys  []storage.Key
+}
+
+func (w written) remove(ctx context.Context) (err error) {
+	for _, outcome := range w.store.Delete(ctx, w.keys) {
+		if err == nil && !errors.Is(outcome, fs.ErrNotExist) {
+			err = outcome
+		}
+	}
+	return errors.Join(err, w.store.Prune(ctx, Folders(w.keys)))
+}
+
+// Folders returns the folders that hold some keys.
+func Folders(keys []storage.Key) []storage.Key {
+	var folders []storage.Key
+	for _, key := range keys {
+		if dir := key.Dir(); len(folders) == 0 || folders[len(folders)-1] != dir {
+			folders = append(folders, dir)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// writing is the set of files whose transactions have not ended. A key holds a
+// UUID, so it needs no storage to tell it apart.
+type writing struct{ keys sync.Map }
+
+func (w *writing) begin(files written) {
+	for _, key := range files.keys {
+		w.keys.Store(key, struct{}{})
+	}
+}
+
+func (w *writing) end(files written) {
+	for _, key := range files.keys {
+		w.keys.Delete(key)
+	}
+}

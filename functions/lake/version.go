@@ -1,0 +1,36 @@
+package lake
+
+import (
+	"context"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// CheckIssued fails unless a snapshot has been committed at some time.
+func (tx *Tx) CheckIssued(id catalog.SnapshotID) error {
+	if id < 0 || id > tx.LastSnapshot() {
+		return pgerr.New(pgerr.InvalidParameterValue, "snapshot %d does not exist", id).
+			WithDetail("The newest snapshot is %d.", tx.LastSnapshot()).
+			WithHint("metastore.history lists the snapshots of each table.")
+	}
+	return nil
+}
+
+// VersionAt returns a table as of a snapshot, if that is still readable.
+func (tx *Tx) VersionAt(ctx context.Context, t *catalog.Table, snapshot catalog.SnapshotID) (Version, error) {
+	if err := tx.CheckIssued(snapshot); err != nil {
+		return Version{}, err
+	}
+	found, err := tx.Tx.VersionAt(ctx, t, snapshot)
+	switch {
+	case err != nil:
+		return Version{}, err
+	case len(t.ColumnsAt(snapshot)) == 0:
+		return Version{}, pgerr.New(pgerr.UndefinedTable, "table %s did not exist at snapshot %d", t, snapshot)
+	case found == nil || !tx.Readable(t, *found):
+		return Version{}, pgerr.New(pgerr.SnapshotTooOld, "the version of table %s at snapshot %d has expired", t, snapshot).
+			WithHint("metastore.history shows which versions can still be read.")
+	}
+	return Version{t, found.Snapshot}, nil
+}

@@ -1,0 +1,149 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+)
+
+// rows is a query with a table's columns by name, to be written to files.
+type rows struct {
+	query string
+	// origins says that the rows are not new, and have OriginColumn.
+	origins bool
+	// apart, if set, is an expression. Rows that differ in it never share a file.
+	apart string
+	// fileSize is the size at which to begin another file. Zero means the table's.
+	fileSize int64
+}
+
+// write writes rows to new files in a table's folder.
+func (tx *Tx) write(ctx context.Context, t *catalog.Table, source rows) ([]catalog.NewFile, error) {
+	return tx.drafting(ctx, t, func(scratch string) ([]*draft, error) { return tx.draftRows(ctx, t, source, scratch) })
+}
+
+func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scratch string) ([]*draft, error) {
+	columns := t.Columns
+	if source.origins {
+		columns = append(slices.Clone(columns), originColumn())
+	}
+	layout := &catalog.Layout{}
+	for _, c := range columns {
+		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
+	}
+	if _, err := tx.Conn().Exec(ctx, tx.copyStatement(t, columns, source, scratch)); err != nil {
+		return nil, err
+	}
+	drafts, err := findDrafts(scratch, layout)
+	if err != nil {
+		return nil, err
+	}
+	if err := inParallel(ctx, len(drafts), func(i int) error { return drafts[i].measure() }); err != nil {
+		return nil, err
+	}
+	if drafts = withRows(drafts); len(drafts) == 0 {
+		return nil, nil
+	}
+	return drafts, tx.inspect(ctx, t, drafts)
+}
+
+// withRows leaves out empty files. A file without rows would have no origin, and
+// nothing could expire it.
+func withRows(drafts []*draft) []*draft {
+	return slices.DeleteFunc(drafts, func(d *draft) bool { return d.footer.rows == 0 })
+}
+
+// The engine begins another file only between row groups, so small files need
+// small groups.
+const (
+	minGroupRows     = 2048
+	maxGroupRows     = 122880
+	groupBytesPerRow = 256
+)
+
+func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, source rows, scratch string) string {
+	list := duck.Join(columns, func(c catalog.Column) string {
+		return duck.Cast(duck.Cast(duck.Ident(c.Name), c.Type), storedType(c.Type)) + " AS " + duck.Ident(c.Name)
+	})
+	if source.fileSize == 0 {
+		source.fileSize = tx.TargetFileSize(t)
+	}
+	options := fmt.Sprintf("FORMAT parquet, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
+		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows),
+		duck.Join(t.Columns, func(c catalog.Column) string { return fmt.Sprintf("%s: %d", duck.Ident(c.Name), c.ID) }))
+	var keys []string
+	for _, c := range t.Columns {
+		if slices.Contains(t.Partition, c.ID) {
+			keys = append(keys, duck.Cast(duck.Ident(c.Name), c.Type))
+		}
+	}
+	if source.apart != "" {
+		keys = append(keys, source.apart)
+	}
+	if len(keys) > 0 {
+		// The engine names its folders by a digest. The real ones are named later, by
+		// rules that can tell NULL from 'NULL' and take a value of any length.
+		list += fmt.Sprintf(", sha256(to_json(row(%s))) AS %s", strings.Join(keys, ", "), groupColumn)
+		options += ", PARTITION_BY (" + groupColumn + ")"
+	}
+	return fmt.Sprintf("COPY (SELECT %s FROM (%s)) TO %s (%s)", list, source.query, duck.Quote(scratch), options)
+}
+
+// findDrafts returns the files that the engine wrote, in the order of writing
+// within each folder.
+func findDrafts(scratch string, layout *catalog.Layout) (drafts []*draft, err error) {
+	err = fs.WalkDir(os.DirFS(scratch), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			d := &draft{local: filepath.Join(scratch, path)}
+			d.Layout, drafts = layout, append(drafts, d)
+		}
+		return err
+	})
+	slices.SortStableFunc(drafts, func(a, b *draft) int { return len(a.local) - len(b.local) })
+	return drafts, err
+}
+
+// Append adds a query's rows to a table, and returns their number. The query has
+// the table's columns by name. The statement must have begun with BeginWrite.
+func (tx *Tx) Append(ctx context.Context, t *catalog.Table, query string) (int64, error) {
+	files, err := tx.write(ctx, t, rows{query: query})
+	if err != nil {
+		return 0, err
+	}
+	return tx.commitFiles(ctx, t, files)
+}
+
+func (tx *Tx) commitFiles(ctx context.Context, t *catalog.Table, files []catalog.NewFile) (count int64, err error) {
+	if len(files) == 0 {
+		return 0, nil
+	}
+	if t, err = tx.lockTable(ctx, t); err != nil {
+		return 0, err
+	}
+	for _, f := range files {
+		count += f.Rows
+	}
+	return count, tx.Tx.Append(ctx, t, files)
+}
+
+// lockTable takes the writer lock, and returns the table as it is now, if files
+// written for it as it was still fit.
+func (tx *Tx) lockTable(ctx context.Context, t *catalog.Table) (*catalog.Table, error) {
+	if err := tx.Lock(ctx); err != nil {
+		return nil, err
+	}
+	now := tx.Definitions().Object(t.ID).Table
+	if now == nil || !slices.EqualFunc(now.Columns, t.Columns, func(a, b catalog.Column) bool {
+		return a.ID == b.ID && a.Type.Equal(b.Type) && a.Type.Length == b.Type.Length && a.NotNull == b.NotNull
+	}) {
+		return nil, ErrRunAgain
+	}
+	return now, nil
+}

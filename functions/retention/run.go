@@ -1,0 +1,270 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// A batch grows while batches are quick, so that a fast storage pays for few
+// commits, and a slow one still shows progress.
+const (
+	firstBatch = 4_000
+	maxBatch   = 64_000
+	quickBatch = time.Second
+)
+
+// run is the sweeper: the only code that deletes a committed file. It has a
+// transaction of its own, so that what it has deleted gets recorded whatever
+// becomes of its caller. It holds no lock while it deletes.
+type run struct {
+	tx *lake.Tx
+	op catalog.OperationID
+	// checked is the definitions against which the holds were last checked.
+	checked *catalog.Definitions
+
+	done, total atomic.Int64
+	failure     *deleteFailure
+}
+
+// deleteFailure says that a sweep ran to its end, but that some files remain.
+type deleteFailure struct {
+	files int64
+	first error
+}
+
+func (f *deleteFailure) Error() string { return f.Unwrap().Error() }
+
+func (f *deleteFailure) Unwrap() error {
+	cause := *pgerr.From(f.first)
+	if cause.Code != pgerr.NotInPrerequisiteState {
+		cause.Code = pgerr.IOError
+	}
+	cause.Message = fmt.Sprintf("could not delete %s: %s", Count(f.files, "file"), cause.Message)
+	return &cause
+}
+
+// start runs a requested sweep in the background. When ctx ends, it stops
+// deleting and completes with what it has done.
+func start(ctx context.Context, l *lake.Lake, op catalog.OperationID) (*run, <-chan error) {
+	r, finished := &run{op: op}, make(chan error, 1)
+	l.Go(func(background context.Context) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(background, func() { cancel(context.Cause(background)) })()
+		var err error
+		if r.tx, err = l.NewTx(fmt.Sprintf("operation %d", op)); err == nil {
+			err = r.execute(ctx)
+			r.tx.Close()
+		}
+		if err != nil {
+			l.Logger.Warn("a sweep left files behind", "operation", op, "sqlstate", pgerr.From(err).Code)
+		}
+		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
+		finished <- err
+	})
+	return r, finished
+}
+
+const (
+	progressEvery = 3 * time.Second
+	// cancelGrace is how long a cancelled caller waits for its sweep to be recorded.
+	cancelGrace = 2 * time.Second
+)
+
+// await runs a requested sweep, and keeps the client informed until it ends.
+func await(ctx context.Context, tx *lake.Tx, op catalog.OperationID) error {
+	r, finished := start(ctx, tx.Lake, op)
+	progress := time.NewTicker(progressEvery)
+	defer progress.Stop()
+	for {
+		select {
+		case err := <-finished:
+			return err
+		case <-progress.C:
+			tx.Notify(pgerr.Notice("operation %d: %d of %s deleted", op, r.done.Load(), Count(r.total.Load(), "file")))
+		case <-ctx.Done():
+			select {
+			case <-finished:
+			case <-time.After(cancelGrace):
+			}
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Resume finishes the sweeps that the last server left unfinished. It waits for
+// them until ctx ends, and they go on after that.
+func Resume(ctx context.Context, l *lake.Lake) error {
+	tx, err := l.NewTx("start-up")
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	unfinished, err := tx.Unfinished(ctx)
+	for _, op := range unfinished {
+		l.Logger.Info("resuming a sweep", "operation", op)
+		_, finished := start(context.WithoutCancel(ctx), l, op)
+		select {
+		case <-finished:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+func (r *run) execute(ctx context.Context) error {
+	// A step must be recorded even if the sweep has been cancelled.
+	keep := context.WithoutCancel(ctx)
+	err := r.commit(keep, func() error { return r.claim(keep) })
+	if err == nil {
+		err = r.deleteAll(ctx, keep)
+	}
+	if errors.As(err, new(unrecorded)) {
+		return err // it stays inflight, and the next start finishes it
+	}
+	if err == nil && r.failure != nil {
+		err = r.failure
+	}
+	var failure string
+	if err != nil {
+		failure = err.Error()
+	}
+	return errors.Join(r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) }), err)
+}
+
+// unrecorded says that files were deleted and the journal could not say so.
+type unrecorded struct{ error }
+
+func (u unrecorded) Unwrap() error { return u.error }
+
+// commit makes one step of the journal durable.
+func (r *run) commit(ctx context.Context, step func() error) error {
+	defer r.tx.EndStatement()
+	defer r.tx.Rollback()
+	if err := r.tx.Lock(ctx); err != nil {
+		return err
+	}
+	if err := step(); err != nil {
+		return err
+	}
+	return r.tx.Commit(ctx)
+}
+
+func (r *run) claim(ctx context.Context) error {
+	done, total, err := r.tx.Progress(ctx, r.op)
+	if err != nil {
+		return err
+	}
+	r.done.Store(done.Files)
+	r.total.Store(total)
+	r.checked = r.tx.Definitions()
+	return r.tx.Claim(ctx, r.op)
+}
+
+func (r *run) deleteAll(ctx, keep context.Context) error {
+	var from int64
+	for limit := firstBatch; ctx.Err() == nil; {
+		batch, err := r.tx.NextDoomed(keep, r.op, from, limit)
+		if err != nil || len(batch) == 0 {
+			return err
+		}
+		began := time.Now()
+		r.deleteBatch(ctx, batch)
+		if from = batch[len(batch)-1].Number + 1; time.Since(began) < quickBatch {
+			limit = min(limit*4, maxBatch)
+		}
+		err = r.commit(keep, func() error {
+			if err := r.tx.RecordDoomed(keep, r.op, batch); err != nil || r.checked == r.tx.Definitions() {
+				return err
+			}
+			return r.claim(keep) // a legal hold may have been set
+		})
+		if err != nil {
+			return unrecorded{err}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// deleteBatch tries to delete files, and sets their statuses.
+func (r *run) deleteBatch(ctx context.Context, batch []catalog.Doomed) {
+	byStorage := map[catalog.ID][]*catalog.Doomed{}
+	for i := range batch {
+		byStorage[batch[i].Storage] = append(byStorage[batch[i].Storage], &batch[i])
+	}
+	for id, files := range byStorage {
+		keys := make([]storage.Key, len(files))
+		for i, f := range files {
+			keys[i] = storage.Key(f.Key)
+		}
+		for i, err := range r.deleteIn(ctx, id, keys) {
+			switch f := files[i]; {
+			case err == nil:
+				f.Status = catalog.Gone
+			case errors.Is(err, errAlreadyGone):
+				f.Status = catalog.Missing
+			case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+				continue
+			default:
+				f.Status, f.Error = catalog.Failed, strings.ToValidUTF8(err.Error(), "?")
+				if r.failure == nil {
+					r.failure = &deleteFailure{first: err}
+				}
+				r.failure.files++
+				continue
+			}
+			r.done.Add(1)
+		}
+	}
+}
+
+var errAlreadyGone = errors.New("already gone")
+
+// deleteIn deletes files in one storage. It believes that a file is missing only
+// if the storage's marker is there both before and after.
+func (r *run) deleteIn(ctx context.Context, id catalog.ID, keys []storage.Key) []error {
+	var store *lake.Store
+	err := errors.New("its storage has been removed")
+	if s := r.tx.Definitions().Storage(id); s != nil {
+		store, err = r.tx.Lake.OwnedStore(ctx, s)
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		}
+		outcomes := make([]error, len(keys))
+		for i := range outcomes {
+			outcomes[i] = err
+		}
+		return outcomes
+	}
+	outcomes := store.Delete(ctx, keys)
+	var missing error
+	for i, err := range outcomes {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			if missing == nil {
+				if missing = store.CheckOwner(ctx); missing == nil {
+					missing = errAlreadyGone
+				}
+			}
+			outcomes[i] = missing
+		case err != nil:
+			outcomes[i] = fmt.Errorf("storage %q: %w", store.Name, err)
+		}
+	}
+	if err := store.Prune(ctx, lake.Folders(keys)); err != nil && ctx.Err() == nil {
+		r.tx.Lake.Logger.Warn("cannot remove emptied folders", "storage", store.Name)
+	}
+	return outcomes
+}

@@ -1,0 +1,79 @@
+package retention
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Scope is what every retention call is given.
+type Scope struct {
+	// Kind is the name of the function, for the record of its operation.
+	Kind string
+	// Table is nil for every table, dropped ones too.
+	Table  *lake.Name
+	DryRun bool
+}
+
+// begin takes the writer lock, which a dry run does not need, and returns the
+// tables in scope.
+func (s Scope) begin(ctx context.Context, tx *lake.Tx) ([]*catalog.Table, error) {
+	if !s.DryRun {
+		if err := tx.Lock(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.tables(ctx, tx)
+}
+
+func (s Scope) tables(ctx context.Context, tx *lake.Tx) ([]*catalog.Table, error) {
+	defs, err := tx.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.Table == nil {
+		return slices.Clone(defs.Tables), nil
+	}
+	t, err := tx.TableOrDropped(ctx, *s.Table)
+	return []*catalog.Table{t}, err
+}
+
+// beginUnheld is begin for a call that a legal hold forbids. A lake-wide call
+// skips the tables on hold, and reports whether there were none.
+func (s Scope) beginUnheld(ctx context.Context, tx *lake.Tx) (tables []*catalog.Table, everyTable bool, err error) {
+	all, err := s.begin(ctx, tx)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, t := range all {
+		switch hold := tx.Definitions().LegalHold(t); {
+		case hold == "":
+			tables = append(tables, t)
+		case s.Table == nil:
+			tx.Notify(pgerr.Warning("skipped %s: %s", t, hold))
+		default:
+			return nil, false, pgerr.New(pgerr.NotInPrerequisiteState, "table %s is under a %s", t, hold).
+				WithHint("Lift the hold with metastore.reset_option('gc_enabled', ...).")
+		}
+	}
+	return tables, s.Table == nil && len(tables) == len(all), nil
+}
+
+// Count writes a number with its noun: "1 file", "1,200 rows".
+func Count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// amount writes a tally: "12 files, 48 MB".
+func amount(t catalog.Tally) string {
+	return fmt.Sprintf("%s, %s", Count(t.Files, "file"), humanize.Bytes(uint64(t.Bytes)))
+}

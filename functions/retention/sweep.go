@@ -1,0 +1,169 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Cutoff gives a table's point in time for some purpose. It is not ok if the
+// table has none, and is to be left alone.
+type Cutoff func(*catalog.Table) (cutoff time.Time, ok bool, err error)
+
+// At returns the cutoff that is the same for every table.
+func At(cutoff time.Time) Cutoff {
+	return func(*catalog.Table) (time.Time, bool, error) { return cutoff, true, nil }
+}
+
+// Swept is what a sweep did, or would do.
+type Swept struct {
+	*catalog.Sweep
+	Outcomes []catalog.Outcome
+}
+
+// Freed returns the files that are gone, or are to go.
+func (s Swept) Freed() (total catalog.Tally) {
+	for _, o := range s.Outcomes {
+		if o.Status.Counts() {
+			total = total.Plus(o.Tally)
+		}
+	}
+	return total
+}
+
+// SweepQueue deletes queued files: all of them, or if queuedBefore is set, those
+// queued before it.
+func SweepQueue(ctx context.Context, tx *lake.Tx, scope Scope, queuedBefore Cutoff) (Swept, error) {
+	tables, err := scope.begin(ctx, tx)
+	if err != nil {
+		return Swept{}, err
+	}
+	scopes, err := sweepScopes(tx, tables, queuedBefore)
+	if err != nil {
+		return Swept{}, err
+	}
+	plan, err := tx.PlanSweep(ctx, scopes)
+	if err != nil {
+		return Swept{}, err
+	}
+	if !scope.DryRun {
+		if err := tx.PurgeDropped(ctx, tables); err != nil {
+			return Swept{}, err
+		}
+	}
+	swept, err := scope.sweep(ctx, tx, plan)
+	if err == nil && swept.Freed().Files == 0 {
+		err = explainNothingFreed(ctx, tx, tables, swept)
+	}
+	return swept, err
+}
+
+func sweepScopes(tx *lake.Tx, tables []*catalog.Table, queuedBefore Cutoff) (scopes []catalog.SweepScope, err error) {
+	for _, t := range tables {
+		scope, ok := catalog.SweepScope{Table: t}, tx.Definitions().Storage(t.Storage) != nil
+		if ok && queuedBefore != nil {
+			if scope.QueuedBefore, ok, err = queuedBefore(t); err != nil {
+				return nil, err
+			}
+		}
+		if !ok {
+			continue
+		}
+		store, err := tx.StoreOf(t)
+		if err != nil {
+			return nil, err
+		}
+		scope.Root = store.Root()
+		scopes = append(scopes, scope)
+	}
+	return scopes, nil
+}
+
+// sweep carries out a plan, unless this is a dry run. A lone call commits its
+// request and waits for the run; any other leaves the run to its commit.
+func (s Scope) sweep(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) (Swept, error) {
+	if !s.DryRun {
+		if err := tx.RequestSweep(ctx, s.Kind, plan); err != nil {
+			return Swept{}, err
+		}
+	}
+	var cause error
+	switch op := plan.Operation; {
+	case op != 0 && tx.Lone:
+		if err := tx.Commit(ctx); err != nil {
+			return Swept{}, err
+		}
+		if cause = await(ctx, tx, op); cause != nil && !errors.As(cause, new(*deleteFailure)) {
+			return Swept{}, cause
+		}
+	case op != 0:
+		tx.AfterCommit(func(ctx context.Context) error {
+			if err := await(ctx, tx, op); err != nil && !errors.As(err, new(*deleteFailure)) {
+				return err
+			}
+			_, err := report(ctx, tx, &catalog.Sweep{Operation: op})
+			return err
+		})
+	}
+	swept, err := report(ctx, tx, plan)
+	if err == nil && cause != nil && swept.Freed().Files == 0 {
+		err = cause
+	}
+	return swept, err
+}
+
+// report reads how a sweep stands, and tells the client.
+func report(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) (Swept, error) {
+	outcomes, err := tx.Outcomes(ctx, plan)
+	if err != nil {
+		return Swept{}, err
+	}
+	totals := map[catalog.Status]catalog.Tally{}
+	for _, o := range outcomes {
+		totals[o.Status] = totals[o.Status].Plus(o.Tally)
+		switch o.Status {
+		case catalog.Held:
+			tx.Notify(pgerr.Warning("held back %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail))
+		case catalog.Failed:
+			tx.Notify(pgerr.Warning("could not delete %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail))
+		}
+	}
+	for _, say := range []struct {
+		status catalog.Status
+		text   string
+	}{
+		{catalog.WouldDelete, "would delete %s"},
+		{catalog.Pending, "will delete %s at COMMIT"},
+		{catalog.Gone, "deleted %s"},
+		{catalog.Missing, "already gone: %s"},
+		{catalog.Unrecognized, "left alone, as Dredge did not name them: %s"},
+	} {
+		if total := totals[say.status]; total.Files > 0 {
+			tx.Notify(pgerr.Notice(say.text, amount(total)))
+		}
+	}
+	return Swept{plan, outcomes}, nil
+}
+
+func explainNothingFreed(ctx context.Context, tx *lake.Tx, tables []*catalog.Table, swept Swept) error {
+	backlog, err := tx.Backlog(ctx, tables)
+	if err != nil {
+		return err
+	}
+	notice := pgerr.Notice("nothing to delete: no file is queued")
+	switch {
+	case len(swept.Outcomes) > 0:
+		notice = pgerr.Notice("nothing to delete: the files that are due are held (%s)", swept.Outcomes[0].Detail)
+	case backlog.Queued.Files > 0:
+		notice = pgerr.Notice("nothing to delete: the queue (%s) is within its grace period", amount(backlog.Queued))
+	case backlog.History.Files > 0:
+		notice = pgerr.Notice("nothing to delete: no file is queued, and history keeps %s", amount(backlog.History)).
+			WithHint("metastore.expire_history expires old versions, and queues their files.")
+	}
+	tx.Notify(notice)
+	return nil
+}

@@ -1,0 +1,165 @@
+package functions
+
+import (
+	"context"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/functions/retention"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+const topicTables = "Tables and loading"
+
+func tableFunctions() []*Function {
+	column := required("column_name", Identifier)
+	return []*Function{
+		{
+			Name: "add_schema", Topic: topicTables, Admin: true, Changes: true, Counts: "1",
+			Doc:    "`CREATE SCHEMA`.",
+			Params: []Param{required("name", Identifier)},
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				return c.done(c.Tx.CreateSchema(ctx, c.text("name"), c.Tx.Role), "created schema %s", c.text("name"))
+			},
+		},
+		{
+			Name: "add_table", Topic: topicTables, Changes: true, Counts: "1",
+			Doc: "Makes an empty lake table with the columns of `source`: a table, or a path as `add_files` takes it. " +
+				"Folders named `key=value` add their columns.",
+			Params: []Param{theTable, required("storage", Text), required("source", Text), optional("partition_columns", NameList)},
+			run:    addTable,
+		},
+		{
+			Name: "add_files", Topic: topicTables, Changes: true, Counts: "rows",
+			Doc: "Copies in a Parquet file, a folder or a glob, all or nothing. Columns match by name, in any order and letter case; " +
+				"a type may widen without loss, and a missing nullable column is NULL. Hidden files, `_SUCCESS` and `.crc` files are passed over, " +
+				"and so is a file without rows.",
+			Params: []Param{theTable, required("path", Text)},
+			run:    addFiles,
+		},
+		{
+			Name: "copy_table", Topic: topicTables, Changes: true, Counts: "rows",
+			Doc: "Appends a query's result, which must have as many columns as the table. They match by name if they have the table's names, " +
+				"and else by position.",
+			Params: []Param{theTable, required("query", Text)},
+			run:    copyTable,
+		},
+		{
+			Name: "create_view", Topic: topicTables, Changes: true, Counts: "views made",
+			Doc:    "Makes the table visible in another schema too. It is never needed after an expiry.",
+			Params: []Param{theTable, {Name: "schema", Kind: Identifier, Default: "'public'"}},
+			run:    createView,
+		},
+		alteration("add_column", "`ALTER TABLE ... ADD COLUMN`. `type` is a catalog type, in which `int8` is one byte.",
+			func(ctx context.Context, c *Call, t *catalog.Table) error {
+				columnType, err := c.columnType()
+				if err != nil {
+					return err
+				}
+				return c.Tx.AddColumn(ctx, t, catalog.Column{Name: c.text(column.Name), Type: columnType}, "")
+			}, column, required("type", Text)),
+		alteration("delete_column", "`ALTER TABLE ... DROP COLUMN`.",
+			func(ctx context.Context, c *Call, t *catalog.Table) error {
+				return c.Tx.DropColumn(ctx, t, c.text(column.Name))
+			}, column),
+	}
+}
+
+// alteration declares a function that does what an ALTER TABLE does.
+func alteration(name, doc string, alter func(context.Context, *Call, *catalog.Table) error, params ...Param) *Function {
+	return &Function{
+		Name: name, Topic: topicTables, Doc: doc, Changes: true, Counts: "1",
+		Params: append([]Param{theTable}, params...),
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			t, err := c.Tx.Alterable(ctx, c.table())
+			if err != nil {
+				return Result{}, err
+			}
+			return c.done(alter(ctx, c, t), "altered %s", t)
+		},
+	}
+}
+
+// done ends a function that does one thing, and says what that was.
+func (c *Call) done(err error, format string, args ...any) (Result, error) {
+	if err == nil {
+		c.Tx.Notify(pgerr.Notice(format, args...))
+	}
+	return Result{Count: 1}, err
+}
+
+// columnType reads the argument type as the catalog names types, or else as SQL does.
+func (c *Call) columnType() (pgdata.Type, error) {
+	t, err := pgdata.ParseType(c.text("type"))
+	if err != nil {
+		if sqlType, sqlErr := c.Session.Type(c.text("type")); sqlErr == nil {
+			return sqlType, nil
+		}
+	}
+	return t, err
+}
+
+func addTable(ctx context.Context, c *Call) (Result, error) {
+	columns, err := c.Tx.SourceColumns(ctx, c.text("source"))
+	if err != nil {
+		return Result{}, err
+	}
+	_, err = c.Tx.CreateTable(ctx, lake.TableSpec{
+		Name: c.table(), Storage: c.text("storage"), Columns: columns, PartitionBy: c.args["partition_columns"].names,
+	})
+	return c.done(err, "created table %s with %s", c.table(), retention.Count(int64(len(columns)), "column"))
+}
+
+// loadable returns the table into which a call loads.
+func (c *Call) loadable(ctx context.Context) (*catalog.Table, error) {
+	if err := c.Tx.BeginWrite(ctx); err != nil {
+		return nil, err
+	}
+	t, err := c.Tx.Table(ctx, c.table())
+	if err != nil {
+		return nil, err
+	}
+	return t, c.Tx.Require(catalog.Insert, catalog.Object{Table: t})
+}
+
+func addFiles(ctx context.Context, c *Call) (Result, error) {
+	t, err := c.loadable(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	rows, files, err := c.Tx.AddFiles(ctx, t, c.text("path"))
+	if err == nil {
+		c.Tx.Notify(pgerr.Notice("loaded %s into %s, in %s", retention.Count(rows, "row"), t, retention.Count(int64(files), "file")))
+	}
+	return Result{Count: rows}, err
+}
+
+func copyTable(ctx context.Context, c *Call) (Result, error) {
+	t, err := c.loadable(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	rows, err := c.Session.Insert(ctx, t, c.text("query"))
+	if err == nil {
+		c.Tx.Notify(pgerr.Notice("loaded %s into %s", retention.Count(rows, "row"), t))
+	}
+	return Result{Count: rows}, err
+}
+
+func createView(ctx context.Context, c *Call) (Result, error) {
+	t, err := c.Tx.Alterable(ctx, c.table())
+	if err != nil {
+		return Result{}, err
+	}
+	schema := lake.DefaultSchema
+	if c.has("schema") {
+		schema = c.text("schema")
+	}
+	made, err := c.Tx.Expose(ctx, t, schema)
+	if err == nil && !made {
+		c.Tx.Notify(pgerr.Notice("%s is already visible in schema %s, and always shows its current files", t, schema))
+		return Result{}, nil
+	}
+	return c.done(err, "%s is now also visible as %s.%s", t, schema, t.Name)
+}
