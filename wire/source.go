@@ -146,6 +146,7 @@ func (s *source) pump() {
 		s.changed.Broadcast()
 	}
 	s.pumping = false
+	s.changed.Broadcast()
 	if s.call != nil {
 		s.terminate(errGone)
 	}
