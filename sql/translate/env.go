@@ -102,6 +102,11 @@ type Walk struct {
 	// Describing says that the statement will not run: parameters have types but
 	// no values, routines are skipped, and nothing is staged.
 	Describing bool
+	// Source is the text that was parsed. With it, the positions of errors count
+	// characters, as clients expect, and not bytes.
+	Source string
+
+	inferring bool // the types that contexts give parameters are written to Params
 }
 
 // Query is a translated statement that may return rows.

@@ -1,0 +1,136 @@
+package translate
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// shortestText wraps a float that is to become a numeric.
+const shortestText = "CAST($1 AS VARCHAR)"
+
+var wideInteger = parameter{typ: pgdata.DecimalOf(pgdata.MaxPrecision, 0)}
+
+func statistic(engine string) []form {
+	return []form{
+		is(decimal, engine, anyInteger).wrapped(shortestText), is(decimal, engine, decimal).wrapped(shortestText),
+		is(float8, engine, float8),
+	}
+}
+
+func regression(engine string) []form { return one(is(float8, engine, float8, float8)) }
+
+func widest(args []value) pgdata.Type {
+	return pgdata.DecimalOf(pgdata.MaxPrecision, args[0].Type.Scale)
+}
+
+// aggregates is the allow-list of aggregate functions.
+var aggregates = map[string][]form{
+	"count": {is(int8, "count"), is(int8, "count", anything)},
+	"sum": {
+		is(int8, "sum", int4), is(wideInteger, "sum", anyInteger), gives(widest, "sum", decimal),
+		is(float4, "sum", float4), is(float8, "sum", float8), is(interval, "sum", interval),
+	},
+	"avg":       append(statistic("avg"), is(interval, "avg", interval)),
+	"min":       one(gives(firstType, "min", anything)),
+	"max":       one(gives(firstType, "max", anything)),
+	"any_value": one(gives(firstType, "any_value", anything)),
+	"bool_and":  one(is(boolean, "bool_and", boolean)),
+	"every":     one(is(boolean, "bool_and", boolean)),
+	"bool_or":   one(is(boolean, "bool_or", boolean)),
+	"bit_and":   one(gives(firstType, "bit_and", anyInteger)),
+	"bit_or":    one(gives(firstType, "bit_or", anyInteger)),
+	"bit_xor":   one(gives(firstType, "bit_xor", anyInteger)),
+	"array_agg": one(gives(listOfFirst, "array_agg", anything)),
+	"json_agg":  one(is(jsonType, "array_agg", anything)),
+	"jsonb_agg": one(is(jsonType, "array_agg", anything)),
+
+	"string_agg":       one(is(text, "string_agg", text, text)),
+	"json_object_agg":  one(is(jsonType, "json_group_object", asString, anything)),
+	"jsonb_object_agg": one(is(jsonType, "json_group_object", asString, anything)),
+
+	"stddev": statistic("stddev_samp"), "stddev_samp": statistic("stddev_samp"), "stddev_pop": statistic("stddev_pop"),
+	"variance": statistic("var_samp"), "var_samp": statistic("var_samp"), "var_pop": statistic("var_pop"),
+	"corr": regression("corr"), "covar_pop": regression("covar_pop"), "covar_samp": regression("covar_samp"),
+	"regr_slope": regression("regr_slope"), "regr_intercept": regression("regr_intercept"), "regr_r2": regression("regr_r2"),
+	"regr_avgx": regression("regr_avgx"), "regr_avgy": regression("regr_avgy"),
+	"regr_sxx": regression("regr_sxx"), "regr_sxy": regression("regr_sxy"), "regr_syy": regression("regr_syy"),
+	"regr_count": one(is(int8, "regr_count", float8, float8)),
+
+	"approx_count_distinct": one(is(int8, "approx_count_distinct", anything)),
+}
+
+var floatArray = parameter{pgdata.ListOf(float8.typ), func(t pgdata.Type) bool { return familyOf(elementType(t)) == numbers }, converted}
+
+// orderedSets has the aggregates that take WITHIN GROUP. The first parameter is what is ordered.
+var orderedSets = map[string][]form{
+	"mode":            one(gives(firstType, "mode", anything)),
+	"percentile_disc": {gives(firstType, "percentile_disc", anything, float8), gives(listOfFirst, "percentile_disc", anything, floatArray)},
+	"percentile_cont": {
+		is(float8, "percentile_cont", float8, float8), is(floatArray, "percentile_cont", float8, floatArray),
+		is(interval, "percentile_cont", interval, float8),
+	},
+}
+
+func shifting(engine string) []form {
+	return []form{
+		gives(firstType, engine, anyElement), gives(firstType, engine, anyElement, int8),
+		gives(firstType, engine, anyElement, int8, anyElement),
+	}
+}
+
+// windowFunctions has the functions that need OVER.
+var windowFunctions = map[string][]form{
+	"row_number": one(is(int8, "row_number")), "rank": one(is(int8, "rank")), "dense_rank": one(is(int8, "dense_rank")),
+	"percent_rank": one(is(float8, "percent_rank")), "cume_dist": one(is(float8, "cume_dist")),
+	"ntile": one(is(int4, "ntile", int8)),
+	"lag":   shifting("lag"), "lead": shifting("lead"),
+	"first_value": one(gives(firstType, "first_value", anything)),
+	"last_value":  one(gives(firstType, "last_value", anything)),
+	"nth_value":   one(gives(firstType, "nth_value", anything, int8)),
+}
+
+// aggregate translates a call of an aggregate or a window function.
+func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
+	w.list, w.barred = nil, "the arguments of an aggregate or window function"
+	args, keys := w.exprs(call.Args), w.sortKeys(call.AggOrder, w.expr)
+	switch {
+	case call.AggWithinGroup != (orderedSets[name] != nil):
+		w.failf(call.Location, pgerr.WrongObjectType, "WITHIN GROUP must be given for ordered-set aggregates, and only for them")
+	case call.Over == nil && windowFunctions[name] != nil:
+		w.failf(call.Location, pgerr.WrongObjectType, "window function %s requires an OVER clause", name)
+	case name == "count" && len(args) == 0 && !call.AggStar:
+		w.failf(call.Location, pgerr.WrongObjectType, "count(*) must be used to call a parameterless aggregate function")
+	case call.AggWithinGroup:
+		w.refuse(len(keys) != 1, call.Location, "WITHIN GROUP with several sort keys")
+		args = append([]value{keys[0].value}, args...)
+	}
+	f := w.form(call, forms, args)
+	w.pass(f, args)
+	var sql string
+	switch {
+	case call.AggWithinGroup:
+		keys[0].value = args[0]
+		sql = f.sql + "(" + commas(args[1:]) + ") WITHIN GROUP (" + strings.TrimSpace(orderBy(keys)) + ")"
+	case call.AggDistinct:
+		sql = f.sql + "(DISTINCT " + commas(args) + orderBy(keys) + ")"
+	default:
+		sql = f.sql + "(" + commas(args) + orderBy(keys) + ")"
+	}
+	if call.AggFilter != nil {
+		sql += " FILTER (WHERE " + w.boolean(w.expr(call.AggFilter), "FILTER").SQL + ")"
+	}
+	if call.Over == nil {
+		w.traits |= hasAggregate
+	} else {
+		w.traits |= hasWindow
+		sql += " OVER " + w.over(call.Over)
+	}
+	if f.wrap != "" {
+		sql = fill(f.wrap, []value{derive(sql, pgdata.Type{})})
+	}
+	return f.finish(sql, args)
+}

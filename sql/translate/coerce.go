@@ -1,0 +1,239 @@
+package translate
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Coerce converts an expression for assignment to a column.
+func Coerce(e Expr, to pgdata.Column) (string, error) {
+	v := value{Expr: e, location: nowhere, untyped: e.Literal != nil && e.Type.Kind == pgdata.Null}
+	if e.Literal == nil {
+		v.traits = hasVolatile
+	}
+	return catch(func() string { return new(Walk).newWalker(nil).assign(v, to).SQL })
+}
+
+// adopt gives an untyped value the type of its context, without that type's
+// limits. It leaves other values as they are.
+func (w *walker) adopt(v value, t pgdata.Type) value {
+	if !v.untyped || t.Kind == pgdata.Null {
+		return v
+	}
+	t = unbounded(t)
+	switch {
+	case v.param > 0 && w.Describing:
+		w.infer(v.param, t)
+		return derive(duck.Cast(v.SQL, t), t)
+	case v.Literal == nil:
+		return nullOf(t)
+	}
+	typed, err := catch(func() value { return w.constant(*v.Literal, t) })
+	if err != nil {
+		fail(w.at(v.location, err))
+	}
+	return typed
+}
+
+// constant reads text as a value of a type.
+func (w *walker) constant(text string, t pgdata.Type) value {
+	if familyOf(t) == instants && w.env != nil {
+		if v, ok := w.relativeTime(text); ok {
+			return w.convert(v, t)
+		}
+	}
+	if t.Equal(pgdata.Numeric()) {
+		t = exactType(text)
+	}
+	v := value{Expr: Expr{SQL: literal(text, t), Type: t, Literal: &text}}
+	if t.IsArray() {
+		for _, element := range must(pgdata.ParseArray(text)) {
+			v.items = append(v.items, derive(itemLiteral(element, t.Elem()), t.Elem()))
+		}
+	}
+	return v
+}
+
+func (w *walker) now() value { return derive(duck.Instant(w.env.Now()), pgdata.TimestampTZ.Type()) }
+
+func (w *walker) relativeTime(text string) (value, bool) {
+	var days string
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "now":
+		return w.now(), true
+	case "today":
+	case "yesterday":
+		days = " - 1"
+	case "tomorrow":
+		days = " + 1"
+	default:
+		return value{}, false
+	}
+	date := pgdata.Date.Type()
+	return derive("("+duck.Cast(w.now().SQL, date)+days+")", date), true
+}
+
+// resolve makes text of a value that no context has given a type.
+func (w *walker) resolve(v value) value { return w.adopt(v, pgdata.Text.Type()) }
+
+// convert changes a value's type, with no regard to a length.
+func (w *walker) convert(v value, t pgdata.Type) value {
+	if t.Kind == pgdata.Null {
+		return v
+	}
+	v = w.adopt(v, t)
+	from := v.Type
+	switch {
+	case from.Equal(t):
+		v.Type = t
+		return v
+	case t.Kind == pgdata.Text:
+		return derive(w.asText(v), t, v)
+	case from.Kind.Float() && t.Kind == pgdata.Decimal:
+		// The shortest text of a float has none of the noise of its binary fraction.
+		return derive(duck.Cast(duck.Cast(v.SQL, pgdata.Text.Type()), t), t, v)
+	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob:
+		return derive(expand(`CASE WHEN starts_with($1, '\x') THEN unhex(substr($1, 3)) ELSE encode($1) END`, v), t, v)
+	case from.Kind == pgdata.Text && t.Kind == pgdata.List:
+		return w.textAsArray(v, t)
+	}
+	converted := derive(duck.Cast(v.SQL, t), t, v)
+	if t.Kind == pgdata.List {
+		for _, item := range v.items {
+			converted.items = append(converted.items, w.convert(item, t.Elem()))
+		}
+	}
+	return converted
+}
+
+func (w *walker) textAsArray(v value, t pgdata.Type) value {
+	if v.Literal != nil {
+		return w.convert(w.constant(*v.Literal, t), t)
+	}
+	const element = `'"(?:[^"\\]|\\.)*"|[^,{}"\s](?:[^,{}"]*[^,{}"\s])?'`
+	elements := derive(expand(`CASE WHEN NOT regexp_full_match($1, '(?s)\s*\{.*\}\s*') THEN `+
+		duck.Raise(pgerr.InvalidTextRepresentation, `'malformed array literal: ' || $1`)+
+		` ELSE regexp_extract_all($1, `+element+`) END`, v), pgdata.ListOf(pgdata.Text.Type()), v)
+	return mapList(elements, func(e value) value {
+		return w.convert(derive(expand(`CASE WHEN starts_with($1, '"') THEN regexp_replace($1[2:-2], '\\(.)', '\1', 'g') `+
+			`WHEN upper($1) <> 'NULL' THEN $1 END`, e), e.Type), t.Elem())
+	})
+}
+
+// asText writes a value as PostgreSQL does, where the engine would not.
+func (w *walker) asText(v value) string {
+	text := derive(duck.Cast(v.SQL, pgdata.Text.Type()), pgdata.Text.Type(), v)
+	switch t := v.Type; {
+	case t.Kind == pgdata.Text:
+		return v.SQL
+	case t.Kind.Float():
+		return expand(`replace(replace(regexp_replace($1, '\.0$', ''), 'inf', 'Infinity'), 'nan', 'NaN')`, text)
+	case t.Equal(pgdata.Numeric()):
+		return expand(`rtrim(rtrim($1, '0'), '.')`, text)
+	case t.Kind == pgdata.Interval:
+		return expand(`replace($1, 'month', 'mon')`, text)
+	case t.Kind == pgdata.Blob:
+		return expand(`('\x' || lower(hex($1)))`, v)
+	case t.IsArray():
+		return expand(`('{' || array_to_string($1, ',') || '}')`, mapList(v, func(e value) value {
+			return derive(expand(`CASE WHEN $1 IS NULL THEN 'NULL' WHEN regexp_matches($1, '(?i)^$|^null$|[\s,{}"\\]') `+
+				`THEN '"' || regexp_replace($1, '["\\]', '\\\0', 'g') || '"' ELSE $1 END`, w.output(e)), text.Type)
+		}))
+	case t.Nested():
+		return expand("CAST(to_json($1) AS VARCHAR)", v)
+	}
+	return text.SQL
+}
+
+// output is a value's text as a client would get it, which for a boolean is
+// not what a cast gives.
+func (w *walker) output(v value) value {
+	if v.Type.Kind == pgdata.Bool {
+		return derive(expand("left(CAST($1 AS VARCHAR), 1)", v), pgdata.Text.Type(), v)
+	}
+	return w.convert(v, pgdata.Text.Type())
+}
+
+// limit applies fit to each string in a value whose type has a length.
+func limit(v value, fit func(value) value) value {
+	switch {
+	case v.Type.Length > 0:
+		return fit(v)
+	case v.Type.IsArray() && v.Type.Elem().Length > 0:
+		return mapList(v, fit)
+	}
+	return v
+}
+
+// cast is an explicit conversion, which cuts strings that are too long.
+func (w *walker) cast(v value, t pgdata.Type, location int32) value {
+	if t.Equal(pgdata.Numeric()) {
+		switch {
+		case v.untyped:
+			return w.adopt(v, t)
+		case v.Type.Kind == pgdata.Decimal:
+			return v
+		case v.Type.Kind.Integer() && integerBits(v.Type.Kind) > 64:
+			t = asDecimal(v.Type)
+		}
+	}
+	if !castable(v.Type, t) {
+		w.failf(location, pgerr.CannotCoerce, "cannot cast type %s to %s", label(v.Type), label(t))
+	}
+	return limit(w.convert(v, t), func(s value) value {
+		return derive(fmt.Sprintf("left(%s, %d)", s.SQL, s.Type.Length), s.Type, s)
+	})
+}
+
+// assign is the conversion for storing a value, which refuses strings that are too long.
+func (w *walker) assign(v value, to pgdata.Column) value {
+	if !assignable(v.Type, to.Type) {
+		fail(pgerr.New(pgerr.DatatypeMismatch, "column %q is of type %s but expression is of type %s",
+			to.Name, label(to.Type), label(v.Type)).WithHint("You will need to rewrite or cast the expression."))
+	}
+	return limit(w.convert(v, to.Type), func(s value) value {
+		n := s.Type.Length
+		if s.Literal != nil && utf8.RuneCountInString(*s.Literal) <= int(n) {
+			return s
+		}
+		raise := duck.Raise(pgerr.StringTooLong, duck.Quote("value too long for type "+s.Type.SQLName()))
+		return derive(expand(fmt.Sprintf("CASE WHEN length(rtrim($1, ' ')) > %d THEN %s ELSE left($1, %[1]d) END", n, raise), s), s.Type, s)
+	})
+}
+
+func assignable(from, to pgdata.Type) bool {
+	f, t := familyOf(from), familyOf(to)
+	switch {
+	case f == lists && t == lists:
+		return assignable(from.Elem(), to.Elem())
+	case f == t, f == unknowns, t == unknowns, t == texts:
+		return true
+	case t == times:
+		return f == instants && from.Kind != pgdata.Date
+	}
+	// Clients see the nested types that are not arrays as json.
+	return from.OID() == pgdata.OIDJSON && t == jsons || f == jsons && to.OID() == pgdata.OIDJSON
+}
+
+func castable(from, to pgdata.Type) bool {
+	f, t := familyOf(from), familyOf(to)
+	if f == lists && t == lists {
+		return castable(from.Elem(), to.Elem())
+	}
+	return assignable(from, to) || f == texts || f == jsons ||
+		f == booleans && to.Kind.Integer() || from.Kind.Integer() && t == booleans
+}
+
+// boolean checks the argument of a construct that needs a truth value.
+func (w *walker) boolean(v value, construct string) value {
+	v = w.adopt(v, pgdata.Bool.Type())
+	if v.known() && v.Type.Kind != pgdata.Bool {
+		w.failf(nowhere, pgerr.DatatypeMismatch, "argument of %s must be type boolean, not type %s", construct, label(v.Type))
+	}
+	return v
+}

@@ -1,0 +1,146 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// cte is a WITH query, linked to those that came into scope before it.
+type cte struct {
+	outer   *cte
+	name    string
+	engine  string
+	columns []pgdata.Column
+	frame   *frame
+	traits  traits
+	// readable is set once its columns are known, and definition once it is translated.
+	readable   bool
+	recursive  bool
+	definition string
+}
+
+// with puts WITH queries in scope, and returns the clause.
+func (w *walker) with(with *pg.WithClause) string {
+	ctes, taken := make([]*cte, len(with.GetCtes())), map[string]bool{}
+	for i, node := range with.GetCtes() {
+		def := node.GetCommonTableExpr()
+		if taken[def.Ctename] {
+			w.failf(def.Location, pgerr.DuplicateAlias, "WITH query name %q specified more than once", def.Ctename)
+		}
+		taken[def.Ctename] = true
+		ctes[i] = &cte{name: def.Ctename, engine: w.generate("with")}
+		if with.Recursive {
+			ctes[i].outer, w.ctes = w.ctes, ctes[i]
+		}
+	}
+	definitions := make([]string, len(ctes))
+	for i, c := range ctes {
+		w.define(c, with.Ctes[i].GetCommonTableExpr(), with.Recursive)
+		definitions[i] = c.definition
+		if !with.Recursive {
+			c.outer, w.ctes = w.ctes, c
+		}
+	}
+	return withClause(definitions)
+}
+
+func withClause(definitions []string) string {
+	if len(definitions) == 0 {
+		return ""
+	}
+	return "WITH " + strings.Join(definitions, ", ") + " "
+}
+
+// ctesInScope returns a WITH clause for running a part of the statement by itself.
+func (w *walker) ctesInScope() string {
+	var definitions []string
+	for c := w.ctes; c != nil; c = c.outer {
+		if c.definition != "" && !c.frame.correlated {
+			definitions = append(definitions, c.definition)
+		}
+	}
+	slices.Reverse(definitions)
+	return withClause(definitions)
+}
+
+func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
+	defer w.ascend(w.descend())
+	stmt := def.Ctequery.GetSelectStmt()
+	w.refuse(stmt == nil, def.Location, "a data-modifying statement in WITH")
+	w.refuse(def.SearchClause != nil || def.CycleClause != nil, def.Location, "SEARCH or CYCLE")
+	c.frame = &frame{outer: w.frame, isCTE: true}
+	w.frame = c.frame
+	name := func(q *query) {
+		w.settle(q)
+		c.columns, c.readable = columnsOf(q.outputs), true
+		if len(def.Aliascolnames) > len(c.columns) {
+			w.failf(def.Location, pgerr.InvalidColumnReference, "WITH query %q has %d columns available but %d columns specified",
+				c.name, len(c.columns), len(def.Aliascolnames))
+		}
+		for i, alias := range words(def.Aliascolnames) {
+			c.columns[i].Name = alias
+		}
+	}
+	before := w.traits
+	w.traits = 0
+	var r *recursion
+	if mayRecur && stmt.Op == pg.SetOperation_SETOP_UNION {
+		r = &recursion{cte: c, begin: name}
+	}
+	q := w.framed(stmt, r)
+	name(q)
+	c.traits, w.traits = w.traits, before
+
+	head, body := c.engine+columnList(engineNames(c.columns))+" AS ", "("+q.render()+")"
+	if c.recursive {
+		// Only this query is declared recursive, so that the engine treats the others as usual.
+		c.frame.barred = "a recursive query"
+		body = "(WITH RECURSIVE " + c.working() + columnList(engineNames(c.columns)) + " AS " + body + " SELECT * FROM " + c.working() + ")"
+	}
+	switch {
+	case def.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || c.traits&hasVolatile != 0:
+		head += "MATERIALIZED "
+	case def.Ctematerialized == pg.CTEMaterialize_CTEMaterializeNever:
+		head += "NOT MATERIALIZED "
+	}
+	c.definition = head + body
+}
+
+// working is the name by which a recursive query reads itself.
+func (c *cte) working() string { return strings.TrimSuffix(c.engine, `"`) + ` so far"` }
+
+func (w *walker) findCTE(r *pg.RangeVar) *cte {
+	for c := w.ctes; c != nil && r.Schemaname == ""; c = c.outer {
+		if c.name == r.Relname {
+			return c
+		}
+	}
+	return nil
+}
+
+func (w *walker) readCTE(c *cte, r *pg.RangeVar) fromItem {
+	w.refuse(c.frame == nil, r.Location, "a reference to a later WITH query")
+	if !c.readable {
+		w.failf(r.Location, pgerr.InvalidRecursion,
+			"recursive query %q does not have the form non-recursive-term UNION [ALL] recursive-term", c.name)
+	}
+	name := c.engine
+	if c.definition == "" {
+		name, c.recursive = c.working(), true
+	} else {
+		c.frame.readers = append(c.frame.readers, w.frame)
+	}
+	if w.traits |= c.traits; c.frame.correlated {
+		w.correlate(c.frame.outer)
+	}
+	alias := w.generate("table")
+	return fromItem{
+		sources: []*source{w.rename(newSource(c.name, alias, c.columns), r.Alias)},
+		render:  func() string { return name + " AS " + alias },
+	}
+}

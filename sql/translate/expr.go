@@ -1,0 +1,411 @@
+package translate
+
+import (
+	"math/big"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// expr translates an expression.
+func (w *walker) expr(node *pg.Node) value {
+	defer w.ascend(w.descend())
+	list, before := w.list, w.traits
+	early := list != nil && list.stage != nil && !w.survey.counted[node]
+	if early {
+		w.list = nil
+	}
+	if construct := conditional(node); construct != "" {
+		w.barred = construct
+	}
+	w.traits = 0
+	v := w.dispatch(node)
+	v.traits |= w.traits
+	w.traits = before | v.traits
+	if v.traits&hasCount != 0 {
+		w.survey.counted[node] = true
+	}
+	if early {
+		return list.stage.keep(v)
+	}
+	return v
+}
+
+// conditional names a node unless it is sure to evaluate each of its operands once.
+func conditional(node *pg.Node) string {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_FuncCall, *pg.Node_TypeCast, *pg.Node_AArrayExpr, *pg.Node_SubLink, *pg.Node_NullTest:
+		return ""
+	case *pg.Node_AExpr:
+		if n.AExpr.Kind == pg.A_Expr_Kind_AEXPR_OP {
+			return ""
+		}
+	case *pg.Node_CaseExpr:
+		return "CASE"
+	case *pg.Node_CoalesceExpr:
+		return "COALESCE"
+	case *pg.Node_BoolExpr:
+		return "AND, OR or NOT"
+	}
+	return "this expression"
+}
+
+// within translates an expression of a clause in which no routine may be called directly.
+func (w *walker) within(clause string, node *pg.Node) value {
+	defer w.ascend(w.descend())
+	w.list, w.barred = nil, clause
+	return w.expr(node)
+}
+
+// rowwise is within, for a clause that sees one row at a time.
+func (w *walker) rowwise(clause string, node *pg.Node) value {
+	v := w.within(clause, node)
+	switch {
+	case v.traits&hasAggregate != 0:
+		w.failf(nowhere, pgerr.GroupingError, "aggregate functions are not allowed in %s", clause)
+	case v.traits&hasWindow != 0:
+		w.failf(nowhere, pgerr.WindowingError, "window functions are not allowed in %s", clause)
+	case v.traits&hasSet != 0:
+		w.failf(nowhere, pgerr.FeatureNotSupported, "set-returning functions are not allowed in %s", clause)
+	}
+	return v
+}
+
+func (w *walker) exprs(nodes []*pg.Node) []value {
+	values := make([]value, len(nodes))
+	for i, node := range nodes {
+		values[i] = w.expr(node)
+	}
+	return values
+}
+
+func (w *walker) dispatch(node *pg.Node) value {
+	switch n := node.GetNode().(type) {
+	case *pg.Node_AConst:
+		return w.literal(n.AConst)
+	case *pg.Node_ParamRef:
+		return w.param(n.ParamRef)
+	case *pg.Node_ColumnRef:
+		return w.columnRef(n.ColumnRef)
+	case *pg.Node_TypeCast:
+		return w.typeCast(n.TypeCast)
+	case *pg.Node_AExpr:
+		return w.operation(n.AExpr)
+	case *pg.Node_BoolExpr:
+		return w.logic(n.BoolExpr)
+	case *pg.Node_NullTest:
+		return w.nullTest(n.NullTest)
+	case *pg.Node_BooleanTest:
+		return w.booleanTest(n.BooleanTest)
+	case *pg.Node_FuncCall:
+		return w.call(n.FuncCall)
+	case *pg.Node_SqlvalueFunction:
+		return w.valueFunction(n.SqlvalueFunction)
+	case *pg.Node_SubLink:
+		return w.subLink(n.SubLink)
+	case *pg.Node_CaseExpr:
+		return w.caseExpr(n.CaseExpr)
+	case *pg.Node_CoalesceExpr:
+		return w.oneOf("COALESCE", n.CoalesceExpr.Args)
+	case *pg.Node_MinMaxExpr:
+		if n.MinMaxExpr.Op == pg.MinMaxOp_IS_GREATEST {
+			return w.oneOf("GREATEST", n.MinMaxExpr.Args)
+		}
+		return w.oneOf("LEAST", n.MinMaxExpr.Args)
+	case *pg.Node_AArrayExpr:
+		return w.array(w.exprs(n.AArrayExpr.Elements), n.AArrayExpr.Location)
+	case *pg.Node_RowExpr:
+		return w.row(n.RowExpr)
+	case *pg.Node_AIndirection:
+		return w.indirection(w.expr(n.AIndirection.Arg), n.AIndirection.Indirection)
+	case *pg.Node_CollateClause:
+		return w.collate(n.CollateClause)
+	case *pg.Node_GroupingFunc:
+		w.traits |= hasAggregate
+		w.list = nil
+		return derive(expand("CAST(GROUPING($*) AS INTEGER)", w.exprs(n.GroupingFunc.Args)...), pgdata.Int32.Type())
+	case *pg.Node_SetToDefault:
+		w.failf(n.SetToDefault.Location, pgerr.SyntaxError, "DEFAULT is not allowed in this context")
+	}
+	fail(unsupportedNode(node))
+	return value{}
+}
+
+func unsupportedNode(node *pg.Node) error {
+	message := node.ProtoReflect()
+	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
+		return pgerr.Unsupported("the construct %s", field.Message().Name())
+	}
+	return pgerr.New(pgerr.SyntaxError, "an expression is missing")
+}
+
+func (w *walker) literal(c *pg.A_Const) value {
+	switch v := c.Val.(type) {
+	case *pg.A_Const_Ival:
+		text := strconv.Itoa(int(v.Ival.Ival))
+		if v.Ival.Ival >= 0 {
+			return value{Expr: Expr{SQL: text, Type: pgdata.Int32.Type(), Literal: &text}}
+		}
+		return w.constant(text, pgdata.Int32.Type())
+	case *pg.A_Const_Fval:
+		return w.number(strings.ReplaceAll(v.Fval.Fval, "_", ""))
+	case *pg.A_Const_Boolval:
+		return w.constant(strconv.FormatBool(v.Boolval.Boolval), pgdata.Bool.Type())
+	case *pg.A_Const_Sval:
+		return value{Expr: Expr{SQL: duck.Quote(v.Sval.Sval), Literal: &v.Sval.Sval}, untyped: true, location: c.Location}
+	}
+	w.refuse(!c.Isnull, c.Location, "a bit string")
+	return value{Expr: Expr{SQL: "NULL"}, untyped: true, location: c.Location}
+}
+
+// number reads a numeric constant that the grammar did not take for an integer.
+func (w *walker) number(text string) value {
+	if strings.ContainsAny(text, "xXoObB") && len(text) <= maxNumberText {
+		if n, ok := new(big.Int).SetString(text, 0); ok {
+			text = n.String()
+		}
+	}
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		if n == int64(int32(n)) {
+			return w.constant(text, pgdata.Int32.Type())
+		}
+		return w.constant(text, pgdata.Int64.Type())
+	}
+	whole, fraction := countDigits(text)
+	if whole > pgdata.MaxPrecision || fraction >= pgdata.MaxPrecision && strings.ContainsAny(text, "eE") {
+		return w.constant(text, pgdata.Float64.Type())
+	}
+	return w.constant(text, pgdata.Numeric())
+}
+
+func (w *walker) typeCast(c *pg.TypeCast) value {
+	if v, ok := w.intervalWithUnit(c); ok {
+		return v
+	}
+	t, err := Type(c.TypeName)
+	if err != nil {
+		fail(w.at(c.TypeName.Location, err))
+	}
+	if array := c.Arg.GetAArrayExpr(); array != nil && t.Kind == pgdata.List {
+		return w.typedArray(array, t)
+	}
+	v := w.cast(w.expr(c.Arg), t, c.Location)
+	if modifiers := c.TypeName.Typmods; len(modifiers) > 0 && familyOf(t) != texts && familyOf(t) != numbers {
+		v = w.roundTime(v, modifiers[0].GetAConst().GetIval().GetIval())
+	}
+	return v
+}
+
+// typedArray translates ARRAY[…]::t, in which the cast types each element.
+func (w *walker) typedArray(array *pg.A_ArrayExpr, t pgdata.Type) value {
+	if len(array.Elements) == 0 {
+		return derive(duck.Cast("[]", t), t)
+	}
+	elements := w.exprs(array.Elements)
+	for i, e := range elements {
+		to := t.Elem()
+		if e.Type.Kind == pgdata.List {
+			to = t
+		}
+		elements[i] = w.cast(e, to, array.Location)
+	}
+	return w.array(elements, array.Location)
+}
+
+func (w *walker) array(elements []value, location int32) value {
+	if len(elements) == 0 {
+		fail(w.at(location, pgerr.New(pgerr.IndeterminateDatatype, "cannot determine type of empty array").
+			WithHint("Explicitly cast to the desired type, for example ARRAY[]::integer[].")))
+	}
+	t := w.unify("ARRAY", elements)
+	v := derive("list_value("+commas(elements)+")", listOf(t), elements...)
+	v.items = elements
+	return v
+}
+
+func (w *walker) row(r *pg.RowExpr) value {
+	w.refuse(len(r.Args) == 0, r.Location, "an empty row")
+	var fields []output
+	for _, arg := range r.Args {
+		if ref := arg.GetColumnRef(); isStar(ref.GetFields()) {
+			fields = append(fields, w.star(ref)...)
+		} else {
+			fields = append(fields, output{value: w.resolve(w.expr(arg))})
+		}
+	}
+	for i := range fields {
+		fields[i].name = "f" + strconv.Itoa(i+1)
+	}
+	return record(fields)
+}
+
+func (w *walker) logic(e *pg.BoolExpr) value {
+	operator := strings.TrimSuffix(e.Boolop.String(), "_EXPR")
+	args := w.exprs(e.Args)
+	for i, a := range args {
+		args[i] = w.boolean(a, operator)
+	}
+	switch e.Boolop {
+	case pg.BoolExprType_AND_EXPR:
+		return and(args...)
+	case pg.BoolExprType_OR_EXPR:
+		return or(args...)
+	}
+	return not(args[0])
+}
+
+func truth(sql string, from ...value) value { return derive(sql, pgdata.Bool.Type(), from...) }
+
+func not(v value) value { return truth("(NOT "+v.SQL+")", v) }
+
+func and(terms ...value) value {
+	v := truth(infix("AND", terms...), terms...)
+	v.conjuncts, v.test = terms, allOf(terms)
+	return v
+}
+
+func or(terms ...value) value {
+	v := truth(infix("OR", terms...), terms...)
+	v.test = anyOf(terms)
+	return v
+}
+
+func (w *walker) nullTest(t *pg.NullTest) value {
+	operands := []*pg.Node{t.Arg}
+	if row := t.Arg.GetRowExpr(); len(row.GetArgs()) > 0 {
+		operands = row.Args
+	}
+	terms := w.exprs(operands)
+	for i, v := range terms {
+		terms[i] = isNull(v, t.Nulltesttype == pg.NullTestType_IS_NULL)
+	}
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return and(terms...)
+}
+
+func (w *walker) booleanTest(t *pg.BooleanTest) value {
+	test := strings.ReplaceAll(t.Booltesttype.String(), "_", " ")
+	v := w.boolean(w.expr(t.Arg), test)
+	return truth("("+v.SQL+" "+strings.Replace(test, "UNKNOWN", "NULL", 1)+")", v)
+}
+
+func (w *walker) caseExpr(c *pg.CaseExpr) value {
+	var subject value
+	sql := []string{"CASE"}
+	if c.Arg != nil {
+		subject = w.resolve(w.expr(c.Arg))
+		sql = append(sql, subject.SQL)
+	}
+	var tests, results []value
+	for _, arg := range c.Args {
+		when := arg.GetCaseWhen()
+		test := w.expr(when.Expr)
+		if c.Arg != nil {
+			_, test = w.comparable("=", subject, test, when.Location)
+		} else {
+			test = w.boolean(test, "CASE/WHEN")
+		}
+		tests, results = append(tests, test), append(results, w.expr(when.Result))
+	}
+	if c.Defresult != nil {
+		results = append(results, w.expr(c.Defresult))
+	}
+	t := w.unify("CASE", results)
+	for i, test := range tests {
+		sql = append(sql, "WHEN", test.SQL, "THEN", results[i].SQL)
+	}
+	if c.Defresult != nil {
+		sql = append(sql, "ELSE", results[len(tests)].SQL)
+	}
+	return derive(strings.Join(sql, " ")+" END", t)
+}
+
+// oneOf translates a construct whose result is one of its arguments.
+func (w *walker) oneOf(construct string, nodes []*pg.Node) value {
+	args := w.exprs(nodes)
+	t := w.unify(construct, args)
+	return derive(construct+"("+commas(args)+")", t)
+}
+
+// collate accepts the collations that compare bytes, as the engine does.
+func (w *walker) collate(c *pg.CollateClause) value {
+	name := nameOf(c.Collname)
+	bytewise := name.Name == "default" || name.Name == "C" || name.Name == "POSIX" || name.Name == "ucs_basic"
+	w.refuse(!name.system() || !bytewise, c.Location, "collation "+strconv.Quote(name.dotted()))
+	return w.expr(c.Arg)
+}
+
+// indirection applies subscripts and field names.
+func (w *walker) indirection(v value, steps []*pg.Node) value {
+	if len(steps) > maxDepth {
+		fail(tooDeep())
+	}
+	for _, step := range steps {
+		switch s := step.Node.(type) {
+		case *pg.Node_AIndices:
+			v = w.subscript(v, s.AIndices)
+		case *pg.Node_String_:
+			v = w.field(v, s.String_.Sval)
+		default:
+			w.refuse(true, nowhere, "row expansion with * at this place")
+		}
+	}
+	return v
+}
+
+func (w *walker) field(v value, name string) value {
+	sql := "struct_extract(" + v.SQL + ", " + duck.Quote(name) + ")"
+	if !v.known() {
+		return derive(sql, pgdata.Type{}, v)
+	}
+	if v.Type.Kind != pgdata.Struct {
+		w.failf(nowhere, pgerr.WrongObjectType, "column notation .%s applied to type %s, which is not a composite type", name, label(v.Type))
+	}
+	for _, f := range v.Type.Fields {
+		if f.Name == name {
+			return derive(sql, f.Type, v)
+		}
+	}
+	w.failf(nowhere, pgerr.UndefinedColumn, "could not identify column %q in record data type", name)
+	return value{}
+}
+
+func (w *walker) subscript(v value, s *pg.A_Indices) value {
+	switch {
+	case v.Type.Kind == pgdata.JSON && !s.IsSlice:
+		return w.operator("->", v, w.expr(s.Uidx), nowhere)
+	case v.Type.Kind == pgdata.Map && !s.IsSlice:
+		key := w.convert(w.expr(s.Uidx), v.Type.Fields[0].Type)
+		return derive(expand("map_extract_value($*)", v, key), v.Type.Fields[1].Type, v, key)
+	case v.known() && v.Type.Kind != pgdata.List:
+		w.failf(nowhere, pgerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", label(v.Type))
+	}
+	// The engine counts negative subscripts from the end, where PostgreSQL finds nothing.
+	index := func(node *pg.Node, absent string) value {
+		if node == nil {
+			return derive(absent, pgdata.Int32.Type())
+		}
+		i := w.convert(w.expr(node), pgdata.Int32.Type())
+		return derive(expand("CASE WHEN $1 < 0 THEN 0 ELSE $1 END", i), i.Type, i)
+	}
+	if s.IsSlice {
+		from, to := index(s.Lidx, "1"), index(s.Uidx, "-1")
+		return derive(expand("list_slice($*)", v, from, to), v.Type, v, from, to)
+	}
+	i := index(s.Uidx, "")
+	return derive(expand("list_extract($*)", v, i), elementType(v.Type), v, i)
+}
+
+func elementType(t pgdata.Type) pgdata.Type {
+	if t.Kind != pgdata.List {
+		return pgdata.Type{}
+	}
+	return t.Elem()
+}

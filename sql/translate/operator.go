@@ -1,0 +1,174 @@
+package translate
+
+import (
+	"strings"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// jsonKey and jsonPath are JSON pointers, in which no key of a user's has a meaning of its own.
+const (
+	jsonKey  = `'/' || replace(replace($2, '~', '~0'), '/', '~1')`
+	jsonPath = `array_to_string(list_transform($2, lambda "key#": '/' || replace(replace("key#", '~', '~0'), '/', '~1')), '')`
+)
+
+// operators has the binary operators, but for comparisons and arithmetic on numbers.
+var operators = map[string][]form{
+	"+": {
+		is(date, "($1 + $2)", date, int4), is(date, "($1 + $2)", int4, date),
+		is(interval, "($1 + $2)", interval, interval),
+		is(timestamp, "($1 + $2)", timestamp, interval), is(timestamp, "($1 + $2)", interval, timestamp),
+		is(timestamptz, "($1 + $2)", timestamptz, interval), is(timestamptz, "($1 + $2)", interval, timestamptz),
+		is(clock, "($1 + $2)", clock, interval), is(clock, "($1 + $2)", interval, clock),
+		is(timestamp, "($1 + $2)", date, clock), is(timestamp, "($1 + $2)", clock, date),
+	},
+	"-": {
+		is(date, "($1 - $2)", date, int4), is(int4, "($1 - $2)", date, date),
+		is(interval, "($1 - $2)", interval, interval),
+		is(timestamp, "($1 - $2)", timestamp, interval), is(timestamptz, "($1 - $2)", timestamptz, interval),
+		is(interval, "($1 - $2)", timestamp, timestamp), is(interval, "($1 - $2)", timestamptz, timestamptz),
+		is(clock, "($1 - $2)", clock, interval),
+		is(interval, "((DATE '2000-01-01' + $1) - (DATE '2000-01-01' + $2))", clock, clock),
+	},
+	"*":  {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
+	"/":  {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
+	"^":  {is(float8, "pow($*)", float8, float8)},
+	"&":  {is(int4, "($1 & $2)", int4, int4), is(int8, "($1 & $2)", int8, int8)},
+	"|":  {is(int4, "($1 | $2)", int4, int4), is(int8, "($1 | $2)", int8, int8)},
+	"#":  {is(int4, "xor($*)", int4, int4), is(int8, "xor($*)", int8, int8)},
+	"<<": {is(int4, "($1 << $2)", int4, int4), is(int8, "($1 << $2)", int8, int8)},
+	">>": {is(int4, "($1 >> $2)", int4, int4), is(int8, "($1 >> $2)", int8, int8)},
+	"||": {
+		is(text, "($1 || $2)", text, text), is(bytea, "($1 || $2)", bytea, bytea),
+		gives(firstType, "CASE WHEN $1 IS NULL THEN $2 ELSE list_concat($1, $2) END", anyArray, anyArray),
+		gives(firstType, "list_append($*)", anyArray, anyElement),
+		gives(listOfFirst, "list_prepend($*)", anyElement, anyArray),
+		is(text, "($1 || $2)", text, asString), is(text, "($1 || $2)", asString, text),
+	},
+	"~~":   {is(boolean, `($1 LIKE $2 ESCAPE '\')`, text, text)},
+	"!~~":  {is(boolean, `($1 NOT LIKE $2 ESCAPE '\')`, text, text)},
+	"~~*":  {is(boolean, `($1 ILIKE $2 ESCAPE '\')`, text, text)},
+	"!~~*": {is(boolean, `($1 NOT ILIKE $2 ESCAPE '\')`, text, text)},
+	"~":    {is(boolean, "regexp_matches($1, $2, 's')", text, text)},
+	"!~":   {is(boolean, "(NOT regexp_matches($1, $2, 's'))", text, text)},
+	"~*":   {is(boolean, "regexp_matches($1, $2, 'si')", text, text)},
+	"!~*":  {is(boolean, "(NOT regexp_matches($1, $2, 'si'))", text, text)},
+	"^@":   {is(boolean, "starts_with($*)", text, text)},
+	"@>":   {is(boolean, "(list_has_all($1, $2) AND list_count($2) = len($2))", anyArray, anyArray)},
+	"<@":   {is(boolean, "(list_has_all($2, $1) AND list_count($1) = len($1))", anyArray, anyArray)},
+	"&&":   {is(boolean, "list_has_any($*)", anyArray, anyArray)},
+	"->":   {is(jsonType, "json_extract($1, "+jsonKey+")", jsonType, text), is(jsonType, "json_extract($*)", jsonType, int8)},
+	"->>":  {is(text, "json_extract_string($1, "+jsonKey+")", jsonType, text), is(text, "json_extract_string($*)", jsonType, int8)},
+	"#>":   {is(jsonType, "json_extract($1, "+jsonPath+")", jsonType, textArray)},
+	"#>>":  {is(text, "json_extract_string($1, "+jsonPath+")", jsonType, textArray)},
+	"?": {is(boolean, "CASE json_type($1) WHEN 'ARRAY' THEN list_contains(json_extract($1, '$[*]'), to_json($2)) "+
+		"ELSE list_contains(json_keys($1), $2) END", jsonType, text)},
+}
+
+// prefixes has the operators that take one operand.
+var prefixes = map[string][]form{
+	"-":   {gives(firstType, "(- $1)", anyNumber), is(interval, "(- $1)", interval)},
+	"+":   {gives(firstType, "$1", anyNumber)},
+	"@":   {gives(firstType, "abs($1)", anyNumber)},
+	"~":   {is(int4, "(~ $1)", int4), is(int8, "(~ $1)", int8)},
+	"|/":  {is(float8, "sqrt($1)", float8)},
+	"||/": {is(float8, "cbrt($1)", float8)},
+}
+
+func (w *walker) prefix(name string, operand value, location int32) value {
+	f, ok := choose(prefixes[name], []value{operand})
+	if !ok {
+		w.failf(location, pgerr.UndefinedFunction, "operator does not exist: %s %s", name, label(operand.Type))
+	}
+	return w.apply(f, []value{operand})
+}
+
+func (w *walker) noOperator(name string, l, r value, location int32) {
+	fail(w.at(location, pgerr.New(pgerr.UndefinedFunction, "operator does not exist: %s %s %s", label(l.Type), name, label(r.Type)).
+		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts.")))
+}
+
+func (w *walker) operator(name string, l, r value, location int32) value {
+	switch name {
+	case "+", "-", "*", "/", "%":
+		if v, ok := w.arithmetic(name, l, r); ok {
+			return v
+		}
+		if name == "-" && familyOf(l.Type) == instants && r.untyped && r.Literal != nil && looksLikeDate(*r.Literal) {
+			r = w.adopt(r, l.Type)
+		}
+	default:
+		if isComparison(name) {
+			return w.compare(name, l, r, location)
+		}
+	}
+	args := []value{l, r}
+	f, ok := choose(operators[name], args)
+	if !ok {
+		w.noOperator(name, l, r, location)
+	}
+	return w.apply(f, args)
+}
+
+func looksLikeDate(text string) bool {
+	year, _, ok := strings.Cut(strings.TrimSpace(text), "-")
+	return ok && len(year) == 4 && strings.Trim(year, "0123456789") == ""
+}
+
+// arithmetic translates an operation on numbers, or on operands of which the
+// walk does not know enough.
+func (w *walker) arithmetic(operator string, l, r value) (value, bool) {
+	if familyOf(l.Type) == numbers || familyOf(r.Type) == numbers {
+		l, r = w.adopt(l, r.Type), w.adopt(r, l.Type)
+	}
+	if l.untyped && r.untyped {
+		l, r = w.adopt(l, pgdata.Numeric()), w.adopt(r, pgdata.Numeric())
+	}
+	if !l.known() && !l.untyped || !r.known() && !r.untyped {
+		return derive(infix(operator, l, r), pgdata.Type{}, l, r), true
+	}
+	if familyOf(l.Type) != numbers || familyOf(r.Type) != numbers {
+		return value{}, false
+	}
+	t := commonNumber(l.Type, r.Type)
+	switch {
+	case t.Kind == pgdata.Decimal:
+		return w.decimalArithmetic(operator, l, r), true
+	case t.Kind == pgdata.Float32 && l.Type.Kind != r.Type.Kind:
+		t = pgdata.Float64.Type()
+	}
+	return derive(infix(operator, w.convert(l, t), w.convert(r, t)), t, l, r), true
+}
+
+// maxShortPrecision is the most digits that the engine computes in 64 bits. It
+// does not widen two such decimals by itself, but overflows.
+const maxShortPrecision = 18
+
+func (w *walker) decimalArithmetic(operator string, l, r value) value {
+	if operator == "/" {
+		double := pgdata.Float64.Type()
+		quotient := derive(infix("/", w.convert(l, double), w.convert(r, double)), double, l, r)
+		return w.convert(quotient, pgdata.Numeric())
+	}
+	a, b := decimalFor(l), decimalFor(r)
+	t := roomFor(max(wholeDigits(a), wholeDigits(b))+1, int(max(a.Scale, b.Scale)))
+	if operator == "*" {
+		t = roomFor(wholeDigits(a)+wholeDigits(b), int(a.Scale)+int(b.Scale))
+		if t.Precision > maxShortPrecision {
+			a.Precision = max(a.Precision, maxShortPrecision+1)
+		}
+	} else {
+		a, b = t, t
+	}
+	return derive(duck.Cast(infix(operator, w.convert(l, a), w.convert(r, b)), t), t, l, r)
+}
+
+// decimalFor returns the narrowest decimal type that is sure to hold a number.
+func decimalFor(v value) pgdata.Type {
+	if v.Literal != nil && v.Type.Kind.Integer() {
+		return exactType(*v.Literal)
+	}
+	return asDecimal(v.Type)
+}

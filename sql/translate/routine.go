@@ -1,0 +1,228 @@
+package translate
+
+import (
+	"slices"
+	"strconv"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// routine finds a routine, unless a function of pg_catalog comes first.
+func (w *walker) routine(name Name) (Routine, bool) {
+	if name.Schema == systemSchema || allowed(name) {
+		return Routine{}, false
+	}
+	return w.env.Routine(name)
+}
+
+// meet notes a call in the first pass, and finds its verdict in the second.
+func (w *walker) meet(call *pg.FuncCall, r Routine) *site {
+	switch {
+	case r.Changes && w.inView:
+		w.failf(nowhere, pgerr.InvalidObjectDefinition, "%s changes data, and cannot be called in a view", nameOf(call.Funcname).dotted())
+	case r.Changes && w.barred != "":
+		fail(w.at(call.Location, unsafeCall(call, w.barred)))
+	}
+	w.traits |= hasRoutine
+	if !w.running {
+		s := &site{call: call, changes: r.Changes, frame: w.frame}
+		w.survey.sites = append(w.survey.sites, s)
+		return s
+	}
+	if w.nextSite < len(w.survey.sites) {
+		s := w.survey.sites[w.nextSite]
+		if w.nextSite++; s.call == call || w.inView && !s.changes {
+			return s
+		}
+	}
+	fail(pgerr.New(pgerr.SerializationFailure, "a view changed while the statement was running"))
+	return nil
+}
+
+func (w *walker) routineArguments(call *pg.FuncCall, r Routine) (names []string, args []value) {
+	w.plain(call)
+	for i, node := range w.arguments(call) {
+		name := ""
+		if named := node.GetNamedArgExpr(); named != nil {
+			if name, node = named.Name, named.Arg; slices.Contains(names, name) {
+				w.failf(named.Location, pgerr.SyntaxError, "argument name %q used more than once", name)
+			}
+		} else if i > 0 && names[i-1] != "" {
+			w.failf(call.Location, pgerr.SyntaxError, "positional argument cannot follow named argument")
+		}
+		v := w.expr(node)
+		if v.param > 0 && r.ArgType != nil {
+			v = w.adopt(v, r.ArgType(i, name))
+		}
+		if v.param > 0 {
+			v = w.resolve(v)
+		}
+		names, args = append(names, name), append(args, v)
+	}
+	return names, args
+}
+
+// argumentsSelect returns the start of a query for Call.Args.
+func (w *walker) argumentsSelect(args []value) string {
+	outputs := make([]output, len(args))
+	for i, a := range args {
+		outputs[i] = output{name: "argument#" + strconv.Itoa(i+1), value: a}
+	}
+	if derive("", pgdata.Type{}, args...).traits&hasSubquery == 0 {
+		return "SELECT " + selectItems(outputs)
+	}
+	return w.ctesInScope() + "SELECT " + selectItems(outputs)
+}
+
+// rows translates a call in FROM.
+func (w *walker) rows(call *pg.FuncCall, r Routine, alias *pg.Alias) fromItem {
+	s, name := w.meet(call, r), nameOf(call.Funcname)
+	w.list, w.barred = nil, "the arguments of a function in FROM"
+	// An argument is evaluated once, as a select list without FROM is.
+	list := &selectList{oneRow: true}
+	if !w.inView {
+		w.list, w.barred = list, ""
+	}
+	names, args := w.routineArguments(call, r)
+	if derive("", pgdata.Type{}, args...).traits&perRow != 0 {
+		fail(w.at(call.Location, pgerr.Unsupported("an argument of %s in FROM that depends on rows", name.dotted()).
+			WithHint("To run it for each row, call it in the select list: SELECT %s(column) FROM ….", name.dotted())))
+	}
+	if r.Rows == nil {
+		w.failf(call.Location, pgerr.FeatureNotSupported, "%s cannot be called in FROM", name.dotted())
+	}
+	relation := must(r.Rows(Call{Site: call, Names: names, Args: w.argumentsSelect(args), Skip: !s.runs}))
+	item := w.relation(name.Name, relation)
+	w.rename(item.sources[0], alias)
+	return item
+}
+
+// selectList is a select list, as a place for calls.
+type selectList struct {
+	stmt   *pg.SelectStmt
+	oneRow bool // nothing but the list itself can make the query have other than one row
+	sites  []*site
+	stage  *stage // in the second pass, if the calls run over staged rows
+}
+
+// stage holds a query's rows while the calls in its select list run over them.
+type stage struct {
+	alias   string
+	columns []output
+	calls   []stagedCall
+}
+
+type stagedCall struct {
+	Call
+	routine Routine
+	alias   string // of its counts
+}
+
+func (w *walker) newSelectList(stmt *pg.SelectStmt) *selectList {
+	list := &selectList{stmt: stmt, oneRow: stmt.FromClause == nil && stmt.WhereClause == nil &&
+		stmt.GroupClause == nil && stmt.HavingClause == nil && stmt.LimitOffset == nil}
+	if w.running && w.survey.staged[stmt] {
+		list.stage = &stage{alias: w.generate("stage")}
+	}
+	return list
+}
+
+// keep makes a staged column of an expression, and returns the way to read it.
+func (s *stage) keep(v value) value {
+	if v.traits == 0 {
+		return v
+	}
+	name := "kept#" + strconv.Itoa(len(s.columns))
+	s.columns = append(s.columns, output{name: name, value: v})
+	kept := derive(s.alias+"."+duck.Ident(name), v.Type)
+	kept.traits = hasColumn
+	return kept
+}
+
+// count translates a call in a select list.
+func (w *walker) count(call *pg.FuncCall, name Name, r Routine) value {
+	s, list := w.meet(call, r), w.list
+	switch {
+	case r.Counts == nil:
+		fail(w.at(call.Location, pgerr.New(pgerr.FeatureNotSupported, "%s returns rows", name.dotted()).
+			WithHint("Call it in FROM: SELECT * FROM %s(…).", name.dotted())))
+	case w.inView:
+		fail(misplaced("the select list of a view"))
+	case list == nil:
+		fail(w.at(call.Location, misplaced(w.barred)))
+	case len(list.stmt.GetDistinctClause()) > 0:
+		fail(w.at(call.Location, misplaced("SELECT DISTINCT")))
+	}
+	s.inList, list.sites = true, append(list.sites, s)
+	names, args := w.routineArguments(call, r)
+	w.traits |= hasCount
+	c := Call{Site: call, Names: names, Skip: !s.runs}
+	if s.runs && list.stage != nil {
+		c.Args = w.argumentsSelect(args)
+		alias := w.generate("counts")
+		list.stage.calls = append(list.stage.calls, stagedCall{c, r, alias})
+		return derive(alias+".n", int8.typ)
+	}
+	if c.Skip {
+		for i, a := range args {
+			if a.traits&perRow != 0 {
+				args[i] = nullOf(a.Type)
+			}
+		}
+		c.Args = w.argumentsSelect(args)
+		must(r.Counts(c))
+		return nullOf(int8.typ)
+	}
+	c.Args = w.argumentsSelect(args)
+	counts := must(r.Counts(c))
+	if len(counts) != 1 {
+		fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", name.dotted(), len(counts)))
+	}
+	return derive(duck.Cast(strconv.FormatInt(counts[0], 10), int8.typ), int8.typ)
+}
+
+// finishList settles how the calls in a select list run, once the whole query
+// is translated, and in the second pass runs them. rows writes the query with another list.
+func (w *walker) finishList(list *selectList, q *query, reshapes bool, rows func(outputs string) string) {
+	if len(list.sites) == 0 {
+		return
+	}
+	if !w.running {
+		w.refuse(w.frame.correlated, list.sites[0].call.Location, "calling a metastore function in a correlated subquery")
+		for _, s := range list.sites {
+			s.perRow = !list.oneRow || reshapes
+			w.survey.staged[list.stmt] = s.perRow
+		}
+		return
+	}
+	st := list.stage
+	if st == nil {
+		return
+	}
+	// Outputs keep their positions, by which the query's other clauses refer to them.
+	var staged []output
+	for i, o := range q.outputs {
+		name := "output#" + strconv.Itoa(i)
+		if o.traits&hasCount != 0 || o.untyped {
+			staged = append(staged, output{name: name, value: nullOf(int4.typ)})
+			continue
+		}
+		staged = append(staged, output{name: name, value: o.value})
+		q.outputs[i].value = derive(st.alias+"."+duck.Ident(name), o.Type)
+	}
+	sql := w.ctesInScope() + rows(selectItems(append(staged, st.columns...)))
+	from, order := " FROM ("+sql+") AS "+st.alias, ""
+	if len(st.calls) > 0 {
+		from, order = " FROM "+must(w.Env.Stage(sql))+" AS "+st.alias, " ORDER BY "+st.alias+".rowid"
+	}
+	for _, c := range st.calls {
+		c.Args += from + order
+		counts := duck.Ints(must(c.routine.Counts(c.Call)))
+		from += " JOIN unnest(" + counts + ") WITH ORDINALITY AS " + c.alias + "(n, i) ON " + c.alias + ".i = " + st.alias + ".rowid + 1"
+	}
+	q.render = func() string { return "SELECT " + selectItems(q.outputs) + from + order }
+}

@@ -1,0 +1,132 @@
+package translate
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+const series = "generate_series($*)"
+
+func rowsOf(p parameter) parameter { return parameter{typ: pgdata.ListOf(p.typ)} }
+
+var (
+	jsonElements = one(is(rowsOf(jsonType), "json_extract($1, '$[*]')", jsonType))
+	textElements = one(is(textArray, "json_extract_string($1, '$[*]')", jsonType))
+	jsonKeys     = one(is(textArray, "json_keys($1)", jsonType))
+)
+
+// setReturning is the allow-list of functions that return rows. Each form gives them as a list.
+var setReturning = map[string][]form{
+	"generate_series": {
+		is(rowsOf(int4), series, int4, int4), is(rowsOf(int4), series, int4, int4, int4),
+		is(rowsOf(int8), series, int8, int8), is(rowsOf(int8), series, int8, int8, int8),
+		is(rowsOf(timestamp), series, strictTimestamp, timestamp, interval),
+		is(rowsOf(timestamptz), series, timestamptz, timestamptz, interval),
+	},
+	"unnest":                one(gives(firstType, "$1", anyArray)),
+	"generate_subscripts":   one(is(rowsOf(int4), "generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)", anyArray, int4)),
+	"string_to_table":       one(is(textArray, splitString, text, text)),
+	"regexp_split_to_table": one(is(textArray, "regexp_split_to_array($*)", text, text)),
+
+	"json_array_elements": jsonElements, "jsonb_array_elements": jsonElements,
+	"json_array_elements_text": textElements, "jsonb_array_elements_text": textElements,
+	"json_object_keys": jsonKeys, "jsonb_object_keys": jsonKeys,
+}
+
+// rangeFunction translates functions in FROM, which may refer to the items on their left.
+func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
+	defer w.ascend(w.descend())
+	w.refuse(len(r.Coldeflist) > 0, nowhere, "a column definition list")
+	w.scope = &scope{outer: w.scope.outer, frame: w.frame, sources: left}
+	var (
+		lists   []value
+		columns []pgdata.Column
+		streams string // a table function that gives the rows without making a list
+	)
+	for _, item := range r.Functions {
+		parts := item.GetList().GetItems()
+		w.refuse(len(parts) > 1 && parts[1].GetNode() != nil, nowhere, "a column definition list")
+		call := parts[0].GetFuncCall()
+		if call != nil {
+			if routine, ok := w.routine(nameOf(call.Funcname)); ok {
+				w.refuse(r.Ordinality || len(r.Functions) > 1, call.Location, "WITH ORDINALITY or ROWS FROM for this function")
+				return w.rows(call, routine, r.Alias)
+			}
+		}
+		var more []value
+		more, streams = w.functionRows(parts[0])
+		for _, list := range more {
+			lists = append(lists, list)
+			columns = append(columns, pgdata.Column{Name: columnName(parts[0]), Type: elementType(list.Type)})
+		}
+	}
+	name := columns[0].Name
+	switch {
+	case len(columns) > 1:
+		streams = ""
+	case strings.HasSuffix(strings.TrimSuffix(name, "_text"), "_array_elements"):
+		columns[0].Name = "value"
+	case r.Alias != nil:
+		columns[0].Name = r.Alias.Aliasname
+	}
+	if r.Ordinality {
+		columns = append(columns, pgdata.Column{Name: "ordinality", Type: int8.typ})
+	}
+	alias := w.generate("rows")
+	sql := "(" + zip(lists, streams, r.Ordinality) + ") AS " + alias + "(" + strings.Join(engineNames(columns), ", ") + ")"
+	return fromItem{sources: []*source{w.rename(newSource(name, alias, columns), r.Alias)}, render: func() string { return sql }}
+}
+
+// functionRows returns the rows of a function in FROM, as a list for each column.
+func (w *walker) functionRows(node *pg.Node) (lists []value, streams string) {
+	defer w.ascend(w.descend())
+	w.list, w.barred = nil, "the arguments of a function in FROM"
+	call := node.GetFuncCall()
+	if call == nil || !nameOf(call.Funcname).system() || setReturning[nameOf(call.Funcname).Name] == nil {
+		return []value{w.array([]value{w.rowwise("functions in FROM", node)}, nowhere)}, ""
+	}
+	args := w.positional(call)
+	all := derive("", pgdata.Type{}, args...).traits
+	if all&(hasAggregate|hasWindow|hasSet) != 0 {
+		w.failf(call.Location, pgerr.FeatureNotSupported, "aggregate, window and set-returning functions are not allowed in functions in FROM")
+	}
+	groups, name := [][]value{args}, nameOf(call.Funcname).Name
+	if name == "unnest" && len(args) > 1 {
+		groups = slices.Collect(slices.Chunk(args, 1))
+	}
+	for _, group := range groups {
+		list, _ := w.function(call, group)
+		lists = append(lists, list)
+	}
+	if name == "generate_series" && all == 0 && elementType(lists[0].Type).Kind.Integer() {
+		streams = fill(series, args)
+	}
+	return lists, streams
+}
+
+// zip returns a query that reads lists side by side.
+func zip(lists []value, streams string, ordinality bool) string {
+	if streams != "" {
+		element := duck.Cast("s.v", lists[0].Type.Elem())
+		if ordinality {
+			return "SELECT " + element + ", s.n FROM " + streams + " WITH ORDINALITY AS s(v, n)"
+		}
+		return "SELECT " + element + " FROM " + streams + " AS s(v)"
+	}
+	var named, unnested, lengths []string
+	for i, list := range lists {
+		name := `"list#` + strconv.Itoa(i) + `"`
+		named, unnested, lengths = append(named, list.SQL+" AS "+name), append(unnested, "unnest("+name+")"), append(lengths, "len("+name+")")
+	}
+	if ordinality {
+		unnested = append(unnested, "unnest(generate_series(1, greatest("+strings.Join(lengths, ", ")+")))")
+	}
+	return "SELECT " + strings.Join(unnested, ", ") + " FROM (SELECT " + strings.Join(named, ", ") + ")"
+}
