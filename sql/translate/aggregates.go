@@ -29,9 +29,9 @@ func widest(args []value) pgdata.Type {
 
 // aggregates is the allow-list of aggregate functions.
 var aggregates = map[string][]form{
-	"count": {is(int8, "count"), is(int8, "count", anything)},
+	"count": {is(bigint, "count"), is(bigint, "count", anything)},
 	"sum": {
-		is(int8, "sum", int4), is(wideInteger, "sum", anyInteger), gives(widest, "sum", decimal),
+		is(bigint, "sum", integer), is(wideInteger, "sum", anyInteger), gives(widest, "sum", decimal),
 		is(float4, "sum", float4), is(float8, "sum", float8), is(interval, "sum", interval),
 	},
 	"avg":       append(statistic("avg"), is(interval, "avg", interval)),
@@ -58,9 +58,9 @@ var aggregates = map[string][]form{
 	"regr_slope": regression("regr_slope"), "regr_intercept": regression("regr_intercept"), "regr_r2": regression("regr_r2"),
 	"regr_avgx": regression("regr_avgx"), "regr_avgy": regression("regr_avgy"),
 	"regr_sxx": regression("regr_sxx"), "regr_sxy": regression("regr_sxy"), "regr_syy": regression("regr_syy"),
-	"regr_count": one(is(int8, "regr_count", float8, float8)),
+	"regr_count": one(is(bigint, "regr_count", float8, float8)),
 
-	"approx_count_distinct": one(is(int8, "approx_count_distinct", anything)),
+	"approx_count_distinct": one(is(bigint, "approx_count_distinct", anything)),
 }
 
 var floatArray = parameter{pgdata.ListOf(float8.typ), func(t pgdata.Type) bool { return familyOf(elementType(t)) == numbers }, converted}
@@ -77,20 +77,20 @@ var orderedSets = map[string][]form{
 
 func shifting(engine string) []form {
 	return []form{
-		gives(firstType, engine, anyElement), gives(firstType, engine, anyElement, int8),
-		gives(firstType, engine, anyElement, int8, anyElement),
+		gives(firstType, engine, anyElement), gives(firstType, engine, anyElement, bigint),
+		gives(firstType, engine, anyElement, bigint, anyElement),
 	}
 }
 
 // windowFunctions has the functions that need OVER.
 var windowFunctions = map[string][]form{
-	"row_number": one(is(int8, "row_number")), "rank": one(is(int8, "rank")), "dense_rank": one(is(int8, "dense_rank")),
+	"row_number": one(is(bigint, "row_number")), "rank": one(is(bigint, "rank")), "dense_rank": one(is(bigint, "dense_rank")),
 	"percent_rank": one(is(float8, "percent_rank")), "cume_dist": one(is(float8, "cume_dist")),
-	"ntile": one(is(int4, "ntile", int8)),
+	"ntile": one(is(integer, "ntile", bigint)),
 	"lag":   shifting("lag"), "lead": shifting("lead"),
 	"first_value": one(gives(firstType, "first_value", anything)),
 	"last_value":  one(gives(firstType, "last_value", anything)),
-	"nth_value":   one(gives(firstType, "nth_value", anything, int8)),
+	"nth_value":   one(gives(firstType, "nth_value", anything, bigint)),
 }
 
 // aggregate translates a call of an aggregate or a window function.

@@ -121,7 +121,7 @@ func (w *walker) intervalArguments(call *pg.FuncCall) []value {
 	}
 	for i := range args {
 		if args[i].SQL == "" {
-			args[i] = w.constant("0", int4.typ)
+			args[i] = w.constant("0", integer.typ)
 		}
 	}
 	return args

@@ -62,8 +62,8 @@ var (
 	interval    = exactly(pgdata.Interval)
 	uuid        = exactly(pgdata.UUID)
 	float4      = exactly(pgdata.Float32)
-	int4        = integerUpTo(pgdata.Int32)
-	int8        = integerUpTo(pgdata.Int64)
+	integer     = integerUpTo(pgdata.Int32)
+	bigint      = integerUpTo(pgdata.Int64)
 	float8      = parameter{pgdata.Float64.Type(), inFamily(numbers), converted}
 	timestamptz = parameter{pgdata.TimestampTZ.Type(), inFamily(instants), converted}
 	timestamp   = parameter{pgdata.Timestamp.Type(), func(t pgdata.Type) bool {
@@ -76,9 +76,10 @@ var (
 	jsonType  = parameter{pgdata.JSON.Type(), func(t pgdata.Type) bool { return t.Builtin().Kind == pgdata.JSON && !t.IsArray() }, converted}
 	textArray = parameter{pgdata.ListOf(text.typ), func(t pgdata.Type) bool { return elementType(t).Kind == pgdata.Text }, converted}
 	asString  = parameter{text.typ, always, converted}
+	notArray  = parameter{text.typ, func(t pgdata.Type) bool { return t.Kind != pgdata.List }, converted}
 
 	decimal    = parameter{pgdata.Numeric(), func(t pgdata.Type) bool { return t.Kind == pgdata.Decimal }, unchanged}
-	anyInteger = parameter{int8.typ, func(t pgdata.Type) bool { return t.Kind.Integer() }, unchanged}
+	anyInteger = parameter{bigint.typ, func(t pgdata.Type) bool { return t.Kind.Integer() }, unchanged}
 	anyNumber  = parameter{float8.typ, inFamily(numbers), unchanged}
 	anyMap     = parameter{pgdata.Type{}, inFamily(maps), unchanged}
 	anything   = parameter{text.typ, always, unchanged}

@@ -104,6 +104,12 @@ func (w *walker) heapInsert(stmt *pg.InsertStmt, target Target) Query {
 	if stmt.OnConflictClause != nil {
 		sql += w.onConflict(stmt.OnConflictClause, stmt.Relation, target)
 	}
+	// The engine does not know the table's alias in the RETURNING of an INSERT,
+	// and a subquery's columns could capture the bare names.
+	w.noSubquery = "the RETURNING list of an INSERT"
+	for i, c := range target.Columns {
+		table.sources[0].columns[i].sql = duck.Ident(c.Name)
+	}
 	return w.returning(sql, stmt.ReturningList, table)
 }
 

@@ -82,11 +82,12 @@ func invalidInput(text string, t pgdata.Type) error {
 
 func booleanLiteral(text string) string {
 	word := strings.ToLower(strings.TrimSpace(text))
+	abbreviates := func(full string) bool { return strings.HasPrefix(full, word) }
 	switch {
 	case word == "":
-	case word == "1", word == "on", strings.HasPrefix("true", word), strings.HasPrefix("yes", word):
+	case word == "1", word == "on", abbreviates("true"), abbreviates("yes"):
 		return "true"
-	case word == "0", word == "of", word == "off", strings.HasPrefix("false", word), strings.HasPrefix("no", word):
+	case word == "0", word == "of", word == "off", abbreviates("false"), abbreviates("no"):
 		return "false"
 	}
 	fail(invalidInput(text, pgdata.Bool.Type()))

@@ -17,7 +17,7 @@ const (
 // operators has the binary operators, but for comparisons and arithmetic on numbers.
 var operators = map[string][]form{
 	"+": {
-		is(date, "($1 + $2)", date, int4), is(date, "($1 + $2)", int4, date),
+		is(date, "($1 + $2)", date, integer), is(date, "($1 + $2)", integer, date),
 		is(interval, "($1 + $2)", interval, interval),
 		is(timestamp, "($1 + $2)", timestamp, interval), is(timestamp, "($1 + $2)", interval, timestamp),
 		is(timestamptz, "($1 + $2)", timestamptz, interval), is(timestamptz, "($1 + $2)", interval, timestamptz),
@@ -25,7 +25,7 @@ var operators = map[string][]form{
 		is(timestamp, "($1 + $2)", date, clock), is(timestamp, "($1 + $2)", clock, date),
 	},
 	"-": {
-		is(date, "($1 - $2)", date, int4), is(int4, "($1 - $2)", date, date),
+		is(date, "($1 - $2)", date, integer), is(integer, "($1 - $2)", date, date),
 		is(interval, "($1 - $2)", interval, interval),
 		is(timestamp, "($1 - $2)", timestamp, interval), is(timestamptz, "($1 - $2)", timestamptz, interval),
 		is(interval, "($1 - $2)", timestamp, timestamp), is(interval, "($1 - $2)", timestamptz, timestamptz),
@@ -35,17 +35,17 @@ var operators = map[string][]form{
 	"*":  {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
 	"/":  {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
 	"^":  {is(float8, "pow($*)", float8, float8)},
-	"&":  {is(int4, "($1 & $2)", int4, int4), is(int8, "($1 & $2)", int8, int8)},
-	"|":  {is(int4, "($1 | $2)", int4, int4), is(int8, "($1 | $2)", int8, int8)},
-	"#":  {is(int4, "xor($*)", int4, int4), is(int8, "xor($*)", int8, int8)},
-	"<<": {is(int4, "($1 << $2)", int4, int4), is(int8, "($1 << $2)", int8, int8)},
-	">>": {is(int4, "($1 >> $2)", int4, int4), is(int8, "($1 >> $2)", int8, int8)},
+	"&":  {is(integer, "($1 & $2)", integer, integer), is(bigint, "($1 & $2)", bigint, bigint)},
+	"|":  {is(integer, "($1 | $2)", integer, integer), is(bigint, "($1 | $2)", bigint, bigint)},
+	"#":  {is(integer, "xor($*)", integer, integer), is(bigint, "xor($*)", bigint, bigint)},
+	"<<": {is(integer, "($1 << $2)", integer, integer), is(bigint, "($1 << $2)", bigint, bigint)},
+	">>": {is(integer, "($1 >> $2)", integer, integer), is(bigint, "($1 >> $2)", bigint, bigint)},
 	"||": {
 		is(text, "($1 || $2)", text, text), is(bytea, "($1 || $2)", bytea, bytea),
+		is(text, "($1 || $2)", text, notArray), is(text, "($1 || $2)", notArray, text),
 		gives(firstType, "CASE WHEN $1 IS NULL THEN $2 ELSE list_concat($1, $2) END", anyArray, anyArray),
 		gives(firstType, "list_append($*)", anyArray, anyElement),
 		gives(listOfFirst, "list_prepend($*)", anyElement, anyArray),
-		is(text, "($1 || $2)", text, asString), is(text, "($1 || $2)", asString, text),
 	},
 	"~~":   {is(boolean, `($1 LIKE $2 ESCAPE '\')`, text, text)},
 	"!~~":  {is(boolean, `($1 NOT LIKE $2 ESCAPE '\')`, text, text)},
@@ -59,8 +59,8 @@ var operators = map[string][]form{
 	"@>":   {is(boolean, "(list_has_all($1, $2) AND list_count($2) = len($2))", anyArray, anyArray)},
 	"<@":   {is(boolean, "(list_has_all($2, $1) AND list_count($1) = len($1))", anyArray, anyArray)},
 	"&&":   {is(boolean, "list_has_any($*)", anyArray, anyArray)},
-	"->":   {is(jsonType, "json_extract($1, "+jsonKey+")", jsonType, text), is(jsonType, "json_extract($*)", jsonType, int8)},
-	"->>":  {is(text, "json_extract_string($1, "+jsonKey+")", jsonType, text), is(text, "json_extract_string($*)", jsonType, int8)},
+	"->":   {is(jsonType, "json_extract($1, "+jsonKey+")", jsonType, text), is(jsonType, "json_extract($*)", jsonType, bigint)},
+	"->>":  {is(text, "json_extract_string($1, "+jsonKey+")", jsonType, text), is(text, "json_extract_string($*)", jsonType, bigint)},
 	"#>":   {is(jsonType, "json_extract($1, "+jsonPath+")", jsonType, textArray)},
 	"#>>":  {is(text, "json_extract_string($1, "+jsonPath+")", jsonType, textArray)},
 	"?": {is(boolean, "CASE json_type($1) WHEN 'ARRAY' THEN list_contains(json_extract($1, '$[*]'), to_json($2)) "+
@@ -72,7 +72,7 @@ var prefixes = map[string][]form{
 	"-":   {gives(firstType, "(- $1)", anyNumber), is(interval, "(- $1)", interval)},
 	"+":   {gives(firstType, "$1", anyNumber)},
 	"@":   {gives(firstType, "abs($1)", anyNumber)},
-	"~":   {is(int4, "(~ $1)", int4), is(int8, "(~ $1)", int8)},
+	"~":   {is(integer, "(~ $1)", integer), is(bigint, "(~ $1)", bigint)},
 	"|/":  {is(float8, "sqrt($1)", float8)},
 	"||/": {is(float8, "cbrt($1)", float8)},
 }

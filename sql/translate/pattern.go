@@ -70,13 +70,13 @@ func similarToRegexp(w *walker, args []value) value {
 	for _, r := range pattern {
 		switch c := string(r); {
 		case escaped:
-			if escaped = false; strings.Contains("dDsSwW", c) {
+			if escaped = false; strings.ContainsAny(c, "dDsSwW") {
 				re.WriteString(`\`)
 			}
 			re.WriteString(regexp.QuoteMeta(c))
 		case c == escape:
 			escaped = true
-		case c == `\`, !inClass && strings.Contains(".^$", c):
+		case c == `\`, !inClass && strings.ContainsAny(c, ".^$"):
 			re.WriteString(`\` + c)
 		case inClass || c == "[":
 			inClass = c != "]"

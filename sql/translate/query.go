@@ -95,10 +95,10 @@ func (w *walker) framed(stmt *pg.SelectStmt, r *recursion) *query {
 func (w *walker) limit(stmt *pg.SelectStmt) (sql string) {
 	count := func(keyword string, node *pg.Node) value {
 		v := w.rowwise(keyword, node)
-		if !assignable(v.Type, int8.typ) {
+		if !assignable(v.Type, bigint.typ) {
 			w.failf(nowhere, pgerr.DatatypeMismatch, "argument of %s must be type bigint, not type %s", keyword, label(v.Type))
 		}
-		v = w.convert(v, int8.typ)
+		v = w.convert(v, bigint.typ)
 		w.frame.limits = true
 		sql += " " + keyword + " " + v.SQL
 		return v

@@ -165,7 +165,7 @@ func (w *walker) count(call *pg.FuncCall, name Name, r Routine) value {
 		c.Args = w.argumentsSelect(args)
 		alias := w.generate("counts")
 		list.stage.calls = append(list.stage.calls, stagedCall{c, r, alias})
-		return derive(alias+".n", int8.typ)
+		return derive(alias+".n", bigint.typ)
 	}
 	if c.Skip {
 		for i, a := range args {
@@ -175,14 +175,14 @@ func (w *walker) count(call *pg.FuncCall, name Name, r Routine) value {
 		}
 		c.Args = w.argumentsSelect(args)
 		must(r.Counts(c))
-		return nullOf(int8.typ)
+		return nullOf(bigint.typ)
 	}
 	c.Args = w.argumentsSelect(args)
 	counts := must(r.Counts(c))
 	if len(counts) != 1 {
 		fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", name.dotted(), len(counts)))
 	}
-	return derive(duck.Cast(strconv.FormatInt(counts[0], 10), int8.typ), int8.typ)
+	return derive(duck.Cast(strconv.FormatInt(counts[0], 10), bigint.typ), bigint.typ)
 }
 
 // finishList settles how the calls in a select list run, once the whole query
@@ -208,7 +208,7 @@ func (w *walker) finishList(list *selectList, q *query, reshapes bool, rows func
 	for i, o := range q.outputs {
 		name := "output#" + strconv.Itoa(i)
 		if o.traits&hasCount != 0 || o.untyped {
-			staged = append(staged, output{name: name, value: nullOf(int4.typ)})
+			staged = append(staged, output{name: name, value: nullOf(integer.typ)})
 			continue
 		}
 		staged = append(staged, output{name: name, value: o.value})

@@ -21,24 +21,24 @@ func trimming(engine string) []form {
 }
 
 func padding(engine string) []form {
-	return []form{is(text, engine+"($1, $2, ' ')", text, int4), is(text, engine+"($*)", text, int4, text)}
+	return []form{is(text, engine+"($1, $2, ' ')", text, integer), is(text, engine+"($*)", text, integer, text)}
 }
 
 var (
 	substrings = []form{
 		written(regexpSubstring, text, text),
-		is(text, "substr($1, greatest($2, 1) + $2 * 0)", text, int8),
+		is(text, "substr($1, greatest($2, 1) + $2 * 0)", text, bigint),
 		is(text, "CASE WHEN $3 < 0 THEN "+duck.Raise(pgerr.SubstringError, "'negative substring length not allowed'")+
 			" WHEN $2 >= 1 THEN substr($1, $2, $3) WHEN $2 + $3 > 1 THEN substr($1, 1, $2 + $3 - 1) ELSE substr($1, $2 * 0 + 1, $3 * 0) END",
-			text, int8, int8),
+			text, bigint, bigint),
 	}
-	lengths     = []form{is(int4, "length($1)", text), is(int4, "octet_length($1)", bytea)}
+	lengths     = []form{is(integer, "length($1)", text), is(integer, "octet_length($1)", bytea)}
 	jsonObjects = []form{is(jsonType, "json_object()"), is(jsonType, "json_object($*)", anything).repeating()}
 	jsonArrays  = []form{is(jsonType, "json_array()"), is(jsonType, "json_array($*)", anything).repeating()}
 	jsonTypes   = one(is(text, "CASE json_type($1) WHEN 'VARCHAR' THEN 'string' WHEN 'BIGINT' THEN 'number' "+
 		"WHEN 'UBIGINT' THEN 'number' WHEN 'DOUBLE' THEN 'number' ELSE lower(json_type($1)) END", jsonType))
 	toJSON     = one(is(jsonType, "to_json($1)", anything))
-	jsonLength = one(is(int4, "json_array_length($1)", jsonType))
+	jsonLength = one(is(integer, "json_array_length($1)", jsonType))
 	jsonAtPath = one(written(extractPath("#>"), jsonType, text).repeating())
 	textAtPath = one(written(extractPath("#>>"), jsonType, text).repeating())
 	startTime  = one(written(func(w *walker, _ []value) value { return w.now() }))
@@ -56,13 +56,13 @@ var scalars = map[string][]form{
 	"floor":   rounding("floor"),
 	"round": {
 		gives(wholePart, "round($1)", decimal), is(float8, "round_even($1, 0)", float8),
-		written(toDigits("round"), anyNumber, int4),
+		written(toDigits("round"), anyNumber, integer),
 	},
-	"trunc": append(rounding("trunc"), written(toDigits("trunc"), anyNumber, int4)),
+	"trunc": append(rounding("trunc"), written(toDigits("trunc"), anyNumber, integer)),
 	"mod":   one(gives(firstType, "($1 % $2)", anyElement, anyElement)),
-	"div":   {is(int8, "($1 / $2)", int8, int8), is(decimal, "trunc($1 / $2)", float8, float8)},
-	"gcd":   {is(int4, "gcd($*)", int4, int4), is(int8, "gcd($*)", int8, int8)},
-	"lcm":   {is(int4, "lcm($*)", int4, int4), is(int8, "lcm($*)", int8, int8)},
+	"div":   {is(bigint, "($1 / $2)", bigint, bigint), is(decimal, "trunc($1 / $2)", float8, float8)},
+	"gcd":   {is(integer, "gcd($*)", integer, integer), is(bigint, "gcd($*)", bigint, bigint)},
+	"lcm":   {is(integer, "lcm($*)", integer, integer), is(bigint, "lcm($*)", bigint, bigint)},
 	"power": one(is(float8, "pow($*)", float8, float8)),
 	"pow":   one(is(float8, "pow($*)", float8, float8)),
 	"log":   {is(float8, "log10($1)", float8), is(float8, "log($*)", float8, float8)},
@@ -75,38 +75,38 @@ var scalars = map[string][]form{
 	"pi":              one(is(float8, "pi()")),
 	"random":          one(is(float8, "random()").with(hasVolatile)),
 	"gen_random_uuid": one(is(uuid, "gen_random_uuid()").with(hasVolatile)),
-	"width_bucket": one(is(int4, "CASE WHEN ($1 - $2) / ($3 - $2) < 0 THEN 0 WHEN ($1 - $2) / ($3 - $2) >= 1 THEN $4 + 1 "+
-		"ELSE floor(($1 - $2) * $4 / ($3 - $2)) + 1 END", float8, float8, float8, int4)),
+	"width_bucket": one(is(integer, "CASE WHEN ($1 - $2) / ($3 - $2) < 0 THEN 0 WHEN ($1 - $2) / ($3 - $2) >= 1 THEN $4 + 1 "+
+		"ELSE floor(($1 - $2) * $4 / ($3 - $2)) + 1 END", float8, float8, float8, integer)),
 
 	"length": lengths, "char_length": lengths[:1], "character_length": lengths[:1],
-	"octet_length": {is(int4, "strlen($1)", text), lengths[1]},
-	"bit_length":   {is(int4, "(8 * strlen($1))", text), is(int4, "(8 * octet_length($1))", bytea)},
+	"octet_length": {is(integer, "strlen($1)", text), lengths[1]},
+	"bit_length":   {is(integer, "(8 * strlen($1))", text), is(integer, "(8 * octet_length($1))", bytea)},
 	"lower":        one(is(text, "lower($1)", text)),
 	"upper":        one(is(text, "upper($1)", text)),
 	"initcap": one(is(text, `array_to_string(list_transform(regexp_extract_all($1, '[\pL\pN]+|[^\pL\pN]+'), `+
 		`lambda "word#": upper(left("word#", 1)) || lower(substr("word#", 2))), '')`, text)),
 	"btrim": trimming("trim"), "ltrim": trimming("ltrim"), "rtrim": trimming("rtrim"),
 	"lpad": padding("lpad"), "rpad": padding("rpad"),
-	"substr": substrings[1:], "substring": {substrings[1], substrings[0], substrings[2]},
-	"left":        one(is(text, "left($*)", text, int8)),
-	"right":       one(is(text, "right($*)", text, int8)),
-	"repeat":      one(is(text, "repeat($*)", text, int8)),
+	"substr": substrings[1:], "substring": substrings,
+	"left":        one(is(text, "left($*)", text, bigint)),
+	"right":       one(is(text, "right($*)", text, bigint)),
+	"repeat":      one(is(text, "repeat($*)", text, bigint)),
 	"reverse":     one(is(text, "reverse($1)", text)),
 	"replace":     one(is(text, "replace($*)", text, text, text)),
 	"translate":   one(is(text, "translate($*)", text, text, text)),
-	"position":    one(is(int4, "strpos($*)", text, text)),
-	"strpos":      one(is(int4, "strpos($*)", text, text)),
+	"position":    one(is(integer, "strpos($*)", text, text)),
+	"strpos":      one(is(integer, "strpos($*)", text, text)),
 	"starts_with": one(is(boolean, "starts_with($*)", text, text)),
-	"split_part":  one(is(text, "split_part($*)", text, text, int4)),
+	"split_part":  one(is(text, "split_part($*)", text, text, integer)),
 	"overlay": {
-		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + length($2)))", text, text, int4),
-		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + $4))", text, text, int4, int4),
+		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + length($2)))", text, text, integer),
+		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + $4))", text, text, integer, integer),
 	},
 	"concat":         one(is(text, "concat($*)", asString).repeating()),
 	"concat_ws":      one(is(text, "concat_ws($*)", text, asString).repeating()),
-	"ascii":          one(is(int4, "ascii($1)", text)),
-	"chr":            one(is(text, "chr($1)", int4)),
-	"to_hex":         one(is(text, "lower(to_hex($1))", int8)),
+	"ascii":          one(is(integer, "ascii($1)", text)),
+	"chr":            one(is(text, "chr($1)", integer)),
+	"to_hex":         one(is(text, "lower(to_hex($1))", bigint)),
 	"md5":            {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
 	"sha256":         one(is(bytea, "unhex(sha256($1))", bytea)),
 	"encode":         one(written(coding("lower(hex($1))", "to_base64($1)", text), bytea, text)),
@@ -141,21 +141,21 @@ var scalars = map[string][]form{
 	},
 	"isfinite":         one(is(boolean, "isfinite($1)", timestamptz)),
 	"to_timestamp":     one(is(timestamptz, "to_timestamp($1)", float8)),
-	"make_date":        one(is(date, "make_date($*)", int4, int4, int4)),
-	"make_time":        one(is(clock, "make_time($*)", int4, int4, float8)),
-	"make_timestamp":   one(is(timestamp, "make_timestamp($*)", int4, int4, int4, int4, int4, float8)),
-	"make_timestamptz": {is(timestamptz, "make_timestamptz($*)", int4, int4, int4, int4, int4, float8), is(timestamptz, "make_timestamptz($*)", int4, int4, int4, int4, int4, float8, text)},
+	"make_date":        one(is(date, "make_date($*)", integer, integer, integer)),
+	"make_time":        one(is(clock, "make_time($*)", integer, integer, float8)),
+	"make_timestamp":   one(is(timestamp, "make_timestamp($*)", integer, integer, integer, integer, integer, float8)),
+	"make_timestamptz": {is(timestamptz, "make_timestamptz($*)", integer, integer, integer, integer, integer, float8), is(timestamptz, "make_timestamptz($*)", integer, integer, integer, integer, integer, float8, text)},
 	"make_interval": one(is(interval, "(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_seconds($7))",
-		int4, int4, int4, int4, int4, int4, float8)),
+		integer, integer, integer, integer, integer, integer, float8)),
 
-	"cardinality":    {is(int4, "len($1)", anyArray), is(int4, "cardinality($1)", anyMap)},
-	"array_length":   one(is(int4, "CASE WHEN $2 = 1 THEN nullif(len($1), 0) END", anyArray, int4)),
-	"array_upper":    one(is(int4, "CASE WHEN $2 = 1 THEN nullif(len($1), 0) END", anyArray, int4)),
-	"array_lower":    one(is(int4, "CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END", anyArray, int4)),
+	"cardinality":    {is(integer, "len($1)", anyArray), is(integer, "cardinality($1)", anyMap)},
+	"array_length":   one(is(integer, "CASE WHEN $2 = 1 THEN nullif(len($1), 0) END", anyArray, integer)),
+	"array_upper":    one(is(integer, "CASE WHEN $2 = 1 THEN nullif(len($1), 0) END", anyArray, integer)),
+	"array_lower":    one(is(integer, "CASE WHEN $2 = 1 AND len($1) > 0 THEN 1 END", anyArray, integer)),
 	"array_append":   one(gives(firstType, "list_append($*)", anyArray, anyElement)),
 	"array_prepend":  one(gives(listOfFirst, "list_prepend($*)", anyElement, anyArray)),
 	"array_cat":      one(gives(firstType, "CASE WHEN $1 IS NULL THEN $2 ELSE list_concat($1, $2) END", anyArray, anyArray)),
-	"array_position": one(is(int4, "list_position($*)", anyArray, anyElement)),
+	"array_position": one(is(integer, "list_position($*)", anyArray, anyElement)),
 	"array_remove": one(gives(firstType, `CASE WHEN $1 IS NOT NULL THEN list_filter($1, lambda "item#": "item#" IS DISTINCT FROM $2) END`,
 		anyArray, anyElement)),
 	"array_to_string": {
@@ -172,11 +172,11 @@ var scalars = map[string][]form{
 	"json_extract_path_text": textAtPath, "jsonb_extract_path_text": textAtPath,
 
 	// DuckDB's own, for the nested values that Parquet files hold.
-	"len":                 {is(int8, "len($1)", anyArray), is(int8, "len($1)", text)},
+	"len":                 {is(bigint, "len($1)", anyArray), is(bigint, "len($1)", text)},
 	"list_value":          one(gives(listOfFirst, "list_value($*)", anyElement).repeating()),
 	"list_contains":       one(is(boolean, "list_contains($*)", anyArray, anyElement)),
-	"list_extract":        one(gives(elementOfFirst, "list_extract($*)", anyArray, int8)),
-	"list_slice":          one(gives(firstType, "list_slice($*)", anyArray, int8, int8)),
+	"list_extract":        one(gives(elementOfFirst, "list_extract($*)", anyArray, bigint)),
+	"list_slice":          one(gives(firstType, "list_slice($*)", anyArray, bigint, bigint)),
 	"list_concat":         one(gives(firstType, "list_concat($*)", anyArray).repeating()),
 	"list_sort":           one(gives(firstType, "list_sort($1)", anyArray)),
 	"list_reverse":        one(gives(firstType, "list_reverse($1)", anyArray)),

@@ -34,6 +34,7 @@ type column struct {
 	sql      string
 	origin   *origin // the scanned column that it is, if a test of it may prune that scan
 	nullable bool    // an outer join may have put NULL in its place
+	gone     bool    // it is another table's, in RETURNING
 }
 
 // engineNames makes names distinct for the engine, which ignores letter case.
@@ -101,6 +102,7 @@ func visible(sources []*source) []column {
 
 // read returns the value of a column that was found in a scope.
 func (w *walker) read(c *column, in *scope) value {
+	w.refuse(c.gone, nowhere, "a column of another table in RETURNING")
 	v := value{Expr: Expr{SQL: c.sql, Type: c.Type}, traits: hasColumn}
 	w.traits |= hasColumn
 	if in.frame == w.frame {

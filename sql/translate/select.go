@@ -42,7 +42,7 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	}
 	q.render = func() string { return rows(selectItems(q.outputs)) }
 	if len(items) == 1 && items[0].count != nil && where+group+distinct == "" && len(keys) == 0 && isCountAll(stmt.TargetList) {
-		q.outputs[0].SQL = duck.Cast(must(items[0].count()), int8.typ)
+		q.outputs[0].SQL = duck.Cast(must(items[0].count()), bigint.typ)
 		items = nil
 	}
 	w.finishList(list, q, reshapes, rows)

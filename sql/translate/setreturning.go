@@ -25,13 +25,13 @@ var (
 // setReturning is the allow-list of functions that return rows. Each form gives them as a list.
 var setReturning = map[string][]form{
 	"generate_series": {
-		is(rowsOf(int4), series, int4, int4), is(rowsOf(int4), series, int4, int4, int4),
-		is(rowsOf(int8), series, int8, int8), is(rowsOf(int8), series, int8, int8, int8),
+		is(rowsOf(integer), series, integer, integer), is(rowsOf(integer), series, integer, integer, integer),
+		is(rowsOf(bigint), series, bigint, bigint), is(rowsOf(bigint), series, bigint, bigint, bigint),
 		is(rowsOf(timestamp), series, strictTimestamp, timestamp, interval),
 		is(rowsOf(timestamptz), series, timestamptz, timestamptz, interval),
 	},
 	"unnest":                one(gives(firstType, "$1", anyArray)),
-	"generate_subscripts":   one(is(rowsOf(int4), "generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)", anyArray, int4)),
+	"generate_subscripts":   one(is(rowsOf(integer), "generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)", anyArray, integer)),
 	"string_to_table":       one(is(textArray, splitString, text, text)),
 	"regexp_split_to_table": one(is(textArray, "regexp_split_to_array($*)", text, text)),
 
@@ -77,7 +77,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 		columns[0].Name = r.Alias.Aliasname
 	}
 	if r.Ordinality {
-		columns = append(columns, pgdata.Column{Name: "ordinality", Type: int8.typ})
+		columns = append(columns, pgdata.Column{Name: "ordinality", Type: bigint.typ})
 	}
 	alias := w.generate("rows")
 	sql := "(" + zip(lists, streams, r.Ordinality) + ") AS " + alias + "(" + strings.Join(engineNames(columns), ", ") + ")"

@@ -106,7 +106,7 @@ func (w *walker) window(def *pg.WindowDef) string {
 	if options&frameGiven == 0 {
 		return "(" + sql.String() + ")"
 	}
-	unit, offsetType := " RANGE", int8.typ
+	unit, offsetType := " RANGE", bigint.typ
 	switch {
 	case options&frameRows != 0:
 		unit = " ROWS"

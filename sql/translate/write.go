@@ -144,8 +144,10 @@ func (m match) rows(target Target, outputs []output) Query {
 func (w *walker) returned(list []*pg.Node, table fromItem) []output {
 	w.barred = "RETURNING"
 	w.traits = 0
-	if w.scope == nil || len(w.scope.sources) == 1 {
-		w.scope = &scope{frame: w.frame, sources: table.sources}
+	for _, s := range w.scope.sources {
+		for i := range s.columns {
+			s.columns[i].gone = s != table.sources[0]
+		}
 	}
 	q := &query{outputs: w.targets(list, nil)}
 	w.refuse(w.traits&(hasAggregate|hasWindow|hasSet) != 0, nowhere, "an aggregate, window or set-returning function in RETURNING")
