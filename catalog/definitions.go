@@ -89,15 +89,26 @@ func (o Object) ID() ID {
 	return 0
 }
 
+// Kind returns the word by which SQL knows the object.
+func (o Object) Kind() string {
+	if o.Table != nil || o.Relation.Heap != nil {
+		return "table"
+	}
+	return "view"
+}
+
+// Name returns the object's schema and its name there.
+func (o Object) Name() (schema ID, name string) {
+	if o.Table != nil {
+		return o.Table.Schema, o.Table.Name
+	}
+	return o.Relation.Schema, o.Relation.Name
+}
+
 // String returns the object's kind and name, such as "view totals".
 func (o Object) String() string {
-	switch {
-	case o.Table != nil:
-		return "table " + o.Table.Name
-	case o.Relation.Heap != nil:
-		return "table " + o.Relation.Name
-	}
-	return "view " + o.Relation.Name
+	_, name := o.Name()
+	return o.Kind() + " " + name
 }
 
 // Columns returns the columns of a table or view.

@@ -41,6 +41,9 @@ type Use struct {
 	Schema string `json:"schema,omitempty"`
 	Name   string `json:"name"`
 	Object ID     `json:"object"`
+	// Columns are the object's columns as they were, so that the query keeps its
+	// meaning when columns are added or renamed.
+	Columns []Column `json:"columns,omitempty"`
 }
 
 // EngineName returns the name under which DuckDB holds a heap table. It is made

@@ -22,8 +22,8 @@ type SystemRelation struct {
 	byTable bool
 }
 
-const tableNames = `(
-	SELECT table_id, schema_name || '.' || table_name AS table_name, dropped
+var tableNames = `(
+	SELECT table_id, ` + quoteNameSQL("schema_name") + ` || '.' || ` + quoteNameSQL("table_name") + ` AS table_name, dropped
 	FROM (SELECT DISTINCT ON (table_id) table_id, schema_id, table_name, end_snapshot IS NOT NULL AS dropped
 	      FROM pga_table ORDER BY table_id, begin_snapshot DESC)
 	JOIN (SELECT schema_id, arg_max(schema_name, begin_snapshot) AS schema_name FROM pga_schema GROUP BY schema_id)

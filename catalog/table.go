@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/dredge/dredge/duck"
@@ -27,8 +28,24 @@ type Table struct {
 	history []columnRow
 }
 
-// String returns schema.table.
-func (t *Table) String() string { return t.SchemaName + "." + t.Name }
+// String returns schema.table, quoted where it must be, so that passing it to a
+// function names this table and no other.
+func (t *Table) String() string { return QuoteName(t.SchemaName) + "." + QuoteName(t.Name) }
+
+var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+
+// QuoteName puts a name in double quotes, unless it is plain.
+func QuoteName(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return duck.Ident(name)
+}
+
+// quoteNameSQL is QuoteName for a column.
+func quoteNameSQL(column string) string {
+	return fmt.Sprintf(`if(regexp_matches(%[1]s, '%[2]s'), %[1]s, '"' || replace(%[1]s, '"', '""') || '"')`, column, plainName)
+}
 
 const selectTables = `
 	SELECT table_id, table_uuid::TEXT, schema_id, table_name, storage_id, path, end_snapshot

@@ -23,7 +23,6 @@ var errorCodes = [...]struct {
 	code          pgerr.Code
 }{
 	{"", "No space left on device", pgerr.DiskFull},
-	{"", "ivision by zero", pgerr.DivisionByZero},
 	{"", "Max expression depth", pgerr.StatementTooComplex},
 	{"", "More than one row returned", pgerr.CardinalityViolation},
 	{"", "PRIMARY KEY or UNIQUE", pgerr.UniqueViolation},
@@ -42,8 +41,8 @@ var errorCodes = [...]struct {
 	{"Catalog", "Table with name", pgerr.UndefinedTable},
 	{"Catalog", "already exists", pgerr.DuplicateObject},
 	{"Catalog", "", pgerr.UndefinedObject},
+	{"Constraint", "CHECK constraint failed", pgerr.CheckViolation},
 	{"Constraint", "NOT NULL", pgerr.NotNullViolation},
-	{"Constraint", "CHECK", pgerr.CheckViolation},
 	{"Constraint", "foreign key", pgerr.ForeignKeyViolation},
 	{"Constraint", "uplicate", pgerr.UniqueViolation},
 	{"Constraint", "", pgerr.IntegrityViolation},
@@ -104,6 +103,9 @@ func classify(class, text string) *pgerr.Error {
 		if code, message, ok := strings.Cut(rest, ": "); ok && len(code) == len(pgerr.Success) {
 			return pgerr.New(pgerr.Code(code), "%s", message)
 		}
+	}
+	if strings.HasPrefix(text, "Division by zero") {
+		return pgerr.New(pgerr.DivisionByZero, "division by zero")
 	}
 	for _, e := range errorCodes {
 		if (e.class == "" || e.class == class) && strings.Contains(text, e.phrase) {

@@ -66,7 +66,11 @@ func readFooter(file io.ReaderAt, size int64) (footer, error) {
 func decodeFooter(encoded []byte) (footer, error) {
 	var protocol thrift.CompactProtocol
 	var meta fileMetaData
-	if err := thrift.NewDecoder(&boundedReader{BytesReader: protocol.NewReaderFromBytes(encoded)}).Decode(&meta); err != nil {
+	reader, ok := protocol.NewReaderFromBytes(encoded).(skippingReader)
+	if !ok {
+		return footer{}, errors.New("the decoder cannot skip fields")
+	}
+	if err := thrift.NewDecoder(&boundedReader{skippingReader: reader}).Decode(&meta); err != nil {
 		return footer{}, err
 	}
 	schema, err := thrift.Marshal(&protocol, meta.Schema)
@@ -81,10 +85,16 @@ func decodeFooter(encoded []byte) (footer, error) {
 	return f, err
 }
 
+// skippingReader is what the decoder needs in order to pass over a field.
+type skippingReader interface {
+	thrift.BytesReader
+	Discard(n int) (int, error)
+}
+
 // boundedReader keeps a damaged footer from asking the decoder for more memory
 // or stack than a real one needs.
 type boundedReader struct {
-	thrift.BytesReader
+	skippingReader
 	// open counts the structs that have been announced and have not ended.
 	open int
 }
@@ -94,7 +104,7 @@ const maxOpenStructs = 200_000
 var errFooterShape = errors.New("it is nested or repeated beyond reason")
 
 func (r *boundedReader) ReadField() (thrift.Field, error) {
-	field, err := r.BytesReader.ReadField()
+	field, err := r.skippingReader.ReadField()
 	switch field.Type {
 	case thrift.STOP:
 		r.open--
@@ -110,7 +120,7 @@ func (r *boundedReader) ReadField() (thrift.Field, error) {
 }
 
 func (r *boundedReader) ReadList() (thrift.List, error) {
-	list, err := r.BytesReader.ReadList()
+	list, err := r.skippingReader.ReadList()
 	if list.Size > maxOpenStructs || list.Type == thrift.LIST || list.Type == thrift.SET || list.Type == thrift.MAP {
 		return list, errFooterShape
 	}

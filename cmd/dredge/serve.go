@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/server"
+)
+
+func serveCommand() *cobra.Command {
+	config := server.Config{Version: version()}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve a lake",
+		Long: "Serve the lake in a data folder, which is made on first use. The role postgres then gets the\n" +
+			"password in DREDGE_ADMIN_PASSWORD, or else a random one that is saved in the data folder.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.AdminPassword = os.Getenv("DREDGE_ADMIN_PASSWORD")
+			config.Lake.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			s, err := server.Start(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Dredge is serving %s on %s. Connect with:\n\n  %s\n\n", s.Lake.Dir(), s.Addr(), psqlLine(s))
+			return s.Wait()
+		},
+	}
+	cmd.Flags().StringVar(&config.Lake.Dir, "data", "./dredge-data", "the data folder")
+	cmd.Flags().StringVar(&config.Listen, "listen", "127.0.0.1:5433", "the address to listen on")
+	return cmd
+}
+
+// psqlLine returns a command that connects. It never holds the password itself,
+// since it may end up in a log.
+func psqlLine(s *server.Server) string {
+	host, port, _ := net.SplitHostPort(s.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	line := fmt.Sprintf("psql -h %s -p %s -U %s", host, port, lake.FirstRole)
+	file := filepath.Join(s.Lake.Dir(), server.PasswordFile)
+	if _, err := os.Stat(file); err == nil {
+		return fmt.Sprintf(`PGPASSWORD="$(cat '%s')" %s`, strings.ReplaceAll(file, "'", `'\''`), line)
+	}
+	return line
+}

@@ -1,0 +1,133 @@
+// Package server wires a lake, its sessions and the protocol together. It is
+// what "dredge serve" runs, and what whole-product tests start.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/functions/retention"
+	"github.com/dredge/dredge/password"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/sql"
+	"github.com/dredge/dredge/wire"
+)
+
+// PasswordFile is where, in the data folder, a generated password is saved.
+const PasswordFile = "admin-password"
+
+// Config says how a server runs.
+type Config struct {
+	Lake   lake.Config
+	Listen string
+	// AdminPassword is the first role's password in a new lake. If it is empty, a
+	// random one is saved in PasswordFile.
+	AdminPassword string
+	Limits        wire.Limits
+	Version       string
+}
+
+// Server is a running server.
+type Server struct {
+	Lake *lake.Lake
+
+	listener net.Listener
+	stop     context.CancelCauseFunc
+	stopped  chan error
+}
+
+// resumeWait is how long a start waits for an unfinished sweep, before it lets
+// clients in and leaves the sweep to finish beside them.
+const resumeWait = 10 * time.Second
+
+// Start opens the lake and serves it, until ctx ends or Stop is called.
+func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	s := &Server{stop: stop, stopped: make(chan error, 1)}
+	config.Lake.FirstVerifier = func() (string, error) { return firstVerifier(config) }
+	config.Lake.OnFatal = func(err error) { stop(fatalError{err}) }
+	if s.Lake, err = lake.Open(ctx, config.Lake); err != nil {
+		stop(err)
+		return nil, err
+	}
+	if err := s.listen(ctx, config); err != nil {
+		stop(err)
+		return nil, errors.Join(err, s.Lake.Close())
+	}
+	sessions := sql.NewServer(s.Lake, config.Version)
+	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, Backend: wire.Backend{
+		Verifier: sessions.Verifier,
+		Open: func(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (wire.Session, error) {
+			session, err := sessions.Open(ctx, startup, client)
+			if err != nil {
+				return nil, err
+			}
+			return session, nil
+		},
+	}}
+	go func() {
+		err := protocol.Serve(ctx, s.listener)
+		if fatal, ok := errors.AsType[fatalError](context.Cause(ctx)); ok {
+			err = fatal
+		}
+		s.stopped <- errors.Join(err, s.Lake.Close())
+		close(s.stopped)
+	}()
+	return s, nil
+}
+
+func (s *Server) listen(ctx context.Context, config Config) (err error) {
+	resuming, cancel := context.WithTimeout(ctx, resumeWait)
+	defer cancel()
+	if err := retention.Resume(resuming, s.Lake); err != nil {
+		return err
+	}
+	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+	return err
+}
+
+// fatalError is the reason why the catalog's database can no longer be used.
+type fatalError struct{ cause error }
+
+func (f fatalError) Error() string {
+	return "the catalog's database has failed, and is opened afresh by the next start: " + f.cause.Error()
+}
+
+func firstVerifier(config Config) (string, error) {
+	secret := config.AdminPassword
+	if secret == "" {
+		secret = rand.Text()
+		if err := savePassword(filepath.Join(config.Lake.Dir, PasswordFile), secret); err != nil {
+			return "", fmt.Errorf("cannot save the password: %w", err)
+		}
+	}
+	return password.NewVerifier(secret)
+}
+
+func savePassword(path, secret string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(secret + "\n")
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Addr returns the address on which the server listens.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Wait returns when the server has stopped, with the reason unless it was asked to.
+func (s *Server) Wait() error { return <-s.stopped }
+
+// Stop ends every session, closes the lake, and waits for that.
+func (s *Server) Stop() error {
+	s.stop(nil)
+	return s.Wait()
+}

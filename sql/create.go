@@ -1,0 +1,227 @@
+package sql
+
+import (
+	"cmp"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// newTable is what CREATE TABLE says of a table beside its columns.
+type newTable struct {
+	lake.TableSpec
+	isLake bool
+}
+
+func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node) (t newTable, err error) {
+	t.Name, t.Storage, t.isLake = tableName(name), lake.DefaultStorage, accessMethod == "parquet"
+	switch {
+	case !t.isLake && accessMethod != "" && accessMethod != "heap":
+		return t, pgerr.New(pgerr.UndefinedObject, "access method %q does not exist", accessMethod).
+			WithHint("USING parquet makes a lake table, and USING heap a heap table.")
+	case name.Relpersistence != "p":
+		return t, pgerr.Unsupported("a temporary or unlogged table")
+	}
+	for _, node := range options {
+		option := node.GetDefElem()
+		value, err := settingText(option.Arg)
+		switch {
+		case err != nil:
+		case !t.isLake:
+			err = pgerr.Unsupported("the parameter %q of a heap table", option.Defname).WithHint("A lake table needs USING parquet.")
+		case option.Defname == "storage":
+			t.Storage = value
+		case option.Defname == "partition_by":
+			t.PartitionBy, err = lake.ParseIdentifiers(value, ",")
+		default:
+			err = pgerr.New(pgerr.InvalidParameterValue, "unrecognized parameter %q", option.Defname).
+				WithHint("A lake table takes storage and partition_by. For other options, see metastore.set_option.")
+		}
+		if err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+// skip turns an error into a notice, for IF EXISTS and IF NOT EXISTS.
+func (x *execution) skip(allowed bool, code pgerr.Code, err error) error {
+	if allowed && pgerr.Is(err, code) {
+		x.session.notify(pgerr.Notice("%s, skipping", pgerr.From(err).Message))
+		return nil
+	}
+	return err
+}
+
+func (x *execution) createTable(stmt *pg.CreateStmt) error {
+	t, err := readNewTable(stmt.Relation, stmt.AccessMethod, stmt.Options)
+	switch {
+	case err != nil:
+		return err
+	case stmt.Partspec != nil || stmt.Partbound != nil:
+		return pgerr.Unsupported("declarative partitioning").WithHint("Write USING parquet WITH (partition_by = 'a, b').")
+	case stmt.InhRelations != nil || stmt.OfTypename != nil || stmt.Tablespacename != "" || stmt.Oncommit > pg.OnCommitAction_ONCOMMIT_NOOP:
+		return pgerr.Unsupported("INHERITS, OF, TABLESPACE or ON COMMIT")
+	}
+	if _, err := x.tx.Vacancy(x.ctx, t.Name); err != nil {
+		return x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err)
+	}
+	for _, element := range stmt.TableElts {
+		definition := element.GetColumnDef()
+		if definition == nil {
+			return unsupportedConstraint(element.GetConstraint())
+		}
+		c, err := x.readColumn(definition)
+		if err != nil {
+			return err
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	_, err = x.create(t)
+	return err
+}
+
+func (x *execution) create(t newTable) (int64, error) {
+	if t.isLake {
+		return x.tx.CreateTable(x.ctx, t.TableSpec)
+	}
+	return x.createHeap(t.Name, t.Columns, t.Query)
+}
+
+func unsupportedConstraint(c *pg.Constraint) error {
+	if c == nil {
+		return pgerr.Unsupported("LIKE in CREATE TABLE").WithHint("Use CREATE TABLE ... AS ... WITH NO DATA.")
+	}
+	return pgerr.Unsupported("a %s constraint on this table", strings.TrimPrefix(c.Contype.String(), "CONSTR_"))
+}
+
+func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err error) {
+	if definition.CollClause != nil || definition.Compression != "" || definition.StorageName != "" {
+		return c, pgerr.Unsupported("COLLATE, COMPRESSION or STORAGE on a column")
+	}
+	c.Name = definition.Colname
+	if c.Type, err = translate.Type(definition.TypeName); err != nil {
+		return c, err
+	}
+	for _, node := range definition.Constraints {
+		switch constraint := node.GetConstraint(); constraint.Contype {
+		case pg.ConstrType_CONSTR_NULL:
+		case pg.ConstrType_CONSTR_NOTNULL:
+			c.NotNull = true
+		case pg.ConstrType_CONSTR_DEFAULT:
+			if err := x.setDefault(&c, constraint.RawExpr); err != nil {
+				return c, err
+			}
+		default:
+			return c, unsupportedConstraint(constraint)
+		}
+	}
+	return c, nil
+}
+
+// setDefault gives a column a default, or none for nil. A default runs with the
+// rights of whoever inserts, so it may neither read a table nor call the lake.
+func (x *execution) setDefault(c *catalog.Column, expr *pg.Node) (err error) {
+	if c.Default = ""; expr == nil {
+		return nil
+	}
+	translate.Visit(expr, func(m proto.Message) bool {
+		switch n := m.(type) {
+		case *pg.SubLink, *pg.ParamRef:
+			err = pgerr.Unsupported("a subquery or parameter in a default")
+		case *pg.FuncCall:
+			if x.session.server.function(nameOf(n.Funcname)) != nil {
+				err = pgerr.Unsupported("a metastore function in a default")
+			}
+		}
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	if c.Default, err = expressionText(expr); err != nil {
+		return err
+	}
+	sql, err := x.defaultOf(*c)
+	if err == nil {
+		_, err = x.tx.Conn().Describe(x.ctx, "SELECT "+sql)
+	}
+	return err
+}
+
+func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
+	const command = "CREATE TABLE AS"
+	into := stmt.Into
+	t, err := readNewTable(into.Rel, into.AccessMethod, into.Options)
+	switch {
+	case err != nil:
+		return nil, err
+	case stmt.Objtype != pg.ObjectType_OBJECT_TABLE:
+		return nil, pgerr.Unsupported("a materialized view")
+	case into.TableSpaceName != "" || into.OnCommit > pg.OnCommitAction_ONCOMMIT_NOOP:
+		return nil, pgerr.Unsupported("TABLESPACE or ON COMMIT")
+	}
+	if err := x.mayWrite(command); err != nil {
+		return nil, err
+	}
+	x.tx.Lone = x.tx.Lone && t.isLake
+	if err := x.tx.BeginWrite(x.ctx); err != nil {
+		return nil, err
+	}
+	if _, err := x.tx.Vacancy(x.ctx, t.Name); err != nil {
+		return tagged(command, x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err))
+	}
+	x.walk.Describing = into.SkipData
+	query, columns, err := x.selectRows(stmt.Query)
+	if err != nil {
+		return nil, err
+	}
+	if t.Columns, err = namedColumns(columns, into.ColNames); err != nil {
+		return nil, err
+	}
+	if into.SkipData {
+		_, err := x.create(t)
+		return tagged(command, err)
+	}
+	if t.Query, err = assignColumns(query, columns, t.Columns, inOrder(len(columns))); err != nil {
+		return nil, err
+	}
+	count, err := x.create(t)
+	return affected("SELECT", count, err)
+}
+
+// namedColumns returns columns for a query's result, the first under other names.
+func namedColumns(result []pgdata.Column, names []*pg.Node) ([]catalog.Column, error) {
+	if len(names) > len(result) {
+		return nil, pgerr.New(pgerr.SyntaxError, "too many column names were specified")
+	}
+	columns := make([]catalog.Column, len(result))
+	for i, c := range result {
+		if columns[i] = (catalog.Column{Name: c.Name, Type: lake.ColumnType(c.Type)}); i < len(names) {
+			columns[i].Name = names[i].GetString_().GetSval()
+		}
+	}
+	return columns, nil
+}
+
+func (x *execution) createSchema(stmt *pg.CreateSchemaStmt) error {
+	if stmt.SchemaElts != nil {
+		return pgerr.Unsupported("CREATE SCHEMA with schema elements")
+	}
+	name, owner := stmt.Schemaname, x.tx.Role
+	if stmt.Authrole != nil {
+		role, err := x.roleOf(stmt.Authrole)
+		if err != nil {
+			return err
+		}
+		name, owner = cmp.Or(name, role.Name), role.ID
+	}
+	return x.skip(stmt.IfNotExists, pgerr.DuplicateSchema, x.tx.CreateSchema(x.ctx, name, owner))
+}

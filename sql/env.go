@@ -1,0 +1,121 @@
+package sql
+
+import (
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// env is the session as the walk sees it, for one statement or one view in it.
+type env struct {
+	*execution
+	// view is the view whose query is being walked, or nil.
+	view *catalog.Relation
+	// uses, if set, gathers what the names in a new view's query mean.
+	uses *[]catalog.Use
+}
+
+// role returns the role whose rights apply. Inside a view that is its owner.
+func (e *env) role() catalog.ID {
+	if e.view != nil {
+		return e.tx.Definitions().Owner(e.view.ID)
+	}
+	return e.tx.Role
+}
+
+// Relation implements translate.Env.
+func (e *env) Relation(name translate.Name) (translate.Relation, error) {
+	defs, err := e.tx.View(e.ctx)
+	if err != nil {
+		return translate.Relation{}, err
+	}
+	if e.view != nil {
+		return e.usedRelation(name)
+	}
+	object, err := e.tx.Resolve(e.ctx, lake.Name(name))
+	if err != nil {
+		if system, ok := e.systemRelation(name); ok && pgerr.Is(err, pgerr.UndefinedTable) {
+			return system, nil
+		}
+		return translate.Relation{}, err
+	}
+	if e.uses != nil {
+		*e.uses = append(*e.uses, catalog.Use{Schema: name.Schema, Name: name.Name, Object: object.ID(), Columns: object.Columns()})
+	}
+	return e.readable(defs, object)
+}
+
+func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (translate.Relation, error) {
+	if !defs.Allows(e.role(), catalog.Select, object.ID()) {
+		return translate.Relation{}, pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", object)
+	}
+	switch r := object.Relation; {
+	case object.Table != nil:
+		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
+	case r.Heap != nil:
+		return e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName()), nil
+	case r.View != nil:
+		return e.viewRelation(r)
+	}
+	return translate.Relation{}, pgerr.New(pgerr.WrongObjectType, "%s cannot be read", object)
+}
+
+// findSystem returns the pga_* table or metastore view with a name, or nil.
+func (srv *Server) findSystem(name lake.Name) *catalog.SystemRelation {
+	for _, r := range srv.lake.Catalog.SystemRelations() {
+		if r.Name == name.Name && (name.Schema == "" || name.Schema == r.Schema) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (e *env) systemRelation(name translate.Name) (translate.Relation, bool) {
+	r := e.session.server.findSystem(lake.Name(name))
+	if r == nil {
+		return translate.Relation{}, false
+	}
+	return e.engineRelation(r.Columns, r.Query(e.tx.Definitions(), e.role())), true
+}
+
+// engineRelation is a relation that the session's connection holds.
+func (x *execution) engineRelation(columns []pgdata.Column, from string) translate.Relation {
+	x.readsEngine = true
+	return translate.Relation{Columns: columns, Scan: func(filter.Condition) (string, error) { return from, nil }}
+}
+
+// Stage implements translate.Env.
+func (e *env) Stage(query string) (string, error) {
+	e.readsEngine = true
+	table, _, err := e.tx.Stage(e.ctx, query)
+	return table, err
+}
+
+// Describe implements translate.Env.
+func (e *env) Describe(query string) ([]pgdata.Column, error) {
+	return e.tx.Conn().Describe(e.ctx, query)
+}
+
+// InferParams implements translate.Env.
+func (e *env) InferParams(statement string) (map[string]pgdata.Type, error) {
+	prepared, err := e.tx.Conn().Prepare(e.ctx, statement)
+	if err != nil {
+		return nil, err
+	}
+	defer prepared.Close()
+	return prepared.Params()
+}
+
+// Holds implements translate.Env.
+func (e *env) Holds(condition string) (bool, error) {
+	n, err := e.tx.Conn().Int(e.ctx, "SELECT 1 WHERE "+condition)
+	return n == 1, err
+}
+
+// Now implements translate.Env.
+func (e *env) Now() time.Time { return e.session.block.began }

@@ -1,0 +1,178 @@
+package sql
+
+import (
+	"context"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// execution is one run, or one description, of a statement.
+type execution struct {
+	ctx       context.Context
+	session   *Session
+	tx        *lake.Tx
+	statement *statement
+	walk      *translate.Walk
+
+	// mayPause says that the result may be left half read while other statements run.
+	mayPause bool
+	// wrote says that the statement may have changed something.
+	wrote bool
+	// readsEngine says that it reads a table in the engine, and not only files.
+	readsEngine bool
+	// consumed says that it has taken input, and so cannot be run again.
+	consumed bool
+}
+
+func (s *Session) newExecution(ctx context.Context, stmt *statement, params []translate.Param) *execution {
+	x := &execution{ctx: ctx, session: s, tx: s.tx, statement: stmt}
+	x.walk = &translate.Walk{Env: &env{execution: x}, Params: params, Source: stmt.source}
+	return x
+}
+
+// attempt runs the statement once.
+func (x *execution) attempt(lone, lockFirst bool) (*result, error) {
+	node := x.statement.node
+	if r, ok, err := x.control(node); ok {
+		return r, err
+	}
+	changing := x.session.callsOf(x.statement).changing
+	isCall := changing == 1 && (node.GetSelectStmt() != nil || node.GetCallStmt() != nil)
+	x.tx.Lone = lone && (changing == 0 || isCall)
+	if lockFirst {
+		if err := x.tx.Lock(x.ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := x.work(); err != nil {
+		return nil, err
+	}
+	return x.run(node)
+}
+
+// control runs a statement that is about the session, and not about data.
+func (x *execution) control(node *pg.Node) (r *result, ok bool, err error) {
+	switch n := node.Node.(type) {
+	case *pg.Node_TransactionStmt:
+		r, err = tagged(x.transaction(n.TransactionStmt))
+	case *pg.Node_VariableSetStmt:
+		r, err = tagged(x.set(n.VariableSetStmt))
+	case *pg.Node_VariableShowStmt:
+		r, err = x.queryStatement("SHOW", false, node)
+	default:
+		return nil, false, nil
+	}
+	return r, true, err
+}
+
+// run routes a statement that reads or writes.
+func (x *execution) run(node *pg.Node) (*result, error) {
+	switch n := node.Node.(type) {
+	case *pg.Node_SelectStmt:
+		return x.queryStatement("SELECT", true, node)
+	case *pg.Node_CallStmt:
+		return x.queryStatement("CALL", false, node)
+	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
+		return x.modify(node)
+	case *pg.Node_CreateStmt:
+		return x.define("CREATE TABLE", func() error { return x.createTable(n.CreateStmt) })
+	case *pg.Node_CreateTableAsStmt:
+		return x.createTableAs(n.CreateTableAsStmt)
+	case *pg.Node_CreateSchemaStmt:
+		return x.define("CREATE SCHEMA", func() error { return x.createSchema(n.CreateSchemaStmt) })
+	case *pg.Node_DropStmt:
+		return x.define("DROP "+objectKind(n.DropStmt.RemoveType), func() error { return x.drop(n.DropStmt) })
+	case *pg.Node_CreateRoleStmt:
+		return x.define("CREATE ROLE", func() error { return x.createRole(n.CreateRoleStmt) })
+	case *pg.Node_GrantRoleStmt:
+		return x.define(grantOrRevoke(n.GrantRoleStmt.IsGrant)+" ROLE", func() error { return x.grantRole(n.GrantRoleStmt) })
+	}
+	return nil, unsupportedStatement(node)
+}
+
+// define runs a statement that changes definitions, under the writer lock.
+func (x *execution) define(tag string, change func() error) (*result, error) {
+	if err := x.mayWrite(tag); err != nil {
+		return nil, err
+	}
+	if err := x.tx.Lock(x.ctx); err != nil {
+		return nil, err
+	}
+	return tagged(tag, change())
+}
+
+func (x *execution) queryStatement(tag string, counted bool, node *pg.Node) (*result, error) {
+	query, err := x.shape(node)
+	if err != nil {
+		return nil, err
+	}
+	return x.answer(tag, counted, query)
+}
+
+// shape translates a statement that has parameters or rows. While describing, the
+// query is good only for its types. It is empty for any other statement.
+func (x *execution) shape(node *pg.Node) (translate.Query, error) {
+	switch n := node.Node.(type) {
+	case *pg.Node_SelectStmt:
+		return x.walk.Select(n.SelectStmt)
+	case *pg.Node_CallStmt:
+		return x.walk.Call(n.CallStmt)
+	case *pg.Node_VariableShowStmt:
+		return x.session.show(n.VariableShowStmt.Name)
+	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
+		return x.modifyShape(node)
+	case *pg.Node_CreateTableAsStmt:
+		query, err := x.shape(n.CreateTableAsStmt.Query)
+		return translate.Query{SQL: query.SQL}, err
+	}
+	return translate.Query{}, nil
+}
+
+// columns returns the columns of a statement's rows, or nil if it has none.
+func (x *execution) columns(node *pg.Node) ([]pgdata.Column, error) {
+	query, err := x.shape(node)
+	if err != nil || query.Columns == nil {
+		return nil, err
+	}
+	return x.describe(query)
+}
+
+func (x *execution) describe(query translate.Query) ([]pgdata.Column, error) {
+	engine, err := x.tx.Conn().Describe(x.ctx, query.SQL)
+	if err != nil {
+		return nil, err
+	}
+	if len(engine) < len(query.Columns) {
+		return nil, pgerr.New(pgerr.IndeterminateDatatype, "could not determine the types of the statement's parameters").
+			WithHint("Cast each parameter, as in $1::bigint.")
+	}
+	return resultColumns(query, engine), nil
+}
+
+// unsupportedStatement names a statement by its kind: CreateTrigStmt is CREATE TRIG.
+func unsupportedStatement(node *pg.Node) error {
+	message := node.ProtoReflect()
+	kind := string(message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name())
+	words := strings.ToUpper(strings.ReplaceAll(strings.TrimSuffix(kind, "_stmt"), "_", " "))
+	return pgerr.Unsupported("this kind of statement (%s)", words)
+}
+
+// nameOf reads a name that the parser gives as a list.
+func nameOf(parts []*pg.Node) (name lake.Name) {
+	for _, part := range parts {
+		name = lake.Name{Schema: name.Name, Name: part.GetString_().GetSval()}
+	}
+	return name
+}
+
+func tableName(r *pg.RangeVar) lake.Name { return lake.Name{Schema: r.Schemaname, Name: r.Relname} }
+
+func objectKind(t pg.ObjectType) string {
+	return strings.ReplaceAll(strings.TrimPrefix(t.String(), "OBJECT_"), "_", " ")
+}

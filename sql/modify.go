@@ -1,0 +1,235 @@
+package sql
+
+import (
+	"fmt"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// modification is what INSERT, UPDATE and DELETE have in common.
+type modification struct {
+	privilege catalog.Privilege
+	tag       string
+	relation  *pg.RangeVar
+	returning []*pg.Node
+	// reads says that it can tell the client something of the rows that are there.
+	reads bool
+}
+
+func modificationOf(node *pg.Node) modification {
+	if n := node.GetInsertStmt(); n != nil {
+		return modification{catalog.Insert, "INSERT 0", n.Relation, n.ReturningList, n.ReturningList != nil}
+	}
+	if n := node.GetUpdateStmt(); n != nil {
+		return modification{catalog.Update, "UPDATE", n.Relation, n.ReturningList, mentionsColumn(node)}
+	}
+	n := node.GetDeleteStmt()
+	return modification{catalog.Delete, "DELETE", n.Relation, n.ReturningList, mentionsColumn(node)}
+}
+
+func mentionsColumn(node *pg.Node) (found bool) {
+	translate.Visit(node, func(m proto.Message) bool {
+		_, isColumn := m.(*pg.ColumnRef)
+		found = found || isColumn
+		return !found
+	})
+	return found
+}
+
+// resolve returns what a name stands for, for a statement that changes it.
+func (x *execution) resolve(name lake.Name) (catalog.Object, error) {
+	object, err := x.tx.Resolve(x.ctx, name)
+	if pgerr.Is(err, pgerr.UndefinedTable) && x.session.server.findSystem(name) != nil {
+		err = pgerr.New(pgerr.InsufficientPrivilege, "permission denied: %q is part of the catalog", name.Name).
+			WithHint("The catalog changes only through statements on tables, and the metastore functions.")
+	}
+	return object, err
+}
+
+// writable returns a lake or heap table on which the role has a privilege.
+func (x *execution) writable(name lake.Name, privilege catalog.Privilege) (catalog.Object, error) {
+	object, err := x.resolve(name)
+	if err != nil {
+		return object, err
+	}
+	if object.Table == nil && object.Relation.Heap == nil {
+		return object, pgerr.Unsupported("writing to %s", object)
+	}
+	return object, x.tx.Require(privilege, object)
+}
+
+// beginWrite is writable for a statement that is about to write. A heap write
+// fixes the transaction's view, and a lake write may take the writer lock.
+func (x *execution) beginWrite(name lake.Name, privilege catalog.Privilege) (catalog.Object, error) {
+	if err := x.mayWrite(string(privilege)); err != nil {
+		return catalog.Object{}, err
+	}
+	object, err := x.writable(name, privilege)
+	if err != nil {
+		return object, err
+	}
+	if object.Table != nil {
+		if err := x.tx.BeginWrite(x.ctx); err != nil {
+			return object, err
+		}
+		if object, err = x.writable(name, privilege); err != nil || object.Table != nil {
+			return object, err
+		}
+	}
+	return object, x.tx.Freeze(x.ctx)
+}
+
+func (x *execution) target(object catalog.Object) translate.Target {
+	var target translate.Target
+	for _, c := range object.Columns() {
+		column := translate.TargetColumn{Column: pgdata.Column{Name: c.Name, Type: c.Type}}
+		if c.Default != "" {
+			column.Default = func() (string, error) { return x.defaultOf(c) }
+		}
+		target.Columns = append(target.Columns, column)
+	}
+	if t := object.Table; t != nil {
+		target.Scan = x.scanner(lake.Version{Table: t, At: catalog.Current}, true)
+		target.RowKey = []string{lake.FileColumn, lake.RowColumn}
+	} else {
+		target.Table = object.Relation.EngineName()
+	}
+	return target
+}
+
+// defaultOf translates a column's default.
+func (x *execution) defaultOf(c catalog.Column) (string, error) {
+	expr, err := parseExpression(c.Default)
+	if err != nil {
+		return "", err
+	}
+	walk := translate.Walk{Env: x.walk.Env, Describing: x.walk.Describing}
+	sql, err := walk.Assign(expr, pgdata.Column{Name: c.Name, Type: c.Type})
+	if err != nil {
+		return "", withoutPosition(err)
+	}
+	return sql, nil
+}
+
+// modifyShape is shape for INSERT, UPDATE and DELETE.
+func (x *execution) modifyShape(node *pg.Node) (translate.Query, error) {
+	m := modificationOf(node)
+	object, err := x.writable(tableName(m.relation), m.privilege)
+	if err != nil {
+		return translate.Query{}, err
+	}
+	target := x.target(object)
+	if object.Table == nil {
+		return x.walk.HeapWrite(node, target)
+	}
+	rows, err := x.lakeRows(node, target)
+	if err != nil || m.returning == nil {
+		return translate.Query{SQL: rows}, err
+	}
+	return x.walk.Returning(m.returning, m.relation, target, lake.EmptyScan(object.Columns(), false))
+}
+
+// lakeRows returns a query for the rows that a statement writes to a lake table.
+func (x *execution) lakeRows(node *pg.Node, target translate.Target) (string, error) {
+	if n := node.GetInsertStmt(); n != nil {
+		return x.walk.LakeInsert(n, target)
+	}
+	return "", pgerr.Unsupported("changing the rows of a lake table")
+}
+
+func (x *execution) modify(node *pg.Node) (*result, error) {
+	m := modificationOf(node)
+	object, err := x.beginWrite(tableName(m.relation), m.privilege)
+	if err == nil && m.reads {
+		err = x.tx.Require(catalog.Select, object)
+	}
+	if err != nil {
+		return nil, err
+	}
+	target := x.target(object)
+	if object.Table != nil {
+		return x.modifyLake(node, m, object.Table, target)
+	}
+	query, err := x.walk.HeapWrite(node, target)
+	if err != nil {
+		return nil, err
+	}
+	if m.returning != nil {
+		r, err := x.answer(m.tag, true, query)
+		return r, heapError(object.Relation, err)
+	}
+	count, err := x.tx.Conn().Exec(x.ctx, query.SQL)
+	return affected(m.tag, count, heapError(object.Relation, err))
+}
+
+func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, target translate.Target) (*result, error) {
+	rows, err := x.lakeRows(node, target)
+	if err != nil {
+		return nil, err
+	}
+	if m.returning == nil {
+		count, err := x.tx.Append(x.ctx, t, rows)
+		return affected(m.tag, count, err)
+	}
+	staged, _, err := x.tx.Stage(x.ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := x.tx.Append(x.ctx, t, "FROM "+staged); err != nil {
+		return nil, err
+	}
+	query, err := x.walk.Returning(m.returning, m.relation, target, staged)
+	if err != nil {
+		return nil, err
+	}
+	return x.answer(m.tag, true, query)
+}
+
+// selectRows translates a query whose rows are to be stored.
+func (x *execution) selectRows(node *pg.Node) (string, []pgdata.Column, error) {
+	if node.GetSelectStmt() == nil {
+		return "", nil, unsupportedStatement(node)
+	}
+	query, err := x.walk.Select(node.GetSelectStmt())
+	if err != nil {
+		return "", nil, err
+	}
+	columns, err := x.describe(query)
+	return query.SQL, columns, err
+}
+
+// assignColumns returns a query with a table's columns, each filled from the
+// column of another query at the given position.
+func assignColumns(query string, from []pgdata.Column, to []catalog.Column, positions []int) (string, error) {
+	alias := func(i int) string { return fmt.Sprintf("source%d", i) }
+	items := make([]string, len(to))
+	for i, c := range to {
+		value := translate.Expr{SQL: alias(positions[i]), Type: from[positions[i]].Type}
+		if value.Type.Kind == pgdata.Text {
+			value.Type = pgdata.Type{} // it may have been a quoted literal, which takes any type
+		}
+		sql, err := translate.Coerce(value, pgdata.Column{Name: c.Name, Type: c.Type})
+		if err != nil {
+			return "", err
+		}
+		items[i] = sql + " AS " + duck.Ident(c.Name)
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s) AS source(%s)", strings.Join(items, ", "), query, duck.Join(inOrder(len(from)), alias)), nil
+}
+
+func inOrder(n int) []int {
+	positions := make([]int, n)
+	for i := range positions {
+		positions[i] = i
+	}
+	return positions
+}

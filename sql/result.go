@@ -1,0 +1,141 @@
+package sql
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// result is what a statement gives.
+type result struct {
+	tag  string
+	rows *rows // nil for a statement that returns none
+	// counted says that the tag ends with the number of rows sent.
+	counted bool
+}
+
+func tagged(tag string, err error) (*result, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &result{tag: tag}, nil
+}
+
+func affected(command string, count int64, err error) (*result, error) {
+	return tagged(command+" "+strconv.FormatInt(count, 10), err)
+}
+
+func (r *result) close() {
+	if r.rows != nil {
+		r.rows.close()
+	}
+}
+
+// rows is a query's result, and how far it has been read.
+type rows struct {
+	columns []pgdata.Column
+	source  *duck.Result // nil once closed
+	batch   pgdata.Batch
+	next    int
+
+	// A result that outlasts its statement has its own lease, and if it streams,
+	// its own connection.
+	lease lake.Lease
+	conn  *duck.Conn
+}
+
+// read passes on up to limit rows, or all for zero, and returns their number.
+func (r *rows) read(ctx context.Context, limit int64, take func(batch pgdata.Batch, from, to int) error) (count int64, err error) {
+	for r.source != nil && (limit == 0 || count < limit) {
+		if r.next == r.batch.Rows {
+			if r.batch, err = r.source.Next(ctx); err != nil || r.batch.Rows == 0 {
+				r.close()
+				return count, err
+			}
+			r.next = 0
+		}
+		from, n := r.next, int64(r.batch.Rows-r.next)
+		if limit > 0 {
+			n = min(n, limit-count)
+		}
+		r.next, count = from+int(n), count+n
+		if err := take(r.batch, from, r.next); err != nil {
+			return count, err
+		}
+	}
+	return count, nil
+}
+
+func (r *rows) close() {
+	if r.source != nil {
+		r.source.Close()
+	}
+	if r.conn != nil {
+		r.conn.Close()
+	}
+	r.lease.Release()
+	*r = rows{columns: r.columns}
+}
+
+// open starts a query. A connection has only one stream, which ends with its
+// transaction, so a result that may be left half read streams on a connection of
+// its own if it reads only files, and is else held in memory.
+func (x *execution) open(query translate.Query) (_ *rows, err error) {
+	r, conn := &rows{}, x.tx.Conn()
+	switch {
+	case x.wrote || x.mayPause && x.readsEngine:
+		r.source, err = conn.Query(x.ctx, query.SQL)
+	case x.mayPause:
+		if r.conn, err = x.session.connect(); err == nil {
+			r.source, err = r.conn.Stream(x.ctx, query.SQL)
+		}
+	default:
+		r.source, err = conn.Stream(x.ctx, query.SQL)
+	}
+	if x.mayPause && !x.wrote {
+		r.lease = x.tx.TakeLease()
+	}
+	if err == nil {
+		r.columns, err = r.source.Columns()
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	r.columns = resultColumns(query, r.columns)
+	return r, nil
+}
+
+// answer is the result of a statement that is a query.
+func (x *execution) answer(tag string, counted bool, query translate.Query) (*result, error) {
+	r, err := x.open(query)
+	if err != nil {
+		return nil, err
+	}
+	return &result{tag: tag, rows: r, counted: counted}, nil
+}
+
+// resultColumns gives the engine's columns PostgreSQL's names, and the types
+// that they were declared with.
+func resultColumns(query translate.Query, engine []pgdata.Column) []pgdata.Column {
+	columns := make([]pgdata.Column, len(query.Columns))
+	for i, c := range query.Columns {
+		if actual := engine[i].Type; actual.Kind != pgdata.Null && !actual.Equal(c.Type) {
+			c.Type = actual
+		}
+		columns[i] = c
+	}
+	return columns
+}
+
+// textRows returns a query for rows of one text column.
+func textRows(column string, lines ...string) translate.Query {
+	return translate.Query{
+		SQL:     "SELECT unnest(" + duck.Texts(lines) + ")",
+		Columns: []pgdata.Column{{Name: column, Type: pgdata.Text.Type()}},
+	}
+}

@@ -1,0 +1,70 @@
+// Package sql is a client's session: it parses statements, checks rights, keeps
+// transactions and settings, and routes each statement to the engine, to a lake
+// operation or to a function. The only SQL of a user's that reaches the engine is
+// what package translate has written.
+package sql
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/dredge/dredge/functions"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Server holds what the sessions of one lake share.
+type Server struct {
+	lake      *lake.Lake
+	functions *functions.Registry
+	version   string
+
+	mu       sync.Mutex
+	sessions map[int32]*Session
+}
+
+// NewServer returns a server for a lake. The version is Dredge's own.
+func NewServer(l *lake.Lake, version string) *Server {
+	return &Server{lake: l, functions: functions.NewRegistry(), version: version, sessions: map[int32]*Session{}}
+}
+
+// Verifier returns the password verifier of a role, or "" if it cannot log in.
+func (srv *Server) Verifier(_ context.Context, user string) (string, error) {
+	if role := srv.lake.Catalog.Definitions().RoleNamed(user); role != nil && role.Login {
+		return role.Verifier, nil
+	}
+	return "", nil
+}
+
+// Open starts a session for a client that has logged in.
+func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (*Session, error) {
+	role := srv.lake.Catalog.Definitions().RoleNamed(startup.User)
+	if role == nil {
+		return nil, pgerr.New(pgerr.InvalidAuthorization, "role %q does not exist", startup.User)
+	}
+	tx, err := srv.lake.NewTx(fmt.Sprintf("connection %d", startup.ProcessID))
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{
+		server: srv, startup: startup, client: client, tx: tx, user: role.ID,
+		statements: map[string]*statement{}, portals: map[string]*portal{},
+	}
+	tx.Notify = s.notify
+	if err := s.initSettings(ctx); err != nil {
+		tx.Close()
+		return nil, err
+	}
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	srv.sessions[startup.ProcessID] = s
+	return s, nil
+}
+
+func (srv *Server) forget(s *Session) {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	delete(srv.sessions, s.startup.ProcessID)
+}

@@ -1,0 +1,135 @@
+package sql
+
+import (
+	"context"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// Session is one client's session. Its methods are those of the protocol, and
+// are called by one goroutine at a time.
+type Session struct {
+	server  *Server
+	startup pgdata.Startup
+	client  pgdata.Client
+	user    catalog.ID // the role that logged in
+
+	tx       *lake.Tx
+	block    block
+	settings settings
+
+	statements map[string]*statement
+	portals    map[string]*portal
+
+	idle *time.Timer // ends a session that sits in a transaction for too long
+}
+
+// Query runs a simple query. Its statements are one transaction, unless they
+// say otherwise.
+func (s *Session) Query(ctx context.Context, sql string) error {
+	return s.serve(func() error {
+		s.CloseStatement("")
+		s.ClosePortal("")
+		statements, err := parse(sql)
+		if err != nil {
+			return err
+		}
+		if len(statements) == 0 {
+			return s.client.Complete("")
+		}
+		for i, stmt := range statements {
+			p := &portal{statement: stmt, simple: true}
+			_, err := s.execute(ctx, p, 0, i == len(statements)-1)
+			if p.close(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// serve answers one message. An error aborts the transaction.
+func (s *Session) serve(answer func() error) error {
+	s.stopIdleTimer()
+	defer s.startIdleTimer()
+	err := answer()
+	if err != nil {
+		s.Fail()
+	}
+	return err
+}
+
+// Sync ends the implicit transaction of an extended query.
+func (s *Session) Sync(ctx context.Context) error {
+	return s.serve(func() error {
+		if s.block.explicit {
+			return nil
+		}
+		s.closePortals(false)
+		return s.commit(ctx)
+	})
+}
+
+// Status says where the session stands.
+func (s *Session) Status() pgdata.TxStatus {
+	switch {
+	case s.block.failed:
+		return pgdata.TxFailed
+	case s.block.explicit:
+		return pgdata.TxOpen
+	}
+	return pgdata.TxIdle
+}
+
+// Close ends the session, rolling back its transaction.
+func (s *Session) Close() {
+	s.stopIdleTimer()
+	for name := range s.portals {
+		s.ClosePortal(name)
+	}
+	s.tx.Close()
+	s.server.forget(s)
+}
+
+func (s *Session) notify(notice *pgerr.Error) {
+	if s.settings.shows(notice.Severity) {
+		s.client.Notice(notice)
+	}
+}
+
+// startIdleTimer bounds the wait for the next message of an open transaction.
+// One that holds the writer lock keeps every other writer waiting.
+func (s *Session) startIdleTimer() {
+	limit, name := s.settings.duration(idleInTransaction), idleInTransaction
+	if locked := s.settings.duration(idleWithLock); s.tx.Locked() && locked > 0 && (limit == 0 || locked < limit) {
+		limit, name = locked, idleWithLock
+	}
+	if limit == 0 || !s.block.explicit && !s.tx.Locked() {
+		return
+	}
+	s.idle = time.AfterFunc(limit, func() {
+		s.startup.Terminate(pgerr.New(pgerr.IdleInTransactionTimeout, "terminating connection due to idle-in-transaction timeout").
+			WithDetail("The limit is the setting %s.", name))
+	})
+}
+
+func (s *Session) stopIdleTimer() {
+	if s.idle != nil {
+		s.idle.Stop()
+		s.idle = nil
+	}
+}
+
+func parse(sql string) ([]*statement, error) {
+	raw, err := translate.Parse(sql)
+	statements := make([]*statement, len(raw))
+	for i, r := range raw {
+		statements[i] = &statement{source: sql, node: r.Stmt}
+	}
+	return statements, err
+}

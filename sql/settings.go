@@ -1,0 +1,246 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// settings holds a session's settings, by their names in lower case. Like
+// everything else, a change is taken back by a rollback.
+type settings struct {
+	initial map[string]string // what RESET returns to
+	session map[string]string
+	saved   map[string]string // session as it was before the transaction changed it
+	local   map[string]string // until the transaction ends
+	dirty   bool              // what follows is out of date
+
+	reported   map[string]string
+	zone       *time.Location
+	engineZone string
+	quietBelow atomic.Int32
+}
+
+func (s *settings) get(name string) (string, bool) {
+	if value, ok := s.local[name]; ok {
+		return value, true
+	}
+	if name == transactionIsolation || name == transactionReadOnly || name == transactionDeferrable {
+		name = "default_" + name
+	}
+	value, ok := s.session[name]
+	return value, ok
+}
+
+func (s *settings) text(name string) string {
+	value, _ := s.get(name)
+	return value
+}
+
+func (s *settings) put(name, value string, local bool) {
+	if s.dirty = true; local {
+		s.local[name] = value
+		return
+	}
+	if s.saved == nil {
+		s.saved = maps.Clone(s.session)
+	}
+	delete(s.local, name)
+	s.session[name] = value
+}
+
+func (s *settings) commit() {
+	s.dirty = s.dirty || len(s.local) > 0
+	clear(s.local)
+	s.saved = nil
+}
+
+func (s *settings) rollback() {
+	if s.saved != nil {
+		s.session, s.dirty = s.saved, true
+	}
+	s.commit()
+}
+
+func (s *settings) duration(name string) time.Duration {
+	d, _ := parseDuration(s.text(name))
+	return d
+}
+
+func (s *settings) readOnly() bool { return s.text(transactionReadOnly) == "on" }
+
+func (s *settings) repeatable() bool { return !strings.HasPrefix(s.text(transactionIsolation), "read") }
+
+// shows reports whether the client wants a notice. Any goroutine may ask.
+func (s *settings) shows(severity pgerr.Severity) bool {
+	return int32(slices.Index(messageLevels[:], strings.ToLower(string(severity)))) >= s.quietBelow.Load()
+}
+
+func (s *Session) initSettings(ctx context.Context) error {
+	s.settings.session, s.settings.local = map[string]string{}, map[string]string{}
+	s.settings.reported, s.settings.engineZone = map[string]string{}, "UTC"
+	for name, definition := range settingDefinitions() {
+		s.settings.session[name] = definition.initial
+	}
+	s.settings.put("session_authorization", s.startup.User, false)
+	s.tx.Role, s.tx.Author = s.user, s.startup.User
+	if s.tx.Definitions().IsAdmin(s.user) {
+		s.settings.put("is_superuser", "on", false)
+	}
+	for name, value := range s.startup.Parameters {
+		if err := s.set(ctx, name, &value, false); err != nil {
+			return err
+		}
+	}
+	s.settings.commit()
+	s.settings.initial = maps.Clone(s.settings.session)
+	return s.applySettings()
+}
+
+// set changes a setting, or resets it for a nil value.
+func (s *Session) set(ctx context.Context, name string, value *string, local bool) (err error) {
+	name = strings.ToLower(name)
+	definition, known := settingDefinitions()[name]
+	text := s.settings.initial[name]
+	switch {
+	case !known && !strings.Contains(name, "."):
+		return unknownSetting(name)
+	case known && definition.check == nil:
+		return pgerr.New(pgerr.CannotChangeParameter, "parameter %q cannot be changed", name)
+	case value != nil && !known:
+		text = *value
+	case value != nil:
+		if text, err = definition.check(ctx, s, *value); err != nil {
+			return settingError(definition.name, *value, err)
+		}
+	}
+	if strings.HasPrefix(name, "transaction_") {
+		loosens := name == transactionIsolation || name == transactionReadOnly && text == "off"
+		if local = true; loosens && s.block.worked && text != s.settings.text(name) {
+			return pgerr.New(pgerr.ActiveTransaction, "%s must be set before any query", name)
+		}
+	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && !s.block.began.IsZero() {
+		s.settings.put(current, s.settings.text(current), true) // it is for the next transaction
+	}
+	s.settings.put(name, text, local)
+	return s.applySettings()
+}
+
+func unknownSetting(name string) error {
+	return pgerr.New(pgerr.UndefinedObject, "unrecognized configuration parameter %q", name)
+}
+
+// applySettings brings what depends on the settings up to date, and tells the
+// client of those that it follows.
+func (s *Session) applySettings() (err error) {
+	settings := &s.settings
+	if !settings.dirty {
+		return nil
+	}
+	settings.dirty = false
+	settings.quietBelow.Store(int32(slices.Index(messageLevels[:], settings.text("client_min_messages"))))
+	s.tx.LockTimeout = settings.duration("lock_timeout")
+	s.tx.SearchPath, _ = lake.ParseIdentifiers(settings.text("search_path"), ",")
+	if i := slices.Index(s.tx.SearchPath, "$user"); i >= 0 {
+		s.tx.SearchPath[i] = s.tx.Author
+	}
+	if zone := engineZone(settings.text("timezone")); zone != settings.engineZone || settings.zone == nil {
+		if settings.zone, err = time.LoadLocation(zone); err != nil {
+			return err
+		}
+		if zone != settings.engineZone {
+			if err := setZone(s.tx.Conn(), zone); err != nil {
+				return err
+			}
+		}
+		settings.engineZone = zone
+	}
+	for name, definition := range settingDefinitions() {
+		if last, told := settings.reported[name]; definition.reported && (!told || last != settings.text(name)) {
+			settings.reported[name] = settings.text(name)
+			s.client.Parameter(definition.name, settings.text(name))
+		}
+	}
+	return nil
+}
+
+func setZone(conn *duck.Conn, zone string) error {
+	return conn.Do("SET SESSION TimeZone = " + duck.Quote(zone))
+}
+
+// connect opens another connection with the session's settings.
+func (s *Session) connect() (*duck.Conn, error) {
+	conn, err := s.server.lake.Catalog.Connect()
+	if err != nil || s.settings.engineZone == "UTC" {
+		return conn, err
+	}
+	if err := setZone(conn, s.settings.engineZone); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (x *execution) set(stmt *pg.VariableSetStmt) (string, error) {
+	s := x.session
+	switch stmt.Kind {
+	case pg.VariableSetKind_VAR_SET_VALUE:
+		value, err := settingValue(stmt)
+		if err != nil {
+			return "", err
+		}
+		return "SET", s.set(x.ctx, stmt.Name, &value, stmt.IsLocal)
+	case pg.VariableSetKind_VAR_SET_DEFAULT:
+		return "SET", s.set(x.ctx, stmt.Name, nil, stmt.IsLocal)
+	case pg.VariableSetKind_VAR_RESET:
+		return "RESET", s.set(x.ctx, stmt.Name, nil, false)
+	case pg.VariableSetKind_VAR_RESET_ALL:
+		return "RESET", s.resetAll()
+	}
+	switch stmt.Name {
+	case "TRANSACTION":
+		return "SET", x.setTransactionModes(stmt.Args, "", true)
+	case "SESSION CHARACTERISTICS":
+		return "SET", x.setTransactionModes(stmt.Args, "default_", stmt.IsLocal)
+	}
+	return "", pgerr.Unsupported("this form of SET")
+}
+
+func (s *Session) resetAll() error {
+	for name := range s.settings.session {
+		if !strings.HasPrefix(name, "transaction_") {
+			s.settings.put(name, s.settings.initial[name], false)
+		}
+	}
+	return s.applySettings()
+}
+
+func (s *Session) show(name string) (translate.Query, error) {
+	definitions := settingDefinitions()
+	if name == "all" {
+		query := translate.Query{SQL: "VALUES " + duck.Join(slices.Sorted(maps.Keys(definitions)), func(name string) string {
+			return "(" + duck.Quote(definitions[name].name) + ", " + duck.Quote(s.settings.text(name)) + ", '')"
+		})}
+		for _, column := range []string{"name", "setting", "description"} {
+			query.Columns = append(query.Columns, pgdata.Column{Name: column, Type: pgdata.Text.Type()})
+		}
+		return query, nil
+	}
+	value, ok := s.settings.get(strings.ToLower(name))
+	if !ok {
+		return translate.Query{}, unknownSetting(name)
+	}
+	return textRows(cmp.Or(definitions[strings.ToLower(name)].name, name), value), nil
+}

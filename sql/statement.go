@@ -1,0 +1,197 @@
+package sql
+
+import (
+	"context"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+// statement is a parsed statement. It holds no plan: names and files are
+// resolved each time that it runs.
+type statement struct {
+	source string   // all the text that was parsed, to which positions refer
+	node   *pg.Node // nil for an empty query
+
+	declared []pgdata.OID
+	// params is set once the statement has been described, and columns with it.
+	params  []translate.Param
+	columns []pgdata.Column
+	calls   *calls
+}
+
+// calls is what a statement does with metastore functions.
+type calls struct {
+	changing int // places that call a function that changes something
+	// untyped lists the parameters that are arguments in themselves. A function
+	// reads those by its own rules, which take more than one type.
+	untyped []int32
+}
+
+func (s *Session) callsOf(stmt *statement) *calls {
+	if stmt.calls != nil {
+		return stmt.calls
+	}
+	stmt.calls = &calls{}
+	translate.Visit(stmt.node, func(m proto.Message) bool {
+		call, ok := m.(*pg.FuncCall)
+		if !ok {
+			return true
+		}
+		if f := s.server.function(nameOf(call.Funcname)); f != nil {
+			if f.Changes {
+				stmt.calls.changing++
+			}
+			for _, arg := range call.Args {
+				if named := arg.GetNamedArgExpr(); named != nil {
+					arg = named.Arg
+				}
+				stmt.calls.untyped = append(stmt.calls.untyped, arg.GetParamRef().GetNumber())
+			}
+		}
+		return true
+	})
+	return stmt.calls
+}
+
+// maxStatements is the most prepared statements that a session may have.
+const maxStatements = 10_000
+
+// Parse prepares a statement.
+func (s *Session) Parse(ctx context.Context, name, sql string, paramTypes []pgdata.OID) error {
+	return s.serve(func() error {
+		s.CloseStatement("")
+		statements, err := parse(sql)
+		if err != nil {
+			return err
+		}
+		if len(statements) > 1 {
+			return pgerr.New(pgerr.SyntaxError, "cannot insert multiple commands into a prepared statement")
+		}
+		stmt := &statement{source: sql}
+		if len(statements) == 1 {
+			stmt = statements[0]
+		}
+		stmt.declared = slices.Clone(paramTypes)
+		return s.prepare(ctx, name, stmt)
+	})
+}
+
+func (s *Session) prepare(ctx context.Context, name string, stmt *statement) error {
+	switch err := s.checkNotFailed(stmt.node); {
+	case err != nil:
+		return err
+	case s.statements[name] != nil:
+		return pgerr.New(pgerr.DuplicateStatement, "prepared statement %q already exists", name)
+	case len(s.statements) >= maxStatements:
+		return pgerr.New(pgerr.ProgramLimitExceeded, "a session can have at most %d prepared statements", maxStatements)
+	}
+	if err := s.describe(ctx, stmt); err != nil {
+		return err
+	}
+	s.statements[name] = stmt
+	return nil
+}
+
+// describe finds a statement's parameter types and columns, without running it.
+func (s *Session) describe(ctx context.Context, stmt *statement) error {
+	defer s.tx.EndStatement()
+	params := make([]translate.Param, len(stmt.declared))
+	for i, oid := range stmt.declared {
+		var known bool
+		params[i].Type, known = pgdata.TypeOfOID(oid)
+		if params[i].Void = oid == pgdata.OIDVoid; !known && !params[i].Void && oid != 0 && oid != pgdata.OIDUnknown {
+			return pgerr.Unsupported("a parameter of the type with OID %d", oid)
+		}
+	}
+	if stmt.params = params; stmt.node == nil {
+		return nil
+	}
+	x := s.newExecution(ctx, stmt, params)
+	x.walk.Describing = true
+	types, err := x.walk.ParamTypes(stmt.node, func(w *translate.Walk) (string, error) {
+		inferring := *x
+		inferring.walk = w
+		query, err := inferring.shape(stmt.node)
+		return query.SQL, err
+	})
+	if err != nil {
+		return err
+	}
+	for i, t := range types {
+		if i == len(params) {
+			params = append(params, translate.Param{})
+		}
+		params[i].Type = t
+	}
+	stmt.params, x.walk.Params = params, params
+	stmt.columns, err = x.columns(stmt.node)
+	return err
+}
+
+func (s *Session) statement(name string) (*statement, error) {
+	if stmt := s.statements[name]; stmt != nil {
+		return stmt, nil
+	}
+	return nil, pgerr.New(pgerr.InvalidStatementName, "prepared statement %q does not exist", name)
+}
+
+// DescribeStatement returns a statement's parameter types and columns.
+func (s *Session) DescribeStatement(_ context.Context, name string) (params []pgdata.OID, columns []pgdata.Column, err error) {
+	err = s.serve(func() error {
+		stmt, err := s.statement(name)
+		if err != nil {
+			return err
+		}
+		for _, p := range stmt.params {
+			if p.Void {
+				params = append(params, pgdata.OIDVoid)
+			} else {
+				params = append(params, p.Type.OID())
+			}
+		}
+		columns = stmt.columns
+		return nil
+	})
+	return params, columns, err
+}
+
+// CloseStatement forgets a prepared statement, if there is one.
+func (s *Session) CloseStatement(name string) { delete(s.statements, name) }
+
+// bindParams gives a statement's parameters the values that a client sent.
+func (s *Session) bindParams(stmt *statement, values []pgdata.Param) ([]translate.Param, error) {
+	params := slices.Clone(stmt.params)
+	for i, value := range values {
+		p := &params[i]
+		if value.Data == nil || p.Void {
+			continue
+		}
+		undeclared := i >= len(stmt.declared) || stmt.declared[i] == 0 || stmt.declared[i] == pgdata.OIDUnknown
+		if undeclared && value.Format == pgdata.TextFormat && slices.Contains(s.callsOf(stmt).untyped, int32(i+1)) {
+			p.Type = pgdata.Text.Type()
+		}
+		text, err := pgdata.ParamText(p.Type, value)
+		if err != nil {
+			return nil, pgerr.From(err).WithWhere("parameter $%d", i+1)
+		}
+		p.Text = &text
+	}
+	return params, nil
+}
+
+// function returns the metastore function with a name, or nil.
+func (srv *Server) function(name lake.Name) *functions.Function {
+	if name.Schema != "" && name.Schema != catalog.ViewSchema {
+		return nil
+	}
+	return srv.functions.Named(name.Name)
+}

@@ -1,0 +1,148 @@
+package sql
+
+import (
+	"context"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/pgerr"
+)
+
+// block is the state of the session's transaction.
+type block struct {
+	began    time.Time // zero before its first statement
+	explicit bool      // it was opened by BEGIN
+	failed   bool      // it has been rolled back, and waits for the client to end it
+	worked   bool      // it has run a statement that reads or writes
+}
+
+// begin opens an implicit transaction, unless one is open.
+func (s *Session) begin() {
+	if s.block.began.IsZero() {
+		s.block.began = s.server.lake.Catalog.Now()
+	}
+}
+
+// commit ends the transaction. It returns when the sweeps in it are done.
+func (s *Session) commit(ctx context.Context) error {
+	if s.block.began.IsZero() {
+		return nil
+	}
+	s.block = block{}
+	s.tx.TakeLease().Release()
+	if err := s.tx.Commit(ctx); err != nil {
+		return err
+	}
+	s.tx.EndStatement()
+	s.settings.commit()
+	return s.applySettings()
+}
+
+// Fail aborts the transaction. It is rolled back at once, so that a client that
+// is slow to notice holds no lock meanwhile.
+func (s *Session) Fail() {
+	explicit := s.block.explicit
+	s.rollback()
+	s.block = block{explicit: explicit, failed: explicit}
+}
+
+func (s *Session) rollback() {
+	s.closePortals(true)
+	s.block = block{}
+	s.tx.TakeLease().Release()
+	s.tx.Rollback()
+	s.tx.EndStatement()
+	s.settings.rollback()
+	if err := s.applySettings(); err != nil {
+		s.startup.Terminate(err)
+	}
+}
+
+// endsTransaction reports whether a statement may run in a failed transaction.
+func endsTransaction(node *pg.Node) bool {
+	switch node.GetTransactionStmt().GetKind() {
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+		return true
+	}
+	return false
+}
+
+func (s *Session) checkNotFailed(node *pg.Node) error {
+	if s.block.failed && node != nil && !endsTransaction(node) {
+		return pgerr.New(pgerr.FailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+	}
+	return nil
+}
+
+func (x *execution) transaction(stmt *pg.TransactionStmt) (string, error) {
+	s := x.session
+	switch stmt.Kind {
+	case pg.TransactionStmtKind_TRANS_STMT_BEGIN, pg.TransactionStmtKind_TRANS_STMT_START:
+		if s.block.explicit {
+			s.notify(pgerr.New(pgerr.ActiveTransaction, "there is already a transaction in progress").As(pgerr.SeverityWarning))
+		}
+		if err := x.setTransactionModes(stmt.Options, "", true); err != nil {
+			return "", err
+		}
+		if s.block.explicit = true; stmt.Kind == pg.TransactionStmtKind_TRANS_STMT_START {
+			return "START TRANSACTION", nil
+		}
+		return "BEGIN", nil
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+		return x.endTransaction(stmt)
+	}
+	return "", pgerr.Unsupported("this transaction command")
+}
+
+func (x *execution) endTransaction(stmt *pg.TransactionStmt) (string, error) {
+	s := x.session
+	if stmt.Chain {
+		return "", pgerr.Unsupported("AND CHAIN")
+	}
+	if !s.block.explicit {
+		s.notify(pgerr.New(pgerr.NoActiveTransaction, "there is no transaction in progress").As(pgerr.SeverityWarning))
+	}
+	if s.block.failed || stmt.Kind == pg.TransactionStmtKind_TRANS_STMT_ROLLBACK {
+		s.rollback()
+		return "ROLLBACK", nil
+	}
+	s.closePortals(false)
+	return "COMMIT", s.commit(x.ctx)
+}
+
+// setTransactionModes applies the modes of BEGIN or SET TRANSACTION, each of
+// which is a setting.
+func (x *execution) setTransactionModes(modes []*pg.Node, prefix string, local bool) error {
+	for _, node := range modes {
+		mode := node.GetDefElem()
+		value, err := settingText(mode.Arg)
+		if err != nil {
+			return err
+		}
+		if err := x.session.set(x.ctx, prefix+mode.Defname, &value, local); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// work starts a statement that reads or writes. Above READ COMMITTED, the first
+// one fixes the transaction's view.
+func (x *execution) work() error {
+	s := x.session
+	first := !s.block.worked
+	if s.block.worked = true; first && s.settings.repeatable() {
+		return s.tx.Freeze(x.ctx)
+	}
+	return nil
+}
+
+// mayWrite fails in a read-only transaction.
+func (x *execution) mayWrite(command string) error {
+	if x.session.settings.readOnly() {
+		return pgerr.New(pgerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", command)
+	}
+	x.wrote = true
+	return nil
+}

@@ -1,0 +1,13 @@
+// Package tests tries the whole product, through a real socket and real files.
+package tests
+
+import (
+	"testing"
+
+	"github.com/dredge/dredge/tests/testlake"
+)
+
+func TestMain(m *testing.M) {
+	defer testlake.RemoveBinary()
+	m.Run()
+}
