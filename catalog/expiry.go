@@ -71,10 +71,6 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 // hit, but for those that will be current. A version sees a hit if the hits that
 // begin at or before it reach beyond it.
 func (tx *Tx) versionsWithHits(request RowExpiry, hits string) string {
-	next := Current
-	if tx.Locked() {
-		next = tx.Snapshot()
-	}
 	return fmt.Sprintf(`
 		WITH reach AS (
 			SELECT table_id, begin_snapshot,
@@ -91,12 +87,12 @@ func (tx *Tx) versionsWithHits(request RowExpiry, hits string) string {
 		FROM versions v ASOF LEFT JOIN reach r ON v.table_id = r.table_id AND v.snapshot_id >= r.begin_snapshot
 		JOIN newest n ON v.table_id = n.table_id
 		WHERE v.snapshot_id < n.snapshot_id AND (%[2]s OR v.snapshot_id < r.until)`,
-		inTables(request.Tables), request.Snapshots.Contain("v.snapshot_id"), hits, Current, next)
+		inTables(request.Tables), request.Snapshots.Contain("v.snapshot_id"), hits, Current, tx.nextVersion())
 }
 
 // finishPlan finds the files that a plan frees, and sums it up by table.
 func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (err error) {
-	if plan.files, _, err = tx.Stage(ctx, unseenFiles(tables, plan.hits, plan.versions)); err != nil {
+	if plan.files, _, err = tx.Stage(ctx, tx.unseenFiles(tables, plan.hits, plan.versions)); err != nil {
 		return err
 	}
 	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`

@@ -146,7 +146,7 @@ func (tx *Tx) endFiles(ctx context.Context, t *Table, condition string) error {
 	}
 	// The version before this one, which is otherwise sure to see these files,
 	// may be older than they are, or may have expired in this transaction.
-	return tx.enqueue(ctx, "("+unseenFiles([]*Table{t}, noFiles, noVersions)+")")
+	return tx.enqueue(ctx, "("+tx.unseenFiles([]*Table{t}, noFiles, noVersions)+")")
 }
 
 func (tx *Tx) insertFiles(ctx context.Context, t *Table, files []NewFile, nextRow int64) error {

@@ -21,7 +21,7 @@ const (
 // The ASOF join finds the first surviving version at or after a file's
 // beginning. Asking whether any version lies in its range would pair every file
 // with every version.
-func unseenFiles(tables []*Table, ending, expiring string) string {
+func (tx *Tx) unseenFiles(tables []*Table, ending, expiring string) string {
 	return fmt.Sprintf(`
 		WITH ended AS (
 			SELECT table_id, data_file_id, begin_snapshot, coalesce(end_snapshot, %[4]d) AS end_snapshot, file_size_bytes
@@ -34,7 +34,16 @@ func unseenFiles(tables []*Table, ending, expiring string) string {
 		SELECT f.table_id, f.data_file_id, f.file_size_bytes
 		FROM ended f ASOF LEFT JOIN surviving v ON f.table_id = v.table_id AND f.begin_snapshot <= v.snapshot_id
 		WHERE v.snapshot_id IS NULL OR v.snapshot_id >= f.end_snapshot`,
-		inTables(tables), ending, expiring, Current)
+		inTables(tables), ending, expiring, tx.nextVersion())
+}
+
+// nextVersion returns the snapshot in which a plan's files would end. The
+// transaction may have made that version already, and it will not see them.
+func (tx *Tx) nextVersion() SnapshotID {
+	if tx.Locked() {
+		return tx.Snapshot()
+	}
+	return Current
 }
 
 // enqueue queues the files in a relation that unseenFiles made.
