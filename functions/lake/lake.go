@@ -17,6 +17,7 @@ import (
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -93,6 +94,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.clearScratch(ctx)
+	l.clearSpools()
 	return l, nil
 }
 
@@ -143,7 +145,7 @@ func (l *Lake) Go(work func(context.Context)) { l.running.Go(func() { work(l.bac
 
 // Close closes the lake. Every Tx but those of Go must be closed first.
 func (l *Lake) Close() error {
-	l.stop(errors.New("the server is shutting down"))
+	l.stop(pgerr.New(pgerr.AdminShutdown, "the server is shutting down"))
 	l.running.Wait()
 	l.Catalog.Close()
 	return errors.Join(l.stores.close(), l.lock.Close())

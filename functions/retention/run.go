@@ -53,14 +53,19 @@ func (f *deleteFailure) Unwrap() error {
 	return &cause
 }
 
-// start runs a requested sweep in the background. When ctx ends, it stops
-// deleting and completes with what it has done.
-func start(ctx context.Context, l *lake.Lake, op catalog.OperationID) (*run, <-chan error) {
+// start runs a requested sweep in the background. When its caller is cancelled,
+// it stops deleting and completes with what it has done. When the server shuts
+// down, it stops and leaves the rest to the next start.
+func start(caller context.Context, l *lake.Lake, op catalog.OperationID) (*run, <-chan error) {
 	r, finished := &run{op: op}, make(chan error, 1)
 	l.Go(func(background context.Context) {
-		ctx, cancel := context.WithCancelCause(ctx)
+		ctx, cancel := context.WithCancelCause(background)
 		defer cancel(nil)
-		defer context.AfterFunc(background, func() { cancel(context.Cause(background)) })()
+		defer context.AfterFunc(caller, func() {
+			if cause := context.Cause(caller); !pgerr.Is(cause, pgerr.AdminShutdown) {
+				cancel(cause)
+			}
+		})()
 		var err error
 		if r.tx, err = l.NewTx(fmt.Sprintf("operation %d", op)); err == nil {
 			err = r.execute(ctx)
@@ -93,9 +98,11 @@ func await(ctx context.Context, tx *lake.Tx, op catalog.OperationID) error {
 		case <-progress.C:
 			tx.Notify(pgerr.Notice("operation %d: %d of %s deleted", op, r.done.Load(), Count(r.total.Load(), "file")))
 		case <-ctx.Done():
-			select {
-			case <-finished:
-			case <-time.After(cancelGrace):
+			if !pgerr.Is(context.Cause(ctx), pgerr.AdminShutdown) {
+				select {
+				case <-finished:
+				case <-time.After(cancelGrace):
+				}
 			}
 			return context.Cause(ctx)
 		}
@@ -129,7 +136,7 @@ func (r *run) execute(ctx context.Context) error {
 	if err == nil {
 		err = r.deleteAll(ctx, keep)
 	}
-	if errors.As(err, new(unrecorded)) {
+	if errors.As(err, new(unrecorded)) || pgerr.Is(err, pgerr.AdminShutdown) {
 		return err // it stays inflight, and the next start finishes it
 	}
 	if err == nil && r.failure != nil {
