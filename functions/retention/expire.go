@@ -87,11 +87,11 @@ func warnOfEmptying(ctx context.Context, tx *lake.Tx, scope Scope, plan *catalog
 	return nil
 }
 
-func (s Scope) tense(real, dry string) string {
+func (s Scope) tense(actual, dry string) string {
 	if s.DryRun {
 		return dry
 	}
-	return real
+	return actual
 }
 
 // apply carries out a plan, unless this is a dry run, and says what it did. Of

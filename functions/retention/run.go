@@ -34,6 +34,9 @@ type run struct {
 
 	done, total atomic.Int64
 	failure     *deleteFailure
+
+	ended chan struct{}
+	err   error // set before ended is closed
 }
 
 // deleteFailure says that a sweep ran to its end, but that some files remain.
@@ -56,8 +59,8 @@ func (f *deleteFailure) Unwrap() error {
 // start runs a requested sweep in the background. When its caller is cancelled,
 // it stops deleting and completes with what it has done. When the server shuts
 // down, it stops and leaves the rest to the next start.
-func start(caller context.Context, l *lake.Lake, op catalog.OperationID) (*run, <-chan error) {
-	r, finished := &run{op: op}, make(chan error, 1)
+func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
+	r := &run{op: op, ended: make(chan struct{})}
 	l.Go(func(background context.Context) {
 		ctx, cancel := context.WithCancelCause(background)
 		defer cancel(nil)
@@ -75,9 +78,10 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) (*run, 
 			l.Logger.Warn("a sweep left files behind", "operation", op, "sqlstate", pgerr.From(err).Code)
 		}
 		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
-		finished <- err
+		r.err = err
+		close(r.ended)
 	})
-	return r, finished
+	return r
 }
 
 const (
@@ -88,19 +92,19 @@ const (
 
 // await runs a requested sweep, and keeps the client informed until it ends.
 func await(ctx context.Context, tx *lake.Tx, op catalog.OperationID) error {
-	r, finished := start(ctx, tx.Lake, op)
+	r := start(ctx, tx.Lake, op)
 	progress := time.NewTicker(progressEvery)
 	defer progress.Stop()
 	for {
 		select {
-		case err := <-finished:
-			return err
+		case <-r.ended:
+			return r.err
 		case <-progress.C:
 			tx.Notify(pgerr.Notice("operation %d: %d of %s deleted", op, r.done.Load(), Count(r.total.Load(), "file")))
 		case <-ctx.Done():
 			if !pgerr.Is(context.Cause(ctx), pgerr.AdminShutdown) {
 				select {
-				case <-finished:
+				case <-r.ended:
 				case <-time.After(cancelGrace):
 				}
 			}
@@ -120,9 +124,9 @@ func Resume(ctx context.Context, l *lake.Lake) error {
 	unfinished, err := tx.Unfinished(ctx)
 	for _, op := range unfinished {
 		l.Logger.Info("resuming a sweep", "operation", op)
-		_, finished := start(context.WithoutCancel(ctx), l, op)
+		r := start(context.WithoutCancel(ctx), l, op)
 		select {
-		case <-finished:
+		case <-r.ended:
 		case <-ctx.Done():
 		}
 	}
