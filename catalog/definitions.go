@@ -137,6 +137,21 @@ func (d *Definitions) Named(schema ID, name string) Object {
 	return d.Object(d.names[qualifiedName{schema, name}])
 }
 
+// Contents returns the live tables and relations in a schema.
+func (d *Definitions) Contents(schema ID) (objects []Object) {
+	for _, t := range d.Tables {
+		if t.Schema == schema && t.Dropped == 0 {
+			objects = append(objects, Object{Table: t})
+		}
+	}
+	for _, r := range d.Relations {
+		if r.Schema == schema {
+			objects = append(objects, Object{Relation: r})
+		}
+	}
+	return objects
+}
+
 func find[T any](items []*T, match func(*T) bool) *T {
 	if i := slices.IndexFunc(items, match); i >= 0 {
 		return items[i]

@@ -89,3 +89,22 @@ func (tx *Tx) RemoveFolder(ctx context.Context, f *Folder) error {
 	return tx.define(ctx, "%s UPDATE pga_folder SET end_snapshot = %d WHERE folder_id = %d",
 		forget(fmt.Sprint(f.ID)), tx.Snapshot(), f.ID)
 }
+
+// AnyFile returns the key of one current file in a storage, or with ended, of
+// any file there. It is empty if there is none.
+func (tx *Tx) AnyFile(ctx context.Context, s *Storage, ended bool) (key string, err error) {
+	err = tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT t.path || '/' || f.path FROM pga_data_file f JOIN pga_table t USING (table_id)
+		WHERE t.storage_id = %d AND (%t OR f.end_snapshot IS NULL) ORDER BY f.data_file_id LIMIT 1`, s.ID, ended),
+		func(r duck.Row) error {
+			key = r.Text(0)
+			return nil
+		})
+	return key, err
+}
+
+// SetRestored records whether the storages may hold files that another copy of
+// the catalog knows, and this one does not.
+func (tx *Tx) SetRestored(ctx context.Context, restored bool) error {
+	return tx.define(ctx, "UPDATE pga_catalog SET restored = %t", restored)
+}

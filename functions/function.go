@@ -21,7 +21,8 @@ type Function struct {
 	// Topic is its section of the reference, and Doc its entry there.
 	Topic, Doc string
 	Params     []Param
-	// Counts says what its count counts. It is empty if it has only rows.
+	// Counts says what its count counts. It is empty for a function that gives a
+	// table, whose columns depend on its arguments.
 	Counts string
 	// Columns are those of its rows. If nil, its one row is its count.
 	Columns []pgdata.Column
@@ -53,6 +54,8 @@ type Result struct {
 	// Rows is a query for its rows, valid until the statement ends. It is empty if
 	// there are none, or the function has no Columns.
 	Rows string
+	// Version is the result of a function that gives a table.
+	Version *lake.Version
 }
 
 // Session is what functions need of the session that calls them.
@@ -61,6 +64,8 @@ type Session interface {
 	Zone() *time.Location
 	// Type reads the name of a type as SQL does.
 	Type(name string) (pgdata.Type, error)
+	// CheckViews fails if a view can no longer read a table that has been altered.
+	CheckViews(table catalog.ID) error
 	// Insert appends the result of a user's query to a table, as INSERT does.
 	Insert(ctx context.Context, t *catalog.Table, query string) (int64, error)
 }

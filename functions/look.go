@@ -6,6 +6,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -13,6 +14,18 @@ const topicLooking = "Looking"
 
 func lookingFunctions() []*Function {
 	return []*Function{{
+		Name: "table_at", Topic: topicLooking,
+		Doc: "The table as it was at a snapshot, at a time or under a tag, with the columns that it had then, even if it has since been dropped. " +
+			"It is used in `FROM`. A version that is no longer readable is an error (72000).",
+		Params: []Param{theTable, optional("snapshot_id", Number), {Name: "at_time", Kind: Time, NamedOnly: true}, {Name: "tag", Kind: Text, NamedOnly: true}},
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			if len(c.args) > 2 {
+				return Result{}, pgerr.New(pgerr.InvalidParameterValue, "table_at takes only one of snapshot_id, at_time and tag")
+			}
+			v, err := c.version(ctx)
+			return Result{Version: &v}, err
+		},
+	}, {
 		Name: "list_files", Topic: topicLooking,
 		Doc:     "Lists the data files of a version. It needs the right to read the table.",
 		Params:  []Param{theTable, {Name: "snapshot_id", Kind: Number, Default: "current"}},
@@ -45,8 +58,13 @@ func (c *Call) version(ctx context.Context) (lake.Version, error) {
 	if err := c.Tx.Require(catalog.Select, catalog.Object{Table: t}); err != nil {
 		return lake.Version{}, err
 	}
-	if c.has("snapshot_id") {
+	switch {
+	case c.has("snapshot_id"):
 		return c.Tx.VersionAt(ctx, t, catalog.SnapshotID(c.number("snapshot_id")))
+	case c.has("at_time"):
+		return c.Tx.VersionAtTime(ctx, t, c.time("at_time"))
+	case c.has("tag"):
+		return c.Tx.VersionAtTag(t, c.text("tag"))
 	}
 	return lake.Version{Table: t, At: catalog.Current}, nil
 }

@@ -24,6 +24,14 @@ func tableFunctions() []*Function {
 			},
 		},
 		{
+			Name: "remove_schema", Topic: topicTables, Changes: true, Counts: "1",
+			Doc:    "`DROP SCHEMA`. It must be empty.",
+			Params: []Param{required("name", Identifier)},
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				return c.done(c.Tx.DropSchema(ctx, c.text("name"), false), "dropped schema %s", c.text("name"))
+			},
+		},
+		{
 			Name: "add_table", Topic: topicTables, Changes: true, Counts: "1",
 			Doc: "Makes an empty lake table with the columns of `source`: a table, or a path as `add_files` takes it. " +
 				"Folders named `key=value` add their columns.",
@@ -32,7 +40,7 @@ func tableFunctions() []*Function {
 		},
 		{
 			Name: "add_files", Topic: topicTables, Changes: true, Counts: "rows",
-			Doc: "Copies in a Parquet file, a folder or a glob, all or nothing. Columns match by name, in any order and letter case; " +
+			Doc: "Copies in a Parquet file, a folder, a glob or `folder_name/...`, all or nothing. Columns match by name, in any order and letter case; " +
 				"a type may widen without loss, and a missing nullable column is NULL. Hidden files, `_SUCCESS` and `.crc` files are passed over, " +
 				"and so is a file without rows.",
 			Params: []Param{theTable, required("path", Text)},
@@ -59,6 +67,34 @@ func tableFunctions() []*Function {
 				}
 				return c.Tx.AddColumn(ctx, t, catalog.Column{Name: c.text(column.Name), Type: columnType}, "")
 			}, column, required("type", Text)),
+		alteration("rename_column", "`ALTER TABLE ... RENAME COLUMN`.",
+			func(ctx context.Context, c *Call, t *catalog.Table) error {
+				return c.Tx.RenameColumn(ctx, t, c.text("old"), c.text("new"))
+			}, required("old", Identifier), required("new", Identifier)),
+		alteration("change_column_type", "`ALTER TABLE ... ALTER COLUMN ... TYPE`. A type only widens, unless the table is empty.",
+			func(ctx context.Context, c *Call, t *catalog.Table) error {
+				columnType, err := c.columnType()
+				if err != nil {
+					return err
+				}
+				return c.Tx.ChangeColumnType(ctx, t, c.text(column.Name), columnType)
+			}, column, required("type", Text)),
+		alteration("rename_table", "`ALTER TABLE ... RENAME TO`. A name with a schema also moves it there. Its folder stays.",
+			func(ctx context.Context, c *Call, t *catalog.Table) error {
+				return c.Tx.Rename(ctx, catalog.Object{Table: t}, c.args["new_name"].name)
+			}, required("new_name", TableName)),
+		{
+			Name: "remove_table", Topic: topicTables, Changes: true, Counts: "1",
+			Doc:    "`DROP TABLE`. Its files stay until its history expires.",
+			Params: []Param{theTable},
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				t, err := c.Tx.Alterable(ctx, c.table())
+				if err != nil {
+					return Result{}, err
+				}
+				return c.done(c.Tx.Drop(ctx, []catalog.Object{{Table: t}}, false), "dropped %s; its files stay until its history expires", t)
+			},
+		},
 		alteration("delete_column", "`ALTER TABLE ... DROP COLUMN`.",
 			func(ctx context.Context, c *Call, t *catalog.Table) error {
 				return c.Tx.DropColumn(ctx, t, c.text(column.Name))
@@ -76,7 +112,10 @@ func alteration(name, doc string, alter func(context.Context, *Call, *catalog.Ta
 			if err != nil {
 				return Result{}, err
 			}
-			return c.done(alter(ctx, c, t), "altered %s", t)
+			if err := alter(ctx, c, t); err != nil {
+				return Result{}, err
+			}
+			return c.done(c.Session.CheckViews(t.ID), "altered %s", t)
 		},
 	}
 }

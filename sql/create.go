@@ -99,7 +99,11 @@ func unsupportedConstraint(c *pg.Constraint) error {
 	if c == nil {
 		return pgerr.Unsupported("LIKE in CREATE TABLE").WithHint("Use CREATE TABLE ... AS ... WITH NO DATA.")
 	}
-	return pgerr.Unsupported("a %s constraint on this table", strings.TrimPrefix(c.Contype.String(), "CONSTR_"))
+	kind := strings.TrimPrefix(c.Contype.String(), "CONSTR_")
+	if kind == "PRIMARY" || kind == "FOREIGN" {
+		kind += " KEY"
+	}
+	return pgerr.Unsupported("a %s constraint on this table", kind)
 }
 
 func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err error) {
@@ -109,6 +113,10 @@ func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err 
 	c.Name = definition.Colname
 	if c.Type, err = translate.Type(definition.TypeName); err != nil {
 		return c, err
+	}
+	if c.Type.Equal(pgdata.Numeric()) && definition.TypeName.Typmods == nil {
+		x.session.notify(pgerr.Notice("column %q will round to %d digits after the decimal point", c.Name, pgdata.NumericScale).
+			WithHint("For another scale, write numeric(precision, scale)."))
 	}
 	for _, node := range definition.Constraints {
 		switch constraint := node.GetConstraint(); constraint.Contype {

@@ -118,4 +118,9 @@ func (e *env) Holds(condition string) (bool, error) {
 }
 
 // Now implements translate.Env.
-func (e *env) Now() time.Time { return e.session.block.began }
+func (e *env) Now() time.Time {
+	if began := e.session.block.began; !began.IsZero() {
+		return began
+	}
+	return e.tx.Lake.Catalog.Now()
+}

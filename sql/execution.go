@@ -28,6 +28,10 @@ type execution struct {
 	readsEngine bool
 	// consumed says that it has taken input, and so cannot be run again.
 	consumed bool
+	// probing says that it has its parameters' values, but is only being described.
+	probing bool
+	// scans, if set, gathers what each scan of a lake table reads, for EXPLAIN.
+	scans *[]string
 }
 
 func (s *Session) newExecution(ctx context.Context, stmt *statement, params []translate.Param) *execution {
@@ -80,10 +84,24 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.queryStatement("CALL", false, node)
 	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
 		return x.modify(node)
+	case *pg.Node_CopyStmt:
+		return x.copy(n.CopyStmt)
 	case *pg.Node_CreateStmt:
 		return x.define("CREATE TABLE", func() error { return x.createTable(n.CreateStmt) })
 	case *pg.Node_CreateTableAsStmt:
 		return x.createTableAs(n.CreateTableAsStmt)
+	case *pg.Node_TruncateStmt:
+		return tagged("TRUNCATE TABLE", x.truncate(n.TruncateStmt))
+	case *pg.Node_ExplainStmt:
+		return x.queryStatement("EXPLAIN", false, node)
+	case *pg.Node_ViewStmt:
+		return x.define("CREATE VIEW", func() error { return x.createView(n.ViewStmt) })
+	case *pg.Node_AlterTableStmt:
+		return x.define("ALTER "+objectKind(n.AlterTableStmt.Objtype), func() error { return x.alterTable(n.AlterTableStmt) })
+	case *pg.Node_RenameStmt:
+		return x.define("ALTER "+objectKind(renamedKind(n.RenameStmt)), func() error { return x.rename(n.RenameStmt) })
+	case *pg.Node_AlterObjectSchemaStmt:
+		return x.define("ALTER "+objectKind(n.AlterObjectSchemaStmt.ObjectType), func() error { return x.setSchema(n.AlterObjectSchemaStmt) })
 	case *pg.Node_CreateSchemaStmt:
 		return x.define("CREATE SCHEMA", func() error { return x.createSchema(n.CreateSchemaStmt) })
 	case *pg.Node_DropStmt:
@@ -123,6 +141,8 @@ func (x *execution) shape(node *pg.Node) (translate.Query, error) {
 		return x.walk.Select(n.SelectStmt)
 	case *pg.Node_CallStmt:
 		return x.walk.Call(n.CallStmt)
+	case *pg.Node_ExplainStmt:
+		return x.explain(n.ExplainStmt)
 	case *pg.Node_VariableShowStmt:
 		return x.session.show(n.VariableShowStmt.Name)
 	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:

@@ -143,7 +143,10 @@ func (x *execution) lakeRows(node *pg.Node, target translate.Target) (string, er
 	if n := node.GetInsertStmt(); n != nil {
 		return x.walk.LakeInsert(n, target)
 	}
-	return "", pgerr.Unsupported("changing the rows of a lake table")
+	if n := node.GetUpdateStmt(); n != nil {
+		return x.walk.LakeUpdate(n, target)
+	}
+	return x.walk.LakeDelete(node.GetDeleteStmt(), target)
 }
 
 func (x *execution) modify(node *pg.Node) (*result, error) {
@@ -172,26 +175,55 @@ func (x *execution) modify(node *pg.Node) (*result, error) {
 }
 
 func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, target translate.Target) (*result, error) {
+	if n := node.GetDeleteStmt(); n != nil && proto.Equal(n, &pg.DeleteStmt{Relation: n.Relation}) {
+		count, err := x.tx.Truncate(x.ctx, t)
+		return affected(m.tag, count, err)
+	}
 	rows, err := x.lakeRows(node, target)
 	if err != nil {
 		return nil, err
 	}
-	if m.returning == nil {
+	if m.privilege == catalog.Insert && m.returning == nil {
 		count, err := x.tx.Append(x.ctx, t, rows)
 		return affected(m.tag, count, err)
 	}
-	staged, _, err := x.tx.Stage(x.ctx, rows)
-	if err != nil {
-		return nil, err
+	// Staging evaluates the statement's expressions once, however often its rows are read.
+	staged, count, err := x.tx.Stage(x.ctx, rows)
+	switch {
+	case err != nil:
+	case m.privilege == catalog.Insert:
+		_, err = x.tx.Append(x.ctx, t, "FROM "+staged)
+	case m.privilege == catalog.Update:
+		err = x.tx.UpdateRows(x.ctx, t, staged)
+	default:
+		err = x.tx.DeleteRows(x.ctx, t, staged)
 	}
-	if _, err := x.tx.Append(x.ctx, t, "FROM "+staged); err != nil {
-		return nil, err
+	if err != nil || m.returning == nil {
+		return affected(m.tag, count, err)
 	}
 	query, err := x.walk.Returning(m.returning, m.relation, target, staged)
 	if err != nil {
 		return nil, err
 	}
 	return x.answer(m.tag, true, query)
+}
+
+func (x *execution) truncate(stmt *pg.TruncateStmt) error {
+	x.tx.Lone = false
+	for _, node := range stmt.Relations {
+		object, err := x.beginWrite(tableName(node.GetRangeVar()), catalog.Truncate)
+		switch {
+		case err != nil:
+		case object.Table != nil:
+			_, err = x.tx.Truncate(x.ctx, object.Table)
+		default:
+			_, err = x.tx.Conn().Exec(x.ctx, "DELETE FROM "+object.Relation.EngineName())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // selectRows translates a query whose rows are to be stored.

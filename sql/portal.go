@@ -36,30 +36,34 @@ func (p *portal) close() {
 const maxPortals = 1_000
 
 // Bind makes a portal.
-func (s *Session) Bind(_ context.Context, name, statement string, values []pgdata.Param, formats []pgdata.Format) error {
+func (s *Session) Bind(ctx context.Context, name, statement string, values []pgdata.Param, formats []pgdata.Format) error {
 	return s.serve(func() error {
 		s.ClosePortal("")
 		stmt, err := s.statement(statement)
 		if err != nil {
 			return err
 		}
-		if len(formats) == 1 {
-			formats = slices.Repeat(formats, len(stmt.columns))
-		}
-		switch err := s.checkNotFailed(stmt.node); {
-		case err != nil:
+		if err := s.checkNotFailed(stmt.node); err != nil {
 			return err
-		case len(values) != len(stmt.params):
+		}
+		if len(values) != len(stmt.params) {
 			return pgerr.New(pgerr.ProtocolViolation, "bind message supplies %d parameters, but prepared statement %q requires %d",
 				len(values), statement, len(stmt.params))
-		case len(formats) == 0 || stmt.columns == nil:
-			formats = nil
-		case len(formats) != len(stmt.columns):
-			return pgerr.New(pgerr.ProtocolViolation, "bind message has %d result formats but query has %d columns", len(formats), len(stmt.columns))
 		}
 		params, err := s.bindParams(stmt, values)
 		if err != nil {
 			return err
+		}
+		if stmt, err = s.reshape(ctx, stmt, params); err != nil {
+			return err
+		}
+		switch {
+		case len(formats) == 0 || stmt.columns == nil:
+			formats = nil
+		case len(formats) == 1:
+			formats = slices.Repeat(formats, len(stmt.columns))
+		case len(formats) != len(stmt.columns):
+			return pgerr.New(pgerr.ProtocolViolation, "bind message has %d result formats but query has %d columns", len(formats), len(stmt.columns))
 		}
 		return s.addPortal(name, &portal{statement: stmt, params: params, formats: slices.Clone(formats)})
 	})

@@ -1,13 +1,12 @@
 package sql
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/dredge/dredge/catalog"
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions"
 	"github.com/dredge/dredge/functions/lake"
@@ -30,7 +29,9 @@ func (e *env) Routine(name translate.Name) (translate.Routine, bool) {
 		},
 		Rows: func(call translate.Call) (translate.Relation, error) { return e.callForRows(f, call) },
 	}
-	if f.Counts != "" {
+	if f.Counts == "" {
+		routine.Rows = func(call translate.Call) (translate.Relation, error) { return e.callForTable(f, call) }
+	} else {
 		routine.Counts = func(call translate.Call) ([]int64, error) {
 			results, err := e.call(f, call)
 			counts := make([]int64, len(results))
@@ -59,6 +60,43 @@ func (e *env) callForRows(f *functions.Function, call translate.Call) (translate
 	name := func(c pgdata.Column) string { return duck.Ident(c.Name) }
 	typed := duck.Join(columns, func(c pgdata.Column) string { return duck.Cast(name(c), c.Type) + " AS " + name(c) })
 	return e.engineRelation(columns, fmt.Sprintf("(SELECT %s FROM (%s) AS result(%s))", typed, rows, duck.Join(columns, name))), nil
+}
+
+// callForTable calls a function that gives a table. Even a description needs
+// the call, since the columns depend on it. If its arguments have no values yet,
+// the table's current columns stand in.
+func (e *env) callForTable(f *functions.Function, call translate.Call) (translate.Relation, error) {
+	if e.walk.Describing {
+		unbound, err := e.InferParams(call.Args)
+		if err != nil {
+			return translate.Relation{}, err
+		}
+		if len(unbound) > 0 {
+			name := tableArgument(call)
+			if name == nil {
+				return translate.Relation{}, pgerr.New(pgerr.IndeterminateDatatype, "could not determine the columns of metastore.%s", f.Name).
+					WithHint("Give the table's name as a constant.")
+			}
+			call.Names, call.Args = []string{""}, "SELECT "+duck.Quote(name.Sval)
+		}
+	}
+	call.Skip = false
+	results, err := e.call(f, call)
+	if err != nil {
+		return translate.Relation{}, err
+	}
+	return e.lakeRelation(*results[0].Version), nil
+}
+
+func tableArgument(call translate.Call) *pg.String {
+	for i, arg := range call.Site.Args {
+		if named := arg.GetNamedArgExpr(); named.GetName() == "table_name" {
+			return named.Arg.GetAConst().GetSval()
+		} else if i == 0 && named == nil {
+			return arg.GetAConst().GetSval()
+		}
+	}
+	return nil
 }
 
 // call runs a function once for each row of its arguments.
@@ -111,63 +149,4 @@ func (e *env) bindCalls(f *functions.Function, params []functions.Param, argsQue
 		return err
 	})
 	return calls, err
-}
-
-// host is the session as a function sees it.
-type host struct{ x *execution }
-
-func (h host) Zone() *time.Location { return h.x.session.settings.zone }
-
-func (h host) Type(name string) (pgdata.Type, error) {
-	expr, err := parseExpression("NULL::" + name)
-	if cast := expr.GetTypeCast(); cast != nil && cast.Arg.GetAConst() != nil {
-		return translate.Type(cast.TypeName)
-	}
-	return pgdata.Type{}, pgerr.New(pgerr.UndefinedObject, "type %q does not exist: %v", name, err)
-}
-
-// nested prepares a statement that a function was given as text.
-func (h host) nested(ctx context.Context, stmt *statement) (*execution, error) {
-	if h.x.session.callsOf(stmt).changing > 0 {
-		return nil, pgerr.Unsupported("calling a function that changes the lake from inside another's text")
-	}
-	return h.x.session.newExecution(ctx, stmt, nil), nil
-}
-
-func (h host) Insert(ctx context.Context, t *catalog.Table, text string) (int64, error) {
-	statements, err := parse(text)
-	if err != nil {
-		return 0, withoutPosition(err)
-	}
-	if len(statements) != 1 || statements[0].node.GetSelectStmt() == nil {
-		return 0, pgerr.New(pgerr.InvalidParameterValue, "the query must be one SELECT")
-	}
-	x, err := h.nested(ctx, statements[0])
-	if err != nil {
-		return 0, err
-	}
-	query, columns, err := x.selectRows(statements[0].node)
-	if err != nil {
-		return 0, withoutPosition(err)
-	}
-	if len(columns) != len(t.Columns) {
-		return 0, pgerr.New(pgerr.DatatypeMismatch, "the query has %d columns, but table %s has %d", len(columns), t, len(t.Columns)).
-			WithHint("To fill only some columns, use INSERT with a column list.")
-	}
-	if query, err = assignColumns(query, columns, t.Columns, byNameIfAll(columns, t.Columns)); err != nil {
-		return 0, err
-	}
-	return x.tx.Append(ctx, t, query)
-}
-
-// byNameIfAll returns, for each of a table's columns, the position of the query's
-// column that fills it: its namesake if all have one, and else the same position.
-func byNameIfAll(from []pgdata.Column, to []catalog.Column) []int {
-	positions := make([]int, len(to))
-	for i, c := range to {
-		if positions[i] = slices.IndexFunc(from, func(f pgdata.Column) bool { return f.Name == c.Name }); positions[i] < 0 {
-			return inOrder(len(to))
-		}
-	}
-	return positions
 }

@@ -15,10 +15,13 @@ func (x *execution) lakeRelation(v lake.Version) translate.Relation {
 		Columns: catalog.Shape(v.Columns()),
 		Scan:    x.scanner(v, false),
 		Count: func() (string, error) {
-			if x.walk.Describing {
+			if x.walk.Describing || x.probing {
 				return "0::BIGINT", nil
 			}
 			if _, err := x.tx.View(x.ctx); err != nil {
+				return "", err
+			}
+			if err := x.noteScan(v, 0); err != nil {
 				return "", err
 			}
 			count, err := x.tx.RowCount(x.ctx, v.Table, v.At)
@@ -29,13 +32,25 @@ func (x *execution) lakeRelation(v lake.Version) translate.Relation {
 
 func (x *execution) scanner(v lake.Version, hidden bool) func(filter.Condition) (string, error) {
 	return func(needed filter.Condition) (string, error) {
-		if x.walk.Describing {
+		if x.walk.Describing || x.probing {
 			return lake.EmptyScan(v.Columns(), hidden), nil
 		}
 		if _, err := x.tx.View(x.ctx); err != nil {
 			return "", err
 		}
-		scan, _, err := x.tx.Scan(x.ctx, v, needed, hidden)
-		return scan, err
+		scan, files, err := x.tx.Scan(x.ctx, v, needed, hidden)
+		if err != nil {
+			return "", err
+		}
+		return scan, x.noteScan(v, files)
 	}
+}
+
+func (x *execution) noteScan(v lake.Version, files int) error {
+	if x.scans == nil {
+		return nil
+	}
+	total, err := x.tx.FileCount(x.ctx, v.Table, v.At)
+	*x.scans = append(*x.scans, fmt.Sprintf("Lake scan on %s: %d of %d files read", v.Table, files, total))
+	return err
 }

@@ -31,30 +31,35 @@ type statement struct {
 // calls is what a statement does with metastore functions.
 type calls struct {
 	changing int // places that call a function that changes something
-	// untyped lists the parameters that are arguments in themselves. A function
-	// reads those by its own rules, which take more than one type.
-	untyped []int32
+	// reshaping says that it calls a function whose columns depend on its arguments.
+	reshaping bool
+	// typedUses counts each parameter's uses other than as an argument in itself.
+	// A function reads one that has none by its own rules, which take several types.
+	typedUses map[int32]int
 }
 
 func (s *Session) callsOf(stmt *statement) *calls {
 	if stmt.calls != nil {
 		return stmt.calls
 	}
-	stmt.calls = &calls{}
+	stmt.calls = &calls{typedUses: map[int32]int{}}
 	translate.Visit(stmt.node, func(m proto.Message) bool {
+		if param, ok := m.(*pg.ParamRef); ok {
+			stmt.calls.typedUses[param.Number]++
+		}
 		call, ok := m.(*pg.FuncCall)
 		if !ok {
 			return true
 		}
 		if f := s.server.function(nameOf(call.Funcname)); f != nil {
-			if f.Changes {
+			if stmt.calls.reshaping = stmt.calls.reshaping || f.Counts == ""; f.Changes {
 				stmt.calls.changing++
 			}
 			for _, arg := range call.Args {
 				if named := arg.GetNamedArgExpr(); named != nil {
 					arg = named.Arg
 				}
-				stmt.calls.untyped = append(stmt.calls.untyped, arg.GetParamRef().GetNumber())
+				stmt.calls.typedUses[arg.GetParamRef().GetNumber()]--
 			}
 		}
 		return true
@@ -137,6 +142,18 @@ func (s *Session) describe(ctx context.Context, stmt *statement) error {
 	return err
 }
 
+// reshape returns a statement with the columns that it has for some parameters.
+func (s *Session) reshape(ctx context.Context, stmt *statement, params []translate.Param) (_ *statement, err error) {
+	if len(params) == 0 || !s.callsOf(stmt).reshaping || stmt.calls.changing > 0 {
+		return stmt, nil
+	}
+	defer s.tx.EndStatement()
+	x, bound := s.newExecution(ctx, stmt, params), *stmt
+	x.probing = true
+	bound.columns, err = x.columns(stmt.node)
+	return &bound, err
+}
+
 func (s *Session) statement(name string) (*statement, error) {
 	if stmt := s.statements[name]; stmt != nil {
 		return stmt, nil
@@ -176,7 +193,9 @@ func (s *Session) bindParams(stmt *statement, values []pgdata.Param) ([]translat
 			continue
 		}
 		undeclared := i >= len(stmt.declared) || stmt.declared[i] == 0 || stmt.declared[i] == pgdata.OIDUnknown
-		if undeclared && value.Format == pgdata.TextFormat && slices.Contains(s.callsOf(stmt).untyped, int32(i+1)) {
+		// A client may declare timestamptz only because Describe told it so.
+		loose := undeclared || p.Type.Kind == pgdata.TimestampTZ
+		if loose && value.Format == pgdata.TextFormat && s.callsOf(stmt).typedUses[int32(i+1)] == 0 {
 			p.Type = pgdata.Text.Type()
 		}
 		text, err := pgdata.ParamText(p.Type, value)

@@ -1,9 +1,16 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/translate"
 )
@@ -33,5 +40,125 @@ func (e *env) usedRelation(name translate.Name) (translate.Relation, error) {
 	if i < 0 || defs.Object(uses[i].Object).ID() == 0 {
 		return translate.Relation{}, pgerr.New(pgerr.UndefinedTable, "relation %q of view %s does not exist", name.Name, e.view.Name)
 	}
-	return e.readable(defs, defs.Object(uses[i].Object))
+	object := defs.Object(uses[i].Object)
+	relation, err := e.readable(defs, object)
+	if err != nil {
+		return relation, err
+	}
+	return asItWas(relation, object.Columns(), uses[i].Columns), nil
+}
+
+// asItWas shows a relation with the columns that it had, under the names that
+// they had. Those that have been dropped are left out.
+func asItWas(r translate.Relation, now, then []catalog.Column) translate.Relation {
+	if r.View != nil {
+		r.Columns = catalog.Shape(then)
+		return r
+	}
+	current := map[string]string{}
+	var columns []pgdata.Column
+	for _, old := range then {
+		if i := slices.IndexFunc(now, func(c catalog.Column) bool { return c.ID == old.ID }); i >= 0 {
+			current[old.Name] = now[i].Name
+			columns = append(columns, pgdata.Column{Name: old.Name, Type: now[i].Type})
+		}
+	}
+	scan := r.Scan
+	r.Columns, r.Scan = columns, func(needed filter.Condition) (string, error) {
+		from, err := scan(needed.Rename(current))
+		list := duck.Join(columns, func(c pgdata.Column) string { return duck.Ident(current[c.Name]) + " AS " + duck.Ident(c.Name) })
+		return "(SELECT " + cmp.Or(list, "NULL") + " FROM " + from + ")", err
+	}
+	return r
+}
+
+// viewColumns describes a view's query in an environment.
+func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, error) {
+	probe := *x
+	probe.walk = &translate.Walk{Env: e, Describing: true, Source: x.statement.source}
+	e.execution = &probe
+	translated, err := probe.walk.Select(query)
+	if err != nil {
+		return nil, err
+	}
+	return x.describe(translated)
+}
+
+func (x *execution) createView(stmt *pg.ViewStmt) error {
+	if stmt.Options != nil || stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION || stmt.View.Relpersistence != "p" {
+		return pgerr.Unsupported("a temporary view, or a view with options,")
+	}
+	view := &catalog.View{}
+	result, err := x.viewColumns(stmt.Query.GetSelectStmt(), &env{uses: &view.Uses})
+	if err != nil {
+		return err
+	}
+	if view.Columns, err = namedColumns(result, stmt.Aliases); err != nil {
+		return err
+	}
+	if view.Columns, err = x.tx.NewColumns(nil, view.Columns); err != nil {
+		return err
+	}
+	if view.Query, err = statementText(stmt.Query); err != nil {
+		return err
+	}
+	err = x.tx.CreateRelation(x.ctx, tableName(stmt.View), &catalog.Relation{View: view})
+	if stmt.Replace && pgerr.Is(err, pgerr.DuplicateTable) {
+		return x.replaceView(tableName(stmt.View), view)
+	}
+	return err
+}
+
+func (x *execution) replaceView(name lake.Name, view *catalog.View) error {
+	object, err := x.owned(name, pg.ObjectType_OBJECT_VIEW)
+	if err != nil {
+		return err
+	}
+	old := object.Columns()
+	if len(view.Columns) < len(old) || object.Relation.View == nil {
+		return pgerr.New(pgerr.InvalidTableDefinition, "cannot drop columns from view")
+	}
+	for i, c := range old {
+		if view.Columns[i].ID = c.ID; c.Name != view.Columns[i].Name || !c.Type.Equal(view.Columns[i].Type) {
+			return pgerr.New(pgerr.InvalidTableDefinition, "cannot change the name or type of view column %q", c.Name)
+		}
+	}
+	if x.reaches(view, object.ID()) {
+		return pgerr.New(pgerr.InvalidObjectDefinition, "view %q would refer to itself", name.Name)
+	}
+	replaced := *object.Relation
+	replaced.View = view
+	return x.tx.PutRelation(x.ctx, &replaced)
+}
+
+// reaches reports whether a view reads an object, at any depth.
+func (x *execution) reaches(view *catalog.View, id catalog.ID) bool {
+	return slices.ContainsFunc(view.Uses, func(u catalog.Use) bool {
+		r := x.tx.Definitions().Object(u.Object).Relation
+		return u.Object == id || r != nil && r.View != nil && x.reaches(r.View, id)
+	})
+}
+
+// checkViews fails if a view no longer gives the columns that it was made with,
+// now that a table has been altered.
+func (x *execution) checkViews(table catalog.ID) error {
+	for _, r := range x.tx.Definitions().Dependents(table) {
+		if r.View == nil {
+			continue
+		}
+		e := &env{execution: x, view: r}
+		relation, err := e.viewRelation(r)
+		if err != nil {
+			return err
+		}
+		columns, err := x.viewColumns(relation.View, e)
+		fits := slices.EqualFunc(columns, r.View.Columns, func(a pgdata.Column, b catalog.Column) bool {
+			return lake.ColumnType(a.Type).Equal(b.Type)
+		})
+		if !fits && !pgerr.Is(err, pgerr.InsufficientPrivilege) {
+			return pgerr.New(pgerr.DependentObjectsExist, "cannot change this column because view %s depends on it", r.Name).
+				WithHint("Drop the view first.")
+		}
+	}
+	return nil
 }

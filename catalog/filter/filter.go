@@ -29,3 +29,13 @@ type Condition struct {
 	Values []string
 	Terms  []Condition // of And and Or
 }
+
+// Rename returns the condition with each column under its name in a map.
+func (c Condition) Rename(names map[string]string) Condition {
+	terms := make([]Condition, len(c.Terms))
+	for i, term := range c.Terms {
+		terms[i] = term.Rename(names)
+	}
+	c.Column, c.Terms = names[c.Column], terms
+	return c
+}

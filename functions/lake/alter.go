@@ -1,11 +1,15 @@
 package lake
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -78,4 +82,91 @@ func (tx *Tx) DropColumn(ctx context.Context, t *catalog.Table, name string) err
 		return pgerr.Unsupported("dropping the only column of a table")
 	}
 	return tx.Tx.DropColumn(ctx, t, c)
+}
+
+// RenameColumn renames a column. Files go on holding it under its old name.
+func (tx *Tx) RenameColumn(ctx context.Context, t *catalog.Table, old, name string) error {
+	c, err := ColumnOf(t, old)
+	if err != nil {
+		return err
+	}
+	others := slices.DeleteFunc(slices.Clone(t.Columns), func(other catalog.Column) bool { return other.ID == c.ID && old != name })
+	if err := CheckColumnName(others, name); err != nil {
+		return err
+	}
+	c.Name = name
+	return tx.ChangeColumn(ctx, t, c)
+}
+
+// ChangeColumnType widens a column's type, or in an empty table changes it to any.
+func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name string, to pgdata.Type) error {
+	c, err := ColumnOf(t, name)
+	if err != nil {
+		return err
+	}
+	count, err := tx.RowCount(ctx, t, catalog.Current)
+	if err != nil {
+		return err
+	}
+	from := c.Type
+	shortens := maxLength(to) < maxLength(from)
+	switch c.Type = ColumnType(to); {
+	case slices.Contains(t.Partition, c.ID) && !catalog.Bounded(to):
+		return pgerr.Unsupported("partitioning by a column of type %s", to)
+	case count == 0:
+		c.Initial = nil
+	case !Widens(from, c.Type) || shortens || catalog.Bounded(from) != catalog.Bounded(to):
+		return pgerr.New(pgerr.DatatypeMismatch, "cannot change column %q from %s to %s", name, from.SQLName(), to.SQLName()).
+			WithDetail("No file is rewritten, so a type can only widen, unless the table is empty.").
+			WithHint("Add a column of the new type, fill it with UPDATE, and drop the old one.")
+	case c.Initial != nil:
+		if c.Initial, err = tx.valueText(ctx, duck.Cast(duck.Quote(*c.Initial), from), c); err != nil {
+			return err
+		}
+	}
+	return tx.ChangeColumn(ctx, t, c)
+}
+
+// maxLength returns the most characters in a value, or in an array's element.
+func maxLength(t pgdata.Type) int32 {
+	if t.IsArray() {
+		t = t.Elem()
+	}
+	return cmp.Or(t.Length, math.MaxInt32)
+}
+
+// SetNotNull says whether a column refuses NULL.
+func (tx *Tx) SetNotNull(ctx context.Context, t *catalog.Table, name string, notNull bool) error {
+	c, err := ColumnOf(t, name)
+	if err != nil {
+		return err
+	}
+	if c.NotNull = notNull; notNull {
+		withNulls, err := tx.Files(ctx, t, catalog.Current, filter.Condition{Op: filter.IsNull, Column: name})
+		if err != nil {
+			return err
+		}
+		if len(withNulls) > 0 {
+			return containsNulls(t, c)
+		}
+	}
+	return tx.ChangeColumn(ctx, t, c)
+}
+
+// Rename gives a table or relation a new name. Without a schema, it stays in its
+// own. A lake table's folder stays where it is.
+func (tx *Tx) Rename(ctx context.Context, object catalog.Object, name Name) error {
+	if id, _ := object.Name(); name.Schema == "" {
+		name.Schema = tx.Definitions().Schema(id).Name
+	}
+	schema, err := tx.Vacancy(ctx, name)
+	if err != nil {
+		return err
+	}
+	if object.Table != nil {
+		return tx.RenameTable(ctx, object.Table, schema.ID, name.Name)
+	}
+	renamed := *object.Relation
+	renamed.Schema, renamed.Name = schema.ID, name.Name
+	return tx.PutRelation(ctx, &renamed)
 }

@@ -94,6 +94,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.clearScratch(ctx)
+	l.clearSpools()
 	return l, nil
 }
 

@@ -102,3 +102,30 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 	}
 	return nil
 }
+
+// DropSchema drops a schema. With cascade, all that is in it goes too.
+func (tx *Tx) DropSchema(ctx context.Context, name string, cascade bool) error {
+	if err := tx.Lock(ctx); err != nil {
+		return err
+	}
+	schema, err := tx.Schema(name)
+	if err != nil {
+		return err
+	}
+	if err := tx.require(catalog.Owner, schema.ID, "schema "+name); err != nil {
+		return err
+	}
+	contents := tx.Definitions().Contents(schema.ID)
+	if len(contents) > 0 && !cascade {
+		return pgerr.New(pgerr.DependentObjectsExist, "cannot drop schema %s because other objects depend on it", name).
+			WithDetail("%s depends on schema %s", contents[0], name).
+			WithHint("Use DROP SCHEMA ... CASCADE to drop the dependent objects too.")
+	}
+	for _, object := range contents {
+		tx.Notify(pgerr.Notice("drop cascades to %s", object))
+	}
+	if err := tx.Drop(ctx, contents, true); err != nil {
+		return err
+	}
+	return tx.RemoveSchema(ctx, schema)
+}

@@ -3,20 +3,17 @@ package lake
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/duck"
 )
 
 // RewriteWhere writes the rows of some current files that meet a condition to
 // new files, keeping their origins. The condition may use the hidden columns.
 func (tx *Tx) RewriteWhere(ctx context.Context, t *catalog.Table, ids []catalog.FileID, keep string) ([]catalog.NewFile, error) {
-	return tx.rewrite(ctx, t, ids, func(scan string) rows {
-		return rows{query: fmt.Sprintf("SELECT * FROM %s WHERE %s", scan, keep), apart: FileColumn}
-	})
-}
-
-// rewrite writes new files from a scan of some current ones.
-func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, ids []catalog.FileID, from func(scan string) rows) ([]catalog.NewFile, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
@@ -24,6 +21,21 @@ func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, ids []catalog.FileI
 	if err != nil {
 		return nil, err
 	}
+	return tx.rewrite(ctx, t, files, func(scan string) rows {
+		return rows{query: fmt.Sprintf("SELECT * FROM %s WHERE %s", scan, keep), apart: FileColumn}
+	})
+}
+
+// rewrite writes new files from a scan of some current ones.
+func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.File, from func(scan string) rows) ([]catalog.NewFile, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	outer := tx.TakeLease()
+	defer func() {
+		tx.TakeLease().Release()
+		tx.lease = outer
+	}()
 	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, true)
 	if err != nil {
 		return nil, err
@@ -31,4 +43,97 @@ func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, ids []catalog.FileI
 	source := from(scan)
 	source.origins = true
 	return tx.write(ctx, t, source)
+}
+
+// replace commits new files in the place of old ones, if those are still current.
+func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old []catalog.File, files []catalog.NewFile) error {
+	if len(old) == 0 {
+		return nil
+	}
+	ids := make([]catalog.FileID, len(old))
+	for i, f := range old {
+		ids[i] = f.ID
+	}
+	if !tx.Locked() {
+		var err error
+		if t, err = tx.lockTable(ctx, t); err != nil {
+			return err
+		}
+		if current, err := tx.FilesOf(ctx, t, ids); err != nil {
+			return err
+		} else if len(current) < len(ids) {
+			return ErrRunAgain
+		}
+	}
+	return tx.Replace(ctx, t, change, ids, files)
+}
+
+// touched returns the files that hold some staged rows, and those of them that
+// hold other rows too.
+func (tx *Tx) touched(ctx context.Context, t *catalog.Table, matched string) (all, partly []catalog.File, err error) {
+	counts := map[catalog.FileID]int64{}
+	err = tx.Conn().Each(ctx, fmt.Sprintf("SELECT %s, count(*) FROM %s GROUP BY 1", FileColumn, matched), func(r duck.Row) error {
+		counts[catalog.FileID(r.Int(0))] = r.Int(1)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if all, err = tx.FilesOf(ctx, t, slices.Collect(maps.Keys(counts))); err == nil && len(all) < len(counts) {
+		err = ErrRunAgain
+	}
+	return all, slices.DeleteFunc(slices.Clone(all), func(f catalog.File) bool { return counts[f.ID] == f.Rows }), err
+}
+
+// DeleteRows removes the rows that a staged table names by FileColumn and
+// RowColumn. A file that loses all its rows is dropped without being rewritten.
+func (tx *Tx) DeleteRows(ctx context.Context, t *catalog.Table, matched string) error {
+	all, partly, err := tx.touched(ctx, t, matched)
+	if err != nil {
+		return err
+	}
+	files, err := tx.rewrite(ctx, t, partly, func(scan string) rows {
+		query := fmt.Sprintf("SELECT * FROM %s ANTI JOIN %s USING (%s, %s)", scan, matched, FileColumn, RowColumn)
+		return rows{query: query, apart: FileColumn}
+	})
+	if err != nil {
+		return err
+	}
+	return tx.replace(ctx, t, catalog.Deleted, all, files)
+}
+
+// UpdateRows gives the rows that a staged table names by FileColumn and RowColumn
+// the values of its other columns. They keep their origins.
+func (tx *Tx) UpdateRows(ctx context.Context, t *catalog.Table, matched string) error {
+	all, _, err := tx.touched(ctx, t, matched)
+	if err != nil {
+		return err
+	}
+	columns := duck.Join(t.Columns, func(c catalog.Column) string {
+		return fmt.Sprintf("CASE WHEN m.%[1]s IS NULL THEN s.%[2]s ELSE m.%[2]s END AS %[2]s", RowColumn, duck.Ident(c.Name))
+	})
+	files, err := tx.rewrite(ctx, t, all, func(scan string) rows {
+		query := fmt.Sprintf("SELECT %[1]s, s.%[2]s, s.%[3]s FROM %[5]s s LEFT JOIN %[6]s m ON s.%[3]s = m.%[3]s AND s.%[4]s = m.%[4]s",
+			columns, OriginColumn, FileColumn, RowColumn, scan, matched)
+		return rows{query: query, apart: FileColumn}
+	})
+	if err != nil {
+		return err
+	}
+	return tx.replace(ctx, t, catalog.Updated, all, files)
+}
+
+// Truncate removes every row without reading any, and returns their number.
+func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err error) {
+	if t, err = tx.lockTable(ctx, t); err != nil {
+		return 0, err
+	}
+	files, err := tx.Files(ctx, t, catalog.Current, filter.Condition{})
+	if err != nil {
+		return 0, err
+	}
+	for _, f := range files {
+		count += f.Rows
+	}
+	return count, tx.replace(ctx, t, catalog.Deleted, files, nil)
 }

@@ -187,11 +187,11 @@ func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 // readParquet reads exactly these files. Left to itself, DuckDB takes a path for
-// a pattern, and a folder named k=v for a column.
+// a pattern and a folder named k=v for a column, and skips a NaN by its bounds.
 func readParquet(paths []string) string {
 	literal := make([]string, len(paths))
 	for i, path := range paths {
 		literal[i] = globEscaper.Replace(path)
 	}
-	return "read_parquet(" + duck.Texts(literal) + ", hive_partitioning = false)"
+	return "read_parquet(" + duck.Texts(literal) + ", hive_partitioning = false, can_have_nan = true)"
 }

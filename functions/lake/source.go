@@ -81,6 +81,24 @@ func passedOver(name string) bool {
 
 // findSources returns the files that a path means, in order of their names.
 func (tx *Tx) findSources(ctx context.Context, path string) (sources []source, err error) {
+	name, inside, _ := strings.Cut(path, "/")
+	if folder := tx.Definitions().FolderNamed(name); folder != nil {
+		sources, err = tx.folderSources(ctx, folder, inside)
+	} else {
+		sources, err = tx.namedSources(ctx, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(sources) == 0 {
+		return nil, pgerr.New(pgerr.UndefinedFile, "no files found at %q", path)
+	}
+	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.name, b.name) })
+	return sources, nil
+}
+
+// namedSources finds files anywhere that the server can read.
+func (tx *Tx) namedSources(ctx context.Context, path string) ([]source, error) {
 	if err := tx.RequireAdmin("to name a file"); err != nil {
 		return nil, err
 	}
@@ -91,13 +109,10 @@ func (tx *Tx) findSources(ctx context.Context, path string) (sources []source, e
 	if location.Scheme != storage.SchemeFile {
 		return nil, pgerr.Unsupported("loading from %s", location.Scheme)
 	}
-	if sources, err = localSources(ctx, location.Path); err != nil {
+	sources, err := localSources(ctx, location.Path)
+	if err != nil {
 		return nil, source{name: path}.failure(err)
 	}
-	if len(sources) == 0 {
-		return nil, pgerr.New(pgerr.UndefinedFile, "no files found at %q", path)
-	}
-	slices.SortFunc(sources, func(a, b source) int { return strings.Compare(a.name, b.name) })
 	return sources, nil
 }
 

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -54,6 +55,9 @@ func (tx *Tx) AddStorage(ctx context.Context, s catalog.Storage) error {
 		return err
 	}
 	claimed, err := l.claim(ctx, &s)
+	if pgerr.Is(err, pgerr.NotInPrerequisiteState) {
+		return pgerr.From(err).WithHint("Give each storage a folder of its own.")
+	}
 	if err != nil {
 		return err
 	}
@@ -137,6 +141,87 @@ func (l *Lake) disown(ctx context.Context, s *catalog.Storage) error {
 	}
 	if err := store.Delete(ctx, []storage.Key{markerKey})[0]; err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return store.Failure(ctx, err)
+	}
+	return nil
+}
+
+// RemoveStorage gives up a storage that holds nothing.
+func (tx *Tx) RemoveStorage(ctx context.Context, name string) error {
+	if err := tx.Lock(ctx); err != nil {
+		return err
+	}
+	s, err := tx.Storage(name)
+	if err != nil {
+		return err
+	}
+	inUse := func(by string) *pgerr.Error {
+		return pgerr.New(pgerr.DependentObjectsExist, "cannot remove storage %q because %s", name, by)
+	}
+	defs := tx.Definitions()
+	for _, t := range defs.Tables {
+		if t.Storage == s.ID && t.Dropped == 0 {
+			return inUse("table " + t.String() + " is in it")
+		}
+	}
+	for _, f := range defs.Folders {
+		if f.Storage == s.ID {
+			return inUse(`the drop folder "` + f.Name + `" is in it`)
+		}
+	}
+	switch file, err := tx.AnyFile(ctx, s, true); {
+	case err != nil:
+		return err
+	case file != "":
+		return inUse("it has files of dropped tables").WithHint("Expire their history, and run metastore.delete_expired_files.")
+	case name == DefaultStorage:
+		return inUse("it is part of the data folder")
+	}
+	tx.AfterCommit(func(ctx context.Context) error { return tx.Lake.disown(ctx, s) })
+	return tx.Tx.RemoveStorage(ctx, s)
+}
+
+// AdoptStorage makes this data folder the owner of one of its storages, in the
+// place of the folder from which it was copied or moved.
+func (tx *Tx) AdoptStorage(ctx context.Context, name string) error {
+	if err := tx.Lock(ctx); err != nil {
+		return err
+	}
+	s, err := tx.Storage(name)
+	if err != nil {
+		return err
+	}
+	store, err := tx.Lake.Store(s)
+	if err != nil || store.CheckOwner(ctx) == nil {
+		return err
+	}
+	before, err := store.Read(ctx, markerKey)
+	undo := func(ctx context.Context) error { return store.Replace(ctx, markerKey, before) }
+	if errors.Is(err, fs.ErrNotExist) {
+		undo = func(ctx context.Context) error { return tx.Lake.disown(ctx, s) }
+		err = tx.checkMounted(ctx, s, store)
+	}
+	if err == nil {
+		tx.onRollback = append(tx.onRollback, undo)
+		err = store.Replace(ctx, markerKey, store.marker.content())
+	}
+	if err != nil {
+		return store.Failure(ctx, err)
+	}
+	return tx.SetRestored(ctx, true)
+}
+
+// checkMounted keeps an empty mount point from being given a marker, after which
+// every queued file would be written off as missing.
+func (tx *Tx) checkMounted(ctx context.Context, s *catalog.Storage, store *Store) error {
+	key, err := tx.AnyFile(ctx, s, false)
+	if err == nil && key == "" {
+		key, err = tx.AnyFile(ctx, s, true)
+	}
+	if err != nil || key == "" {
+		return err
+	}
+	if _, err := store.Stat(ctx, storage.Key(key)); err != nil {
+		return fmt.Errorf("it has neither its marker nor its files, so its volume may not be mounted: %w", err)
 	}
 	return nil
 }

@@ -66,6 +66,12 @@ func (tx *Tx) newTable(ctx context.Context, spec TableSpec) (*catalog.Table, err
 		Name: spec.Name.Name, Storage: s.ID,
 	}
 	t.Path = storage.Escape(schema.Name) + "/" + storage.Escape(t.Name) + "-" + t.UUID[:8]
+	for _, f := range tx.Definitions().Folders {
+		if f.Storage == s.ID && overlap(f.Path, t.Path) {
+			return nil, pgerr.New(pgerr.InvalidParameterValue, "the folder of table %s would lie in the drop folder %q", t, f.Name).
+				WithHint("Use another schema or storage.")
+		}
+	}
 	if t.Columns, err = tx.NewColumns(nil, spec.Columns); err != nil {
 		return nil, err
 	}
@@ -92,7 +98,7 @@ const maxColumns = 1600
 func (tx *Tx) NewColumns(existing, added []catalog.Column) ([]catalog.Column, error) {
 	all := slices.Clone(existing)
 	for _, c := range added {
-		if err := checkColumnName(all, c.Name); err != nil {
+		if err := CheckColumnName(all, c.Name); err != nil {
 			return nil, err
 		}
 		c.ID, c.Type = tx.Lake.Catalog.NewID(), ColumnType(c.Type)
@@ -107,7 +113,8 @@ func (tx *Tx) NewColumns(existing, added []catalog.Column) ([]catalog.Column, er
 	return all[len(existing):], nil
 }
 
-func checkColumnName(others []catalog.Column, name string) error {
+// CheckColumnName fails unless a column may have a name beside some others.
+func CheckColumnName(others []catalog.Column, name string) error {
 	switch i := indexLike(others, name); {
 	case i >= 0 && others[i].Name == name:
 		return pgerr.New(pgerr.DuplicateColumn, "column %q already exists", name)

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"time"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
@@ -33,4 +34,26 @@ func (tx *Tx) VersionAt(ctx context.Context, t *catalog.Table, snapshot catalog.
 			WithHint("metastore.history shows which versions can still be read.")
 	}
 	return Version{t, found.Snapshot}, nil
+}
+
+// VersionAtTime returns a table as it was at a time.
+func (tx *Tx) VersionAtTime(ctx context.Context, t *catalog.Table, at time.Time) (Version, error) {
+	until, err := tx.SnapshotsBetween(ctx, time.Time{}, at.Add(time.Microsecond))
+	if err != nil {
+		return Version{}, err
+	}
+	if until.Last() < 0 {
+		return Version{}, pgerr.New(pgerr.UndefinedTable, "table %s did not exist at that time", t)
+	}
+	return tx.VersionAt(ctx, t, until.Last())
+}
+
+// VersionAtTag returns the version of a table that a tag keeps.
+func (tx *Tx) VersionAtTag(t *catalog.Table, name string) (Version, error) {
+	for _, tag := range tx.Definitions().Tags {
+		if tag.Name == name && tag.Table == t.ID && tag.Active(tx.Lake.Catalog.Now()) {
+			return Version{t, tag.Version}, nil
+		}
+	}
+	return Version{}, pgerr.New(pgerr.UndefinedObject, "table %s has no tag %q", t, name).WithHint("metastore.tags lists the tags.")
 }

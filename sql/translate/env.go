@@ -42,6 +42,8 @@ type Expr struct {
 	Type pgdata.Type
 	// Literal is the text of a constant or a bound parameter, or else nil.
 	Literal *string
+	// Volatile says that it can differ each time it is evaluated. Only Walk.Expr sets it.
+	Volatile bool
 }
 
 // Relation is something that a query can read. Either Scan or View is set.

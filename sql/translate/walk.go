@@ -159,7 +159,9 @@ func (w *Walk) Call(stmt *pg.CallStmt) (Query, error) {
 func (w *Walk) Expr(node *pg.Node) (Expr, error) {
 	var e Expr
 	_, err := w.run(func(w *walker) Query {
-		e = w.within("this expression", node).Expr
+		v := w.within("this expression", node)
+		e = v.Expr
+		e.Volatile = v.traits&hasVolatile != 0
 		return Query{SQL: "SELECT " + e.SQL}
 	})
 	return e, err

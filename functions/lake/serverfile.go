@@ -1,0 +1,164 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// FileFailure gives an error of the file system its SQLSTATE, and leaves others.
+func FileFailure(err error) error {
+	if _, raw := errors.AsType[*fs.PathError](err); !raw || !pgerr.Is(err, pgerr.InternalError) {
+		return err
+	}
+	code := pgerr.IOError
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		code = pgerr.UndefinedFile
+	case errors.Is(err, fs.ErrPermission):
+		code = pgerr.InsufficientPrivilege
+	case errors.Is(err, syscall.ENOSPC):
+		code = pgerr.DiskFull
+	}
+	return pgerr.New(code, "could not %w", err)
+}
+
+const clientFileHint = `COPY names a file on the server. For a file on the client, use psql's \copy.`
+
+// CheckFileName fails unless the role may name a server's file, and the path is absolute.
+func (tx *Tx) CheckFileName(path string) error {
+	if err := tx.RequireAdmin("to name a file"); err != nil {
+		return err
+	}
+	if !filepath.IsAbs(path) {
+		return pgerr.New(pgerr.InvalidName, "%q is not an absolute path", path).WithHint(clientFileHint)
+	}
+	return nil
+}
+
+// OpenFile opens a regular file on the server for reading.
+func (tx *Tx) OpenFile(path string) (*os.File, error) {
+	if err := tx.CheckFileName(path); err != nil {
+		return nil, err
+	}
+	file, _, err := openSource(path)
+	if err != nil {
+		return nil, pgerr.From(source{name: path}.failure(err)).WithHint(clientFileHint)
+	}
+	return file, nil
+}
+
+// ParquetRows returns a query for a Parquet file on the server. It has those of a
+// table's columns that the file has, matched as AddFiles does, and then the row's number.
+func (tx *Tx) ParquetRows(ctx context.Context, object catalog.Object, wanted []catalog.Column, path string) (query string, present []catalog.Column, err error) {
+	schema, name := object.Name()
+	t := &catalog.Table{SchemaName: tx.Definitions().Schema(schema).Name, Name: name, Columns: wanted}
+	file, err := tx.OpenFile(path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer file.Close()
+	columns, err := tx.describeFile(ctx, path)
+	if err != nil {
+		return "", nil, source{name: path}.failure(err)
+	}
+	layout, err := matchColumns(t, columns)
+	if err != nil {
+		return "", nil, source{name: path}.failure(err)
+	}
+	for _, c := range t.Columns {
+		if layout.Index(c.ID) >= 0 {
+			present = append(present, c)
+		}
+	}
+	return selectFrom([]string{path}, layout, present, ", row_number() OVER ()"), present, nil
+}
+
+// WriteFile has write make a file beside a path on the server, and then moves it
+// there, so that a failure leaves what was there before.
+func (tx *Tx) WriteFile(path string, write func(temporary string) error) error {
+	path, err := tx.exportPath(path)
+	if err != nil {
+		return FileFailure(err)
+	}
+	temporary := filepath.Join(filepath.Dir(path), ".dredge-"+uuid.NewString())
+	if err = write(temporary); err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		tx.Lake.removeScratch(temporary)
+	}
+	return FileFailure(err)
+}
+
+// exportPath resolves the links in a path, and refuses one at which a new file
+// could harm a lake.
+func (tx *Tx) exportPath(path string) (string, error) {
+	if err := tx.CheckFileName(path); err != nil {
+		return "", err
+	}
+	dir, name := filepath.Split(path)
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", err
+	}
+	resolved := filepath.Join(dir, name)
+	owned := []storage.Location{tx.Lake.location()}
+	for _, s := range tx.Definitions().Storages {
+		location, err := tx.Lake.locate(s)
+		if err != nil {
+			return "", err
+		}
+		owned = append(owned, location)
+	}
+	inside := false
+	for _, location := range owned {
+		inside = inside || location.Contains(storage.Location{Scheme: storage.SchemeFile, Path: resolved})
+	}
+	// These find another lake's folders, and this one's under another name.
+	for ; !inside && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		_, noMarker := os.Lstat(filepath.Join(dir, string(markerKey)))
+		_, noLock := os.Lstat(filepath.Join(dir, lockFile))
+		inside = noMarker == nil || noLock == nil
+	}
+	if inside {
+		return "", pgerr.New(pgerr.InsufficientPrivilege, "cannot write %q inside a data folder or a storage", path)
+	}
+	if info, err := os.Lstat(resolved); err == nil && !info.Mode().IsRegular() {
+		return "", pgerr.New(pgerr.WrongObjectType, "%q is not a regular file", path)
+	}
+	return resolved, nil
+}
+
+// ExportParquet writes a query's rows to a file on the server, in the types that
+// a table's own files would have, and returns their number.
+func (tx *Tx) ExportParquet(ctx context.Context, query string, columns []pgdata.Column, path string) (count int64, err error) {
+	items, aliases, seen := make([]string, len(columns)), make([]string, len(columns)), map[string]bool{}
+	for i, c := range columns {
+		if seen[foldCase(c.Name)] {
+			return 0, pgerr.New(pgerr.DuplicateColumn, "column %q specified more than once", c.Name)
+		}
+		seen[foldCase(c.Name)], aliases[i] = true, fmt.Sprintf("c%d", i)
+		t := ColumnType(c.Type)
+		items[i] = duck.Cast(duck.Cast("exported."+aliases[i], t), storedType(t)) + " AS " + duck.Ident(c.Name)
+	}
+	err = tx.WriteFile(path, func(temporary string) (err error) {
+		count, err = tx.Conn().Int(ctx, fmt.Sprintf("COPY (SELECT %s FROM (%s) AS exported(%s)) TO %s (FORMAT parquet)",
+			strings.Join(items, ", "), query, strings.Join(aliases, ", "), duck.Quote(temporary)))
+		return err
+	})
+	return count, err
+}

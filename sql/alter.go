@@ -1,0 +1,127 @@
+package sql
+
+import (
+	"cmp"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
+	object, err := x.owned(tableName(stmt.Relation), stmt.Objtype)
+	if err != nil {
+		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
+	}
+	if object.Table == nil {
+		return pgerr.Unsupported("altering %s", object)
+	}
+	for _, node := range stmt.Cmds {
+		if err := x.alterLakeTable(x.tx.Definitions().Table(object.ID()), node.GetAlterTableCmd()); err != nil {
+			return err
+		}
+	}
+	return x.checkViews(object.ID())
+}
+
+func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) error {
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_AddColumn:
+		return x.skip(cmd.MissingOk, pgerr.DuplicateColumn, x.addLakeColumn(t, cmd.Def.GetColumnDef()))
+	case pg.AlterTableType_AT_DropColumn:
+		return x.skip(cmd.MissingOk, pgerr.UndefinedColumn, x.tx.DropColumn(x.ctx, t, cmd.Name))
+	case pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull:
+		return x.tx.SetNotNull(x.ctx, t, cmd.Name, cmd.Subtype == pg.AlterTableType_AT_SetNotNull)
+	case pg.AlterTableType_AT_AlterColumnType:
+		definition := cmd.Def.GetColumnDef()
+		if definition.RawDefault != nil || definition.CollClause != nil {
+			return pgerr.Unsupported("USING or COLLATE in a change of a lake column's type")
+		}
+		to, err := translate.Type(definition.TypeName)
+		if err != nil {
+			return err
+		}
+		return x.tx.ChangeColumnType(x.ctx, t, cmd.Name, to)
+	case pg.AlterTableType_AT_ColumnDefault:
+		c, err := lake.ColumnOf(t, cmd.Name)
+		if err == nil {
+			err = x.setDefault(&c, cmd.Def)
+		}
+		if err != nil {
+			return err
+		}
+		return x.tx.ChangeColumn(x.ctx, t, c)
+	case pg.AlterTableType_AT_AddConstraint:
+		return unsupportedConstraint(cmd.Def.GetConstraint())
+	}
+	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
+}
+
+// addLakeColumn adds a column. Its default is evaluated once, for all the rows
+// that are there.
+func (x *execution) addLakeColumn(t *catalog.Table, definition *pg.ColumnDef) error {
+	c, err := x.readColumn(definition)
+	if err != nil {
+		return err
+	}
+	if c.Default == "" {
+		return x.tx.AddColumn(x.ctx, t, c, "")
+	}
+	initial, err := x.defaultOf(c)
+	if err != nil {
+		return err
+	}
+	if varies, err := x.varies(c.Default); err != nil || varies {
+		return cmp.Or(err, error(pgerr.Unsupported("adding a lake column whose default differs from row to row").
+			WithHint("Add it without a default, fill it with UPDATE, and then set the default.")))
+	}
+	return x.tx.AddColumn(x.ctx, t, c, initial)
+}
+
+// varies reports whether an expression can differ from one row to the next.
+func (x *execution) varies(text string) (bool, error) {
+	node, err := parseExpression(text)
+	if err != nil {
+		return false, err
+	}
+	expr, err := x.walk.Expr(node)
+	return expr.Volatile, err
+}
+
+func renamedKind(stmt *pg.RenameStmt) pg.ObjectType {
+	if stmt.RenameType == pg.ObjectType_OBJECT_COLUMN {
+		return stmt.RelationType
+	}
+	return stmt.RenameType
+}
+
+func (x *execution) rename(stmt *pg.RenameStmt) error {
+	if stmt.Relation == nil || stmt.Subname != "" && stmt.RenameType != pg.ObjectType_OBJECT_COLUMN {
+		return pgerr.Unsupported("renaming a %s", strings.ToLower(objectKind(stmt.RenameType)))
+	}
+	object, err := x.owned(tableName(stmt.Relation), renamedKind(stmt))
+	switch {
+	case err != nil:
+		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
+	case stmt.RenameType != pg.ObjectType_OBJECT_COLUMN:
+		return x.tx.Rename(x.ctx, object, lake.Name{Name: stmt.Newname})
+	case object.Table == nil:
+		return pgerr.Unsupported("renaming a column of %s", object)
+	}
+	return x.tx.RenameColumn(x.ctx, object.Table, stmt.Subname, stmt.Newname)
+}
+
+func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
+	if stmt.Relation == nil {
+		return pgerr.Unsupported("moving a %s", strings.ToLower(objectKind(stmt.ObjectType)))
+	}
+	object, err := x.owned(tableName(stmt.Relation), stmt.ObjectType)
+	if err != nil {
+		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
+	}
+	return x.tx.Rename(x.ctx, object, lake.Name{Schema: stmt.Newschema, Name: stmt.Relation.Relname})
+}
