@@ -108,6 +108,8 @@ func withValueHint(failure *pgerr.Error, value []byte, t pgdata.Type) *pgerr.Err
 	switch text := string(value); strings.ToUpper(text) {
 	case "":
 		hint = "If an empty value means NULL, add the option NULL '', or FORCE_NULL if it is quoted."
+	case " ":
+		hint = "Spaces after a delimiter are part of the value. If this means NULL, add the option NULL ' '."
 	case "NULL", `\N`, "NA", "N/A", "#N/A", "NONE", "-":
 		hint = fmt.Sprintf("If this means NULL, add the option NULL '%s'.", text)
 	default:

@@ -22,6 +22,8 @@ type textReader struct {
 	row    []byte
 	rows   int64 // that were not blank, the header among them
 	forced []forcing
+
+	warnedOfEmpty bool
 }
 
 type forcing struct{ notNull, null bool }
@@ -58,6 +60,11 @@ func (r *textReader) next() ([]field, error) {
 	case r.Options.Format == CSV && r.Options.header != headerAbsent && r.onFirstData() && len(fields) > 1 && r.namesInPlace(fields) == len(fields):
 		return nil, badFormat("the line holds the names of the columns")
 	}
+	if !r.warnedOfEmpty && r.Options.Format == CSV && len(fields) > 1 && len(r.row) == len(fields)-1 {
+		r.warnedOfEmpty = true
+		r.Notify(pgerr.Warning("line %d has only delimiters, and is loaded as a row without values", r.line()).
+			WithHint("If such lines are a spreadsheet's spacing, leave them out with WHERE %s IS NOT NULL.", r.Columns[0].Name))
+	}
 	for i, force := range r.forced {
 		f := &fields[i]
 		f.null = f.null && !force.notNull || !f.null && force.null && string(f.text) == r.Options.null
@@ -78,7 +85,7 @@ func (r *textReader) nextFields() (_ []field, err error) {
 			return nil, r.afterEndMarker()
 		}
 		// With one column, an empty line is a value.
-		if len(r.row) > 0 || len(r.Columns) == 1 || r.Options.Format != CSV {
+		if len(r.Columns) == 1 || r.Options.Format != CSV || !r.blank() {
 			break
 		}
 	}
@@ -88,6 +95,10 @@ func (r *textReader) nextFields() (_ []field, err error) {
 		return nil, err
 	}
 	return r.splitter.split(r.row)
+}
+
+func (r *textReader) blank() bool {
+	return len(bytes.TrimSpace(r.row)) == 0 && bytes.IndexByte(r.row, r.Options.delimiter) < 0
 }
 
 func (r *textReader) afterEndMarker() error {
@@ -117,6 +128,9 @@ func (r *textReader) namesInPlace(fields []field) (n int) {
 }
 
 func (r *textReader) checkHeader(fields []field) error {
+	if len(fields) < len(r.Columns) && bytes.HasPrefix(r.row, []byte("sep=")) {
+		return badFormat("the first line names a delimiter, and is no header")
+	}
 	if r.Options.header == headerPresent {
 		r.doubtHeader(fields)
 		return nil
@@ -163,6 +177,9 @@ func (r *textReader) explain(failure *pgerr.Error) *pgerr.Error {
 	if hint := r.layoutHint(); hint != "" {
 		return failure.WithHint("%s", hint)
 	}
+	if failure.Hint == "" && r.rows == 1 && r.Options.header == headerUnsaid && !bytes.ContainsAny(r.row, "0123456789") {
+		return failure.WithHint("If the first line is a header, add the option HEADER.")
+	}
 	return failure
 }
 
@@ -177,9 +194,6 @@ func (r *textReader) layoutHint() string {
 	}
 	switch {
 	case r.namesInPlace(fields) == 0 || r.rows == 1 && r.Options.header >= headerPresent:
-		if r.rows == 1 && r.Options.header == headerUnsaid && !bytes.ContainsAny(r.row, "0123456789") {
-			return "If the first line is a header, add the option HEADER."
-		}
 		return ""
 	case r.rows == 1:
 		return "The first line seems to be a header. Add the option HEADER to skip it, or HEADER false if it is data."

@@ -30,7 +30,7 @@ const (
 
 // spool writes converted rows as plain Parquet, which is the quickest to write.
 type spool struct {
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	columns []spoolColumn // the last holds lines
 	arena   []byte        // the fields of the batch, to which its values may point
 
@@ -64,7 +64,7 @@ func newSpool(output io.Writer, columns []pgdata.Column, zone *time.Location) *s
 		options = append(options, parquet.SkipPageBounds(path...))
 	}
 	group[name(len(columns))] = parquet.Int(64)
-	s.writer = parquet.NewWriter(output, append(options, parquet.NewSchema("spool", group))...)
+	s.writer = parquet.NewGenericWriter[any](output, append(options, parquet.NewSchema("spool", group))...)
 	return s
 }
 
