@@ -13,6 +13,9 @@ type Expiry struct {
 	// Tables has an entry for each table that the plan touches.
 	Tables []TableExpiry
 
+	// Final says that the plan is never to be undone.
+	Final bool
+
 	// named is the snapshots to mark as expired, whatever becomes of their versions.
 	named *Snapshots
 	// The plan's relations: the files, current or not, that hold rows to remove;
@@ -25,7 +28,8 @@ type TableExpiry struct {
 	Table    *Table
 	Versions int64
 	Rows     int64
-	Queued   Tally
+	// Ended is the current files that hold those rows, and Queued those set free.
+	Ended, Queued Tally
 	// Mixed lists the files that also hold rows that stay, and must be rewritten.
 	Mixed []FileID
 }
@@ -45,10 +49,10 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 	plan := &Expiry{versions: noVersions}
 	var err error
 	plan.hits, _, err = tx.Stage(ctx, fmt.Sprintf(`
-		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, record_count, record_count AS rows_removed
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
 		FROM pga_data_file WHERE %[1]s AND %[2]s
 		UNION ALL
-		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, record_count, rows_removed
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, rows_removed
 		FROM pga_data_file JOIN (
 			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
 			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
@@ -96,16 +100,17 @@ func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (er
 		return err
 	}
 	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT table_id, versions, rows_removed, files, bytes, mixed
+		SELECT table_id, versions, rows_removed, files, bytes, mixed, ended, ended_bytes
 		FROM (SELECT table_id, count(*) AS versions FROM %s GROUP BY table_id)
 		FULL JOIN (
-			SELECT table_id, sum(rows_removed) AS rows_removed,
+			SELECT table_id, sum(rows_removed) AS rows_removed, count(*) AS ended, sum(file_size_bytes) AS ended_bytes,
 			       list(data_file_id) FILTER (rows_removed < record_count) AS mixed
 			FROM %s WHERE end_snapshot IS NULL GROUP BY table_id) USING (table_id)
 		FULL JOIN (SELECT table_id, count(*) AS files, sum(file_size_bytes) AS bytes FROM %s GROUP BY table_id)
 			USING (table_id)
 		ORDER BY table_id`, plan.versions, plan.hits, plan.files), func(r duck.Row) TableExpiry {
 		e := TableExpiry{Table: tx.view.defs.Table(ID(r.Int(0))), Versions: r.Int(1), Rows: r.Int(2), Queued: Tally{r.Int(3), r.Int(4)}}
+		e.Ended = Tally{r.Int(6), r.Int(7)}
 		for _, id := range r.Ints(5) {
 			e.Mixed = append(e.Mixed, FileID(id))
 		}
@@ -164,6 +169,9 @@ func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewrit
 }
 
 func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry) (OperationID, error) {
+	if plan.Final {
+		return tx.RecordOperation(ctx, Operation{Kind: kind, Done: plan.Queued()})
+	}
 	op, err := tx.RecordOperation(ctx, Operation{Kind: kind, Done: plan.Queued(), tables: len(plan.Tables)})
 	if err != nil {
 		return 0, err

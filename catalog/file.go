@@ -215,3 +215,14 @@ func soleOrigin(origins map[SnapshotID]int64, loading SnapshotID) SnapshotID {
 	}
 	return loading
 }
+
+// SmallFiles returns a table's current files below a size, in the partitions that
+// have more than one.
+func (tx *Tx) SmallFiles(ctx context.Context, t *Table, below int64) ([]File, error) {
+	return tx.files(ctx, t, fmt.Sprintf(`data_file_id IN (
+		SELECT data_file_id FROM pga_data_file LEFT JOIN (
+			SELECT data_file_id, list(partition_value ORDER BY partition_key_index) AS folder
+			FROM pga_partition_value WHERE table_id = %[1]d GROUP BY data_file_id) USING (data_file_id)
+		WHERE table_id = %[1]d AND end_snapshot IS NULL AND file_size_bytes < %[2]d
+		QUALIFY count(*) OVER (PARTITION BY folder) > 1)`, t.ID, below))
+}

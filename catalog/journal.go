@@ -9,7 +9,8 @@ import (
 
 // touchJournalled touches the tables that have files in a sweep, and returns them.
 func (tx *Tx) touchJournalled(ctx context.Context, op OperationID) ([]*Table, error) {
-	tables, err := tx.tablesIn(ctx, fmt.Sprintf("SELECT DISTINCT table_id FROM pga_operation_file WHERE operation_id = %d", op))
+	tables, err := tx.tablesIn(ctx, fmt.Sprintf(
+		"SELECT DISTINCT table_id FROM pga_operation_file WHERE operation_id = %d AND data_file_id IS NOT NULL", op))
 	if err != nil {
 		return nil, err
 	}
@@ -101,12 +102,13 @@ func (tx *Tx) RecordDoomed(ctx context.Context, op OperationID, batch []Doomed) 
 	}
 	gone := fmt.Sprintf("data_file_id %s AND data_file_id IN (SELECT data_file_id FROM pga_operation_file WHERE %s AND status IN ('%s', '%s'))",
 		between, inBatch, Gone, Missing)
-	return tx.exec(ctx, `
+	erased := inBatch + " AND data_file_id IN (SELECT data_file_id FROM pga_files_scheduled_for_deletion WHERE erased)"
+	return tx.exec(ctx, `%[2]s;
 		DELETE FROM pga_files_scheduled_for_deletion WHERE %[1]s;
 		DELETE FROM pga_data_file WHERE %[1]s;
 		DELETE FROM pga_file_column_statistics WHERE %[1]s;
 		DELETE FROM pga_file_origin WHERE %[1]s;
-		DELETE FROM pga_partition_value WHERE %[1]s`, gone)
+		DELETE FROM pga_partition_value WHERE %[1]s`, gone, redactAudit(erased))
 }
 
 // CompleteSweep ends a sweep. Files that it did not try stay queued. The tables
@@ -119,7 +121,7 @@ func (tx *Tx) CompleteSweep(ctx context.Context, op OperationID, failure string)
 	err = tx.exec(ctx, `
 		DELETE FROM pga_operation_file WHERE operation_id = %[1]d AND status = '%[2]s';
 		UPDATE pga_operation SET state = '%[3]s', completed_at = %[4]s, error = nullif(%[5]s, '') WHERE operation_id = %[1]d`,
-		op, Pending, Completed, duck.Instant(tx.catalog.Now()), duck.Quote(failure))
+		op, Pending, Completed, duck.Instant(tx.catalog.Now()), withoutPartitionValues(duck.Quote(failure)))
 	if err != nil {
 		return err
 	}

@@ -36,9 +36,9 @@ func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, er
 	if o.Began.IsZero() {
 		o.Began = now
 	}
-	return op, tx.exec(ctx, "INSERT INTO pga_operation VALUES (%d, %s, %s, '%s', %s, %s, %d, %[7]d, %d, nullif(%s, ''), %d)",
+	return op, tx.exec(ctx, "INSERT INTO pga_operation VALUES (%d, %s, %s, '%s', %s, %s, %d, %[7]d, %d, nullif(%s, ''), %d, NULL)",
 		op, duck.Quote(o.Kind), duck.Quote(tx.Author), Completed, duck.Instant(o.Began), duck.Instant(now),
-		o.Done.Files, o.Done.Bytes, duck.Quote(o.Error), o.tables)
+		o.Done.Files, o.Done.Bytes, withoutPartitionValues(duck.Quote(o.Error)), o.tables)
 }
 
 // Unfinished returns the sweeps that were requested and have not completed.

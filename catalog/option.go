@@ -1,6 +1,9 @@
 package catalog
 
 import (
+	"context"
+	"time"
+
 	"github.com/dredge/dredge/duck"
 )
 
@@ -65,4 +68,28 @@ func (d *Definitions) LegalHold(t *Table) string {
 		return "legal hold on table " + t.String() + " (gc_enabled is false)"
 	}
 	return ""
+}
+
+// SetOption sets an option for a scope, or unsets it for a nil value.
+func (tx *Tx) SetOption(ctx context.Context, name Option, scope ID, value *string) error {
+	return tx.define(ctx, `
+		DELETE FROM pga_option WHERE option_name = %[1]s AND object_id = %[2]d;
+		INSERT INTO pga_option SELECT %[1]s, %[3]s, %[2]d WHERE %[3]s IS NOT NULL`,
+		duck.Quote(string(name)), scope, duck.QuoteOptional(value))
+}
+
+// LastRuns returns when the scheduler last ran for each table.
+func (tx *Tx) LastRuns(ctx context.Context) (map[ID]time.Time, error) {
+	runs := map[ID]time.Time{}
+	return runs, tx.conn.Each(ctx, "SELECT table_id, last_run FROM pga_schedule", func(r duck.Row) error {
+		runs[ID(r.Int(0))] = r.Time(1)
+		return nil
+	})
+}
+
+// SetLastRun records a run of the scheduler.
+func (tx *Tx) SetLastRun(ctx context.Context, tables []*Table, at time.Time) error {
+	return tx.exec(ctx, `
+		DELETE FROM pga_schedule WHERE %[1]s;
+		INSERT INTO pga_schedule SELECT table_id, %[2]s FROM pga_table_stats WHERE %[1]s`, inTables(tables), duck.Instant(at))
 }

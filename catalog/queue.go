@@ -10,7 +10,7 @@ import (
 // Empty relations, for the parts of a plan that it does not have.
 const (
 	noFiles = `(SELECT NULL::BIGINT AS table_id, NULL::BIGINT AS data_file_id, NULL::BIGINT AS end_snapshot,
-	                   NULL::BIGINT AS rows_removed, NULL::BIGINT AS record_count WHERE false)`
+	                   NULL::BIGINT AS rows_removed, NULL::BIGINT AS record_count, NULL::BIGINT AS file_size_bytes WHERE false)`
 	noVersions = "(SELECT NULL::BIGINT AS table_id, NULL::BIGINT AS snapshot_id WHERE false)"
 )
 
@@ -64,6 +64,14 @@ type Backlog struct {
 
 // Tally is a number of files and their size.
 type Tally struct{ Files, Bytes int64 }
+
+// TallyOf counts some files.
+func TallyOf(files []File) (total Tally) {
+	for _, f := range files {
+		total = total.Plus(Tally{1, f.Size})
+	}
+	return total
+}
 
 // Plus returns the sum of two tallies.
 func (t Tally) Plus(u Tally) Tally { return Tally{t.Files + u.Files, t.Bytes + u.Bytes} }

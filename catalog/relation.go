@@ -17,15 +17,62 @@ type Relation struct {
 	Schema ID     `json:"-"`
 	Name   string `json:"-"`
 
-	Heap *Heap `json:"heap,omitempty"`
-	View *View `json:"view,omitempty"`
+	Heap     *Heap     `json:"heap,omitempty"`
+	View     *View     `json:"view,omitempty"`
+	Index    *Index    `json:"index,omitempty"`
+	Sequence *Sequence `json:"sequence,omitempty"`
 	// Alias is the lake table for which this is a further name.
 	Alias ID `json:"alias,omitempty"`
 }
 
 // Heap is a native DuckDB table.
 type Heap struct {
-	Columns []Column `json:"columns"`
+	Columns     []Column     `json:"columns"`
+	Constraints []Constraint `json:"constraints,omitempty"`
+}
+
+// ConstraintKind is a constraint's contype in pg_constraint.
+type ConstraintKind string
+
+// The kinds of constraint.
+const (
+	PrimaryKey ConstraintKind = "p"
+	Unique     ConstraintKind = "u"
+	Check      ConstraintKind = "c"
+	ForeignKey ConstraintKind = "f"
+)
+
+// Constraint is a constraint of a heap table.
+type Constraint struct {
+	ID      ID             `json:"id"`
+	Name    string         `json:"name"`
+	Kind    ConstraintKind `json:"kind"`
+	Columns []ID           `json:"columns,omitempty"`
+	// Index is the relation that stands for a primary key or a unique constraint.
+	Index ID `json:"index,omitempty"`
+	// Check is an expression in PostgreSQL's SQL.
+	Check string `json:"check,omitempty"`
+	// References and ReferencedColumns are what a foreign key refers to.
+	References        ID   `json:"references,omitempty"`
+	ReferencedColumns []ID `json:"referenced_columns,omitempty"`
+}
+
+// Index is an index of a heap table.
+type Index struct {
+	Table   ID   `json:"table"`
+	Columns []ID `json:"columns"`
+	Unique  bool `json:"unique,omitempty"`
+}
+
+// Sequence is a counter.
+type Sequence struct {
+	Start     int64 `json:"start"`
+	Increment int64 `json:"increment"`
+	// Table and Column are the serial or identity column that owns it, if any.
+	Table  ID `json:"table,omitempty"`
+	Column ID `json:"column,omitempty"`
+	// Identity is that column's attidentity in pg_attribute: "a", "d" or empty.
+	Identity string `json:"identity,omitempty"`
 }
 
 // View is a stored query.
@@ -82,6 +129,13 @@ func (tx *Tx) RemoveRelation(ctx context.Context, r *Relation) error {
 		}
 	}
 	return tx.define(ctx, "%s DELETE FROM pga_relation WHERE relation_id = %d", forget(fmt.Sprint(r.ID)), r.ID)
+}
+
+// SetComment sets the comment on an object or column, or removes it if it is empty.
+func (tx *Tx) SetComment(ctx context.Context, object ID, comment string) error {
+	return tx.define(ctx, `
+		DELETE FROM pga_comment WHERE object_id = %[1]d;
+		INSERT INTO pga_comment SELECT %[1]d, %[2]s WHERE %[2]s <> ''`, object, duck.Quote(comment))
 }
 
 const selectComments = "SELECT object_id, comment FROM pga_comment"

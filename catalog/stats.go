@@ -71,18 +71,24 @@ type tableStats struct {
 	columns map[ID]ColumnStats
 }
 
-func (tx *Tx) tableStats(ctx context.Context, t *Table) (tableStats, error) {
-	stats := tableStats{columns: map[ID]ColumnStats{}}
-	err := tx.conn.Each(ctx, fmt.Sprintf(`
-		SELECT column_id, value_count, contains_null::BIGINT, contains_nan, min_value, max_value
-		FROM pga_table_column_stats WHERE table_id = %d`, t.ID), func(r duck.Row) error {
-		stats.columns[ID(r.Int(0))] = ColumnStats{0, r.Int(1), r.Int(2), r.Bool(3), r.OptionalText(4), r.OptionalText(5)}
-		return nil
-	})
-	if err == nil {
+func (tx *Tx) tableStats(ctx context.Context, t *Table) (stats tableStats, err error) {
+	if stats.columns, err = tx.columnStats(ctx, fmt.Sprintf("FROM pga_table_column_stats WHERE table_id = %d", t.ID)); err == nil {
 		stats.nextRow, err = tx.conn.Int(ctx, fmt.Sprintf("SELECT next_row_id FROM pga_table_stats WHERE table_id = %d", t.ID))
 	}
 	return stats, err
+}
+
+// columnStats reads rows shaped as those of pga_table_column_stats. Nulls is 0 or 1.
+func (tx *Tx) columnStats(ctx context.Context, query string) (map[ID]ColumnStats, error) {
+	columns := map[ID]ColumnStats{}
+	return columns, tx.conn.Each(ctx, query, func(r duck.Row) error {
+		s := ColumnStats{NaN: r.Bool(3), Min: r.OptionalText(4), Max: r.OptionalText(5), Values: r.Int(6)}
+		if r.Bool(2) {
+			s.Nulls = 1
+		}
+		columns[ID(r.Int(1))] = s
+		return nil
+	})
 }
 
 // addToStats gives the same result as Recount after an append, in a time that

@@ -116,7 +116,7 @@ func (tx *Tx) RequestSweep(ctx context.Context, kind string, plan *Sweep) error 
 	}
 	plan.Operation = tx.newOperation()
 	err = tx.exec(ctx, `
-		INSERT INTO pga_operation VALUES (%[1]d, %[2]s, %[3]s, '%[4]s', %[5]s, NULL, %[6]d, 0, 0, NULL, 0);
+		INSERT INTO pga_operation VALUES (%[1]d, %[2]s, %[3]s, '%[4]s', %[5]s, NULL, %[6]d, 0, 0, NULL, 0, NULL);
 		INSERT INTO pga_operation_file
 		SELECT %[1]d, * REPLACE ('%[8]s' AS status), NULL FROM %[7]s WHERE status = '%[9]s' ORDER BY file_number`,
 		plan.Operation, duck.Quote(kind), duck.Quote(tx.Author), Requested, duck.Instant(tx.catalog.Now()), total,

@@ -1,6 +1,9 @@
 package catalog
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dredge/dredge/duck"
@@ -38,4 +41,59 @@ func (tx *Tx) Readable(t *Table, v Version) bool {
 		}
 	}
 	return !v.Expired
+}
+
+// Versions returns each table's newest version at or before a snapshot.
+func (tx *Tx) Versions(ctx context.Context, tables []*Table, snapshot SnapshotID) (map[ID]Version, error) {
+	versions := map[ID]Version{}
+	return versions, tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT table_id, max(snapshot_id), arg_max(expired_at IS NOT NULL, snapshot_id)
+		FROM pga_table_version WHERE %s AND snapshot_id <= %d GROUP BY table_id`, inTables(tables), snapshot), func(r duck.Row) error {
+		versions[ID(r.Int(0))] = Version{SnapshotID(r.Int(1)), r.Bool(2)}
+		return nil
+	})
+}
+
+// AddTags records tags on unexpired versions.
+func (tx *Tx) AddTags(ctx context.Context, tags []Tag) error {
+	for _, tag := range tags {
+		if err := tx.touch(tx.view.defs.Table(tag.Table)); err != nil {
+			return err
+		}
+	}
+	return tx.define(ctx, "INSERT INTO pga_tag VALUES %s", duck.Join(tags, func(tag Tag) string {
+		expires := "NULL"
+		if !tag.Expires.IsZero() {
+			expires = duck.Instant(tag.Expires)
+		}
+		return fmt.Sprintf("(%s, %d, %d, %s, %s)", duck.Quote(tag.Name), tag.Table, tag.Version, duck.Instant(tx.catalog.Now()), expires)
+	}))
+}
+
+// DropTags removes the tags that match, and returns their number. A reader that
+// began under a tag may be newer than its queued files, so they count as queued now.
+func (tx *Tx) DropTags(ctx context.Context, match func(Tag) bool) (int64, error) {
+	tags := slices.DeleteFunc(slices.Clone(tx.view.defs.Tags), func(tag Tag) bool { return !match(tag) })
+	if len(tags) == 0 {
+		return 0, nil
+	}
+	for _, tag := range tags {
+		if err := tx.touch(tx.view.defs.Table(tag.Table)); err != nil {
+			return 0, err
+		}
+	}
+	values := duck.Join(tags, func(tag Tag) string { return fmt.Sprintf("(%s, %d, %d)", duck.Quote(tag.Name), tag.Table, tag.Version) })
+	return int64(len(tags)), tx.define(ctx, `
+		UPDATE pga_files_scheduled_for_deletion SET commit_id = %[2]d WHERE data_file_id IN (
+			SELECT data_file_id FROM pga_data_file JOIN (VALUES %[1]s) g(name, table_id, version) USING (table_id)
+			WHERE begin_snapshot <= version AND version < end_snapshot);
+		DELETE FROM pga_tag USING (VALUES %[1]s) g(name, tagged, version) WHERE tag_name = name AND table_id = tagged`,
+		values, tx.write.commit+1)
+}
+
+// DropLapsedTags removes the tags that have run out.
+func (tx *Tx) DropLapsedTags(ctx context.Context) error {
+	now := tx.catalog.Now()
+	_, err := tx.DropTags(ctx, func(tag Tag) bool { return !tag.Active(now) })
+	return err
 }

@@ -39,19 +39,6 @@ type Version struct {
 	Expired  bool
 }
 
-// VersionAt returns a table's newest version at or before a snapshot. It is nil
-// if the catalog has none so old.
-func (tx *Tx) VersionAt(ctx context.Context, t *Table, snapshot SnapshotID) (*Version, error) {
-	versions, err := duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT snapshot_id, expired_at IS NOT NULL FROM pga_table_version
-		WHERE table_id = %d AND snapshot_id <= %d ORDER BY snapshot_id DESC LIMIT 1`, t.ID, snapshot),
-		func(r duck.Row) *Version { return &Version{SnapshotID(r.Int(0)), r.Bool(1)} })
-	if len(versions) == 0 {
-		return nil, err
-	}
-	return versions[0], err
-}
-
 // Snapshots is a set of snapshots.
 type Snapshots struct {
 	ids         []SnapshotID

@@ -119,3 +119,10 @@ var (
 
 func required(name string, kind Kind) Param { return Param{Name: name, Kind: kind, Required: true} }
 func optional(name string, kind Kind) Param { return Param{Name: name, Kind: kind} }
+
+func namedOnly(params ...Param) []Param {
+	for i := range params {
+		params[i].NamedOnly = true
+	}
+	return params
+}

@@ -60,8 +60,52 @@ func expiryFunctions() []*Function {
 				r.IDs = c.ids("ids")
 				return nil
 			}, required("ids", IDs)),
+		{
+			Name: "expire_history", Aliases: []string{"expire_snapshots"}, Topic: topicExpiry, Admin: true, Changes: true, Mistaken: twoExpiries,
+			Doc: "Expires old versions, and changes no current row. All arguments are named. It expires the versions that were replaced before " +
+				"`older_than`, so that every instant since stays readable, or else the listed `versions`. It always keeps each live table's " +
+				"newest `retain_last` (the option, or 1); given alone, it keeps just those. With no criterion it follows the options.",
+			Params: namedOnly(optional("older_than", Age), optional("versions", IDs), optional("retain_last", Number), anyTable, dryRun),
+			Counts: "files newly queued", Columns: expiryColumns(),
+			run: expireHistory,
+		},
+		{
+			Name: "undo_expire", Topic: topicExpiry, Admin: true, Changes: true, Counts: "files restored",
+			Doc: "Takes back an expiry: rows, history, queue and statistics. Versions made between the two expire. It is refused (55000) once a sweep " +
+				"has claimed a file that it needs. If the expiry removed rows, it is also refused once the table has had anything but appends, " +
+				"or a version in between is tagged.",
+			Params: []Param{required("operation_id", Number)},
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				return counted(retention.Undo(ctx, c.Tx, c.Function.Name, catalog.OperationID(c.number("operation_id"))))
+			},
+		},
+		{
+			Name: "erase_rows", Topic: topicExpiry, Admin: true, Changes: true, Counts: "rows erased",
+			Doc: "Deletes the rows for which `predicate` is true, expires all the table's history, and sweeps its files. It cannot be undone. " +
+				"A WARNING names any tag or reader that still holds a copy.",
+			Params: []Param{theTable, required("predicate", Text)},
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				return counted(retention.Erase(ctx, c.Tx, c.scope(), func(t *catalog.Table) (int64, error) {
+					return c.Session.Delete(ctx, t, c.text("predicate"))
+				}))
+			},
+		},
 	}
 }
+
+func expireHistory(ctx context.Context, c *Call) (Result, error) {
+	switch {
+	case c.has("older_than") && c.has("versions"):
+		return Result{}, pgerr.New(pgerr.InvalidParameterValue, "expire_history takes older_than or versions, and not both")
+	case c.has("retain_last") && c.number("retain_last") < 1:
+		return Result{}, pgerr.New(pgerr.InvalidParameterValue, "retain_last must be at least 1")
+	}
+	return expiryResult(retention.ExpireHistory(ctx, c.Tx, retention.HistoryExpiry{
+		Scope: c.scope(), OlderThan: c.time("older_than"), Versions: c.ids("versions"), RetainLast: c.number("retain_last"),
+	}))
+}
+
+func counted(count int64, err error) (Result, error) { return Result{Count: count}, err }
 
 // scope returns the arguments that all retention functions share.
 func (c *Call) scope() retention.Scope {

@@ -64,6 +64,8 @@ type Session interface {
 	Zone() *time.Location
 	// Type reads the name of a type as SQL does.
 	Type(name string) (pgdata.Type, error)
+	// Delete removes the rows for which a user's predicate is true, as DELETE does.
+	Delete(ctx context.Context, t *catalog.Table, predicate string) (int64, error)
 	// CheckViews fails if a view can no longer read a table that has been altered.
 	CheckViews(table catalog.ID) error
 	// Insert appends the result of a user's query to a table, as INSERT does.
@@ -128,7 +130,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), lookingFunctions(), tableFunctions(), storageFunctions())
+	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), lookingFunctions(), tableFunctions(), storageFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f
 		for _, alias := range f.Aliases {

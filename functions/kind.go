@@ -28,6 +28,8 @@ const (
 	IDs       // snapshot ids
 	Threshold // Time or IDs
 	Age       // Time, or an interval before now
+	Deadline  // an interval after now
+	Size      // bytes, with or without a unit
 )
 
 // Type returns the type that a client is told to send.
@@ -35,10 +37,12 @@ func (k Kind) Type() pgdata.Type {
 	switch k {
 	case Flag:
 		return pgdata.Bool.Type()
-	case Number:
+	case Number, Size:
 		return pgdata.Int64.Type()
 	case Time, Threshold, Age:
 		return pgdata.TimestampTZ.Type()
+	case Deadline:
+		return pgdata.Interval.Type()
 	case IDs:
 		return pgdata.ListOf(pgdata.Int64.Type())
 	}
@@ -64,6 +68,10 @@ func (c *Call) parse(ctx context.Context, p Param, arg Arg) (v value, err error)
 	case p.Kind == IDs || p.Kind == Threshold && isList:
 		v.ids, err = parseIDs(v.text)
 	case p.Kind == Text:
+	case p.Kind == Size:
+		v.number, err = lake.ParseSize(v.text)
+	case p.Kind == Deadline:
+		v.time, err = c.Tx.Shift(ctx, c.Tx.Lake.Catalog.Now(), v.text, 1)
 	case bareNumber.MatchString(v.text):
 		err = pgerr.New(pgerr.InvalidParameterValue, "%s is a bare number, which is neither a time nor a list of ids", v.text).
 			WithHint("Quote a date, as in '2025-11-28': without quotes it is a subtraction. Write ids as '[1,2,3]'.")

@@ -3,8 +3,10 @@ package functions
 import (
 	"context"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/retention"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
 )
 
 const topicSweep = "Deleting files"
@@ -25,7 +27,53 @@ func sweepFunctions() []*Function {
 		run: func(ctx context.Context, c *Call) (Result, error) {
 			return sweepResult(retention.SweepQueue(ctx, c.Tx, c.scope(), nil))
 		},
+	}, {
+		Name: "cleanup_old_files", Topic: topicSweep, Admin: true, Changes: true,
+		Doc: "The same sweep, for the files that were queued before `older_than`. It needs exactly one of `older_than` and `cleanup_all`, " +
+			"or else the option `delete_older_than`.",
+		Params: []Param{optional("older_than", Age), {Name: "cleanup_all", Kind: Flag, Default: "false"}, anyTable, dryRun},
+		Counts: "files deleted", Columns: sweepColumns(),
+		run: cleanupOldFiles,
+	}, {
+		Name: "remove_orphan_files", Aliases: []string{"delete_orphaned_files"}, Topic: topicSweep, Admin: true, Changes: true,
+		Doc: "Deletes the files in tables' folders that no catalog row and no running write knows, and that were last modified before `older_than`. " +
+			"Under 24 hours needs `force`. Only Dredge's own names are deleted, and those that the glob `include_pattern` admits; " +
+			"others are listed as `unrecognized`. The glob `retain_pattern` always wins.",
+		Params: []Param{
+			anyTable, {Name: "older_than", Kind: Age, Default: "'1 day'"}, optional("retain_pattern", Text), optional("include_pattern", Text),
+			{Name: "force", Kind: Flag, Default: "false"}, dryRun,
+		},
+		Counts: "files deleted", Columns: sweepColumns(),
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			request := retention.OrphanSearch{
+				Scope: c.scope(), OlderThan: retention.DefaultOrphanAge(ctx, c.Tx),
+				Retain: c.text("retain_pattern"), Include: c.text("include_pattern"), Force: c.flag("force"),
+			}
+			if c.has("older_than") {
+				request.OlderThan = retention.At(c.time("older_than"))
+			}
+			return sweepResult(retention.RemoveOrphans(ctx, c.Tx, request))
+		},
 	}}
+}
+
+func cleanupOldFiles(ctx context.Context, c *Call) (Result, error) {
+	var cutoff retention.Cutoff
+	switch {
+	case c.has("older_than") && c.flag("cleanup_all"):
+		return Result{}, pgerr.New(pgerr.InvalidParameterValue, "cleanup_old_files takes older_than or cleanup_all, and not both")
+	case c.has("older_than"):
+		cutoff = retention.At(c.time("older_than"))
+	case !c.flag("cleanup_all"):
+		if set, err := c.scope().AnySet(ctx, c.Tx, catalog.DeleteOlderThan); err != nil {
+			return Result{}, err
+		} else if !set {
+			return Result{}, pgerr.New(pgerr.InvalidParameterValue, "cleanup_old_files needs older_than or cleanup_all => true").
+				WithHint("Give one, or set the option delete_older_than.")
+		}
+		cutoff = retention.ByOption(ctx, c.Tx, catalog.DeleteOlderThan)
+	}
+	return sweepResult(retention.SweepQueue(ctx, c.Tx, c.scope(), cutoff))
 }
 
 func sweepResult(swept retention.Swept, err error) (Result, error) {

@@ -34,7 +34,7 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	seconds, _ := strconv.Atoi(m[8])
 	offset := time.Duration(hours*3600+minutes*60+seconds) * time.Second
 	switch {
-	case err != nil || wall.Year() == 0 || hours > maxOffsetHours:
+	case err != nil || wall.Year() <= 1 || hours > maxOffsetHours:
 		return time.Time{}, invalid.WithDetail("One of its fields is out of range.")
 	case sign == "-":
 		return wall.Add(offset), nil

@@ -89,6 +89,9 @@ func (s *Server) listen(ctx context.Context, config Config) (err error) {
 	if err := retention.Resume(resuming, s.Lake); err != nil {
 		return err
 	}
+	if err := retention.StartScheduler(s.Lake); err != nil {
+		return err
+	}
 	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	return err
 }

@@ -94,6 +94,10 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return tagged("TRUNCATE TABLE", x.truncate(n.TruncateStmt))
 	case *pg.Node_ExplainStmt:
 		return x.queryStatement("EXPLAIN", false, node)
+	case *pg.Node_VacuumStmt:
+		return tagged(x.vacuum(n.VacuumStmt))
+	case *pg.Node_CheckPointStmt: // every commit is durable already
+		return tagged("CHECKPOINT", nil)
 	case *pg.Node_ViewStmt:
 		return x.define("CREATE VIEW", func() error { return x.createView(n.ViewStmt) })
 	case *pg.Node_AlterTableStmt:

@@ -134,6 +134,7 @@ func (s *Session) execute(ctx context.Context, p *portal, maxRows int, last bool
 	if err := s.checkNotFailed(p.statement.node); err != nil {
 		return false, err
 	}
+	s.showActive(p.statement)
 	if limit := s.settings.duration(statementTimeout); limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, pgerr.New(pgerr.QueryCanceled, "canceling statement due to statement timeout"))

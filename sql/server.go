@@ -57,6 +57,8 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 		tx.Close()
 		return nil, err
 	}
+	s.shown.startup, s.shown.user, s.shown.backendStart = startup, role.ID, srv.lake.Catalog.Now()
+	s.showIdle()
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.sessions[startup.ProcessID] = s

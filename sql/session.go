@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/dredge/dredge/catalog"
@@ -26,7 +27,8 @@ type Session struct {
 	statements map[string]*statement
 	portals    map[string]*portal
 
-	idle *time.Timer // ends a session that sits in a transaction for too long
+	shown shownActivity
+	idle  *time.Timer // ends a session that sits in a transaction for too long
 }
 
 // Query runs a simple query. Its statements are one transaction, unless they
@@ -57,6 +59,7 @@ func (s *Session) Query(ctx context.Context, sql string) error {
 func (s *Session) serve(answer func() error) error {
 	s.stopIdleTimer()
 	defer s.startIdleTimer()
+	defer s.showIdle()
 	err := answer()
 	if err != nil {
 		s.Fail()
@@ -128,8 +131,10 @@ func (s *Session) stopIdleTimer() {
 func parse(sql string) ([]*statement, error) {
 	raw, err := translate.Parse(sql)
 	statements := make([]*statement, len(raw))
+	lower := strings.ToLower(sql)
+	confidential := strings.Contains(lower, "password") || strings.Contains(lower, "erase_rows")
 	for i, r := range raw {
-		statements[i] = &statement{source: sql, node: r.Stmt}
+		statements[i] = &statement{source: sql, node: r.Stmt, confidential: confidential}
 	}
 	return statements, err
 }

@@ -21,6 +21,10 @@ type statement struct {
 	source string   // all the text that was parsed, to which positions refer
 	node   *pg.Node // nil for an empty query
 
+	// confidential says that source may hold a password or what is to be erased,
+	// and so is never shown.
+	confidential bool
+
 	declared []pgdata.OID
 	// params is set once the statement has been described, and columns with it.
 	params  []translate.Param

@@ -61,6 +61,7 @@ type Store interface {
 	// they are all durable. After an error any of them may be there.
 	Put(ctx context.Context, uploads []Upload) error
 	// Fetch returns a local path for each object, valid until release is called.
+	// An object with no Size is not a data file, and is never taken from a cache.
 	Fetch(ctx context.Context, objects []Object) (paths []string, release func(), err error)
 
 	// Read returns a small object, from the store itself and never from a cache.

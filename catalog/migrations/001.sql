@@ -64,7 +64,7 @@ CREATE TABLE pga_files_scheduled_for_deletion (
 CREATE TABLE pga_operation (
     operation_id BIGINT, kind TEXT, role_name TEXT, state TEXT, requested_at TIMESTAMPTZ,
     completed_at TIMESTAMPTZ, files_total BIGINT, files_done BIGINT, bytes_done BIGINT, error TEXT,
-    table_count BIGINT);
+    table_count BIGINT, undone_by BIGINT);
 -- What an expiry did to each table, which is what undo_expire takes back.
 CREATE TABLE pga_operation_table (
     operation_id BIGINT, table_id BIGINT, snapshot_id BIGINT, versions_expired BIGINT);
@@ -75,6 +75,7 @@ CREATE TABLE pga_operation_file (
     file_size_bytes BIGINT, status TEXT, detail TEXT, deleted_at TIMESTAMPTZ);
 CREATE TABLE pga_tag (
     tag_name TEXT, table_id BIGINT, snapshot_id BIGINT, created_at TIMESTAMPTZ, expires_at TIMESTAMPTZ);
+CREATE TABLE pga_schedule (table_id BIGINT, last_run TIMESTAMPTZ);
 CREATE TABLE pga_option (option_name TEXT, value TEXT, object_id BIGINT);
 
 -- Heap tables, views, sequences and the further names of lake tables.

@@ -29,8 +29,8 @@ type draft struct {
 	footer footer
 }
 
-// inParallel calls work for each number below n, a few at a time.
-func inParallel(ctx context.Context, n int, work func(int) error) error {
+// InParallel calls work for each number below n, a few at a time.
+func InParallel(ctx context.Context, n int, work func(int) error) error {
 	if n == 1 {
 		return work(0)
 	}

@@ -25,6 +25,11 @@ func overlap(a, b string) bool {
 	return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
 }
 
+// InDropFolder reports whether a folder of a storage shares anything with a drop folder.
+func (tx *Tx) InDropFolder(s *catalog.Storage, folder string) bool {
+	return slices.ContainsFunc(tx.Definitions().Folders, func(f *catalog.Folder) bool { return f.Storage == s.ID && overlap(f.Path, folder) })
+}
+
 // AddFolder declares a drop folder. It may share nothing with a table's folder,
 // as the right to load from it would be a right to read the table.
 func (tx *Tx) AddFolder(ctx context.Context, name, storageName, folderPath string) error {

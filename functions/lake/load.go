@@ -47,7 +47,7 @@ type load struct {
 
 func (l *load) run(ctx context.Context) (drafts []*draft, err error) {
 	l.copies = make([]*draft, len(l.sources))
-	err = inParallel(ctx, len(l.sources), func(i int) error {
+	err = InParallel(ctx, len(l.sources), func(i int) error {
 		l.copies[i] = &draft{local: filepath.Join(l.scratch, fmt.Sprintf("source-%d.parquet", i))}
 		if err := l.sources[i].copyTo(ctx, l.copies[i]); err != nil {
 			return l.sources[i].failure(err)

@@ -157,6 +157,21 @@ func (tx *Tx) Schema(name string) (*catalog.Schema, error) {
 	return nil, pgerr.New(pgerr.InvalidSchemaName, "schema %q does not exist", name)
 }
 
+// SchemaOrDropped returns the id of a live schema, or else of a dropped one that
+// still has dropped tables.
+func (tx *Tx) SchemaOrDropped(name string) (catalog.ID, error) {
+	schema, err := tx.Schema(name)
+	if err == nil {
+		return schema.ID, nil
+	}
+	for _, t := range slices.Backward(tx.Definitions().Tables) {
+		if t.SchemaName == name {
+			return t.Schema, nil
+		}
+	}
+	return 0, err
+}
+
 // Vacancy returns the schema in which a new name belongs, if it is free there
 // and the role may use it.
 func (tx *Tx) Vacancy(ctx context.Context, name Name) (*catalog.Schema, error) {

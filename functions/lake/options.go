@@ -1,6 +1,8 @@
 package lake
 
 import (
+	"cmp"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/dredge/dredge/catalog"
@@ -9,8 +11,8 @@ import (
 
 // The defaults of the options that shape new files.
 const (
-	defaultFileSize    = 256 << 20
-	defaultCompression = "zstd"
+	DefaultFileSize    = "256MB"
+	DefaultCompression = "zstd"
 )
 
 // ParseSize reads a size such as 256MB. As in PostgreSQL, a kB is 1024 bytes.
@@ -30,15 +32,13 @@ func ParseSize(text string) (int64, error) {
 // TargetFileSize returns the size at which a table's files are split.
 func (tx *Tx) TargetFileSize(t *catalog.Table) int64 {
 	text, _ := tx.Definitions().Option(catalog.TargetFileSize, t)
-	if size, err := ParseSize(text); err == nil {
-		return size
-	}
-	return defaultFileSize
+	size, _ := ParseSize(cmp.Or(text, DefaultFileSize)) // it was checked when it was set
+	return size
 }
 
 func (tx *Tx) compression(t *catalog.Table) string {
 	if name, ok := tx.Definitions().Option(catalog.Compression, t); ok {
 		return name
 	}
-	return defaultCompression
+	return DefaultCompression
 }

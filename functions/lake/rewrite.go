@@ -31,11 +31,7 @@ func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.Fil
 	if len(files) == 0 {
 		return nil, nil
 	}
-	outer := tx.TakeLease()
-	defer func() {
-		tx.TakeLease().Release()
-		tx.lease = outer
-	}()
+	defer tx.InnerLease()()
 	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, true)
 	if err != nil {
 		return nil, err
@@ -54,16 +50,14 @@ func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old 
 	for i, f := range old {
 		ids[i] = f.ID
 	}
-	if !tx.Locked() {
-		var err error
-		if t, err = tx.lockTable(ctx, t); err != nil {
-			return err
-		}
-		if current, err := tx.FilesOf(ctx, t, ids); err != nil {
-			return err
-		} else if len(current) < len(ids) {
-			return ErrRunAgain
-		}
+	t, err := tx.lockTable(ctx, t)
+	if err != nil {
+		return err
+	}
+	if current, err := tx.FilesOf(ctx, t, ids); err != nil {
+		return err
+	} else if len(current) < len(ids) {
+		return ErrRunAgain
 	}
 	return tx.Replace(ctx, t, change, ids, files)
 }
@@ -136,4 +130,30 @@ func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err 
 		count += f.Rows
 	}
 	return count, tx.replace(ctx, t, catalog.Deleted, files, nil)
+}
+
+// Merge is some small files of a table, to be merged within their partitions.
+type Merge struct {
+	Table    *catalog.Table
+	Files    []catalog.File
+	FileSize int64
+	// Merged is the files that took their place.
+	Merged []catalog.NewFile
+}
+
+// Merge writes all the new files first, so that a lone statement holds the lock
+// only to commit them.
+func (tx *Tx) Merge(ctx context.Context, merges []Merge) (err error) {
+	for i, m := range merges {
+		merges[i].Merged, err = tx.rewrite(ctx, m.Table, m.Files, func(scan string) rows { return rows{query: "FROM " + scan, fileSize: m.FileSize} })
+		if err != nil {
+			return err
+		}
+	}
+	for _, m := range merges {
+		if err := tx.replace(ctx, m.Table, catalog.Compacted, m.Files, m.Merged); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -43,6 +43,16 @@ func (tx *Tx) TakeLease() Lease {
 	return lease
 }
 
+// InnerLease sets the statement's lease aside, for scans that are over by the time
+// that the function that it returns is called.
+func (tx *Tx) InnerLease() (release func()) {
+	outer := tx.TakeLease()
+	return func() {
+		tx.TakeLease().Release()
+		tx.lease = outer
+	}
+}
+
 // Outlive says that the lease's reader, which it names, outlives its transaction.
 func (l Lease) Outlive(reader string) {
 	if l.pin != nil {

@@ -66,11 +66,9 @@ func (tx *Tx) newTable(ctx context.Context, spec TableSpec) (*catalog.Table, err
 		Name: spec.Name.Name, Storage: s.ID,
 	}
 	t.Path = storage.Escape(schema.Name) + "/" + storage.Escape(t.Name) + "-" + t.UUID[:8]
-	for _, f := range tx.Definitions().Folders {
-		if f.Storage == s.ID && overlap(f.Path, t.Path) {
-			return nil, pgerr.New(pgerr.InvalidParameterValue, "the folder of table %s would lie in the drop folder %q", t, f.Name).
-				WithHint("Use another schema or storage.")
-		}
+	if tx.InDropFolder(s, t.Path) {
+		return nil, pgerr.New(pgerr.InvalidParameterValue, "the folder of table %s would lie in a drop folder", t).
+			WithHint("Use another schema or storage.")
 	}
 	if t.Columns, err = tx.NewColumns(nil, spec.Columns); err != nil {
 		return nil, err

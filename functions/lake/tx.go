@@ -117,6 +117,16 @@ func (tx *Tx) forget() {
 	tx.written, tx.onRollback, tx.afterCommit = nil, nil, nil
 }
 
+// Atomically does some work as one whole transaction.
+func (tx *Tx) Atomically(ctx context.Context, work func() error) error {
+	defer tx.EndStatement()
+	defer tx.Rollback()
+	if err := work(); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
 // EndStatement frees what a statement held.
 func (tx *Tx) EndStatement() {
 	tx.TakeLease().Release()
@@ -172,4 +182,17 @@ func (w *writing) end(files written) {
 	for _, key := range files.keys {
 		w.keys.Delete(key)
 	}
+}
+
+// Writing returns the keys of the files whose transactions have not ended, and
+// of the folders that hold them.
+func (l *Lake) Writing() map[storage.Key]bool {
+	keys := map[storage.Key]bool{}
+	l.writing.keys.Range(func(key, _ any) bool {
+		if key, ok := key.(storage.Key); ok {
+			keys[key], keys[key.Dir()] = true, true
+		}
+		return true
+	})
+	return keys
 }

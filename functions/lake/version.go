@@ -23,13 +23,14 @@ func (tx *Tx) VersionAt(ctx context.Context, t *catalog.Table, snapshot catalog.
 	if err := tx.CheckIssued(snapshot); err != nil {
 		return Version{}, err
 	}
-	found, err := tx.Tx.VersionAt(ctx, t, snapshot)
+	versions, err := tx.Versions(ctx, []*catalog.Table{t}, snapshot)
+	found, ok := versions[t.ID]
 	switch {
 	case err != nil:
 		return Version{}, err
 	case len(t.ColumnsAt(snapshot)) == 0:
 		return Version{}, pgerr.New(pgerr.UndefinedTable, "table %s did not exist at snapshot %d", t, snapshot)
-	case found == nil || !tx.Readable(t, *found):
+	case !ok || !tx.Readable(t, found):
 		return Version{}, pgerr.New(pgerr.SnapshotTooOld, "the version of table %s at snapshot %d has expired", t, snapshot).
 			WithHint("metastore.history shows which versions can still be read.")
 	}

@@ -45,7 +45,7 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	if err != nil {
 		return nil, err
 	}
-	if err := inParallel(ctx, len(drafts), func(i int) error { return drafts[i].measure() }); err != nil {
+	if err := InParallel(ctx, len(drafts), func(i int) error { return drafts[i].measure() }); err != nil {
 		return nil, err
 	}
 	if drafts = withRows(drafts); len(drafts) == 0 {

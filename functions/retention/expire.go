@@ -124,7 +124,7 @@ func (s Scope) describe(done Expired) *pgerr.Error {
 		}
 	}
 	parts = append(parts, Count(versions, "version")+s.tense(" expired", " would expire"))
-	if done.Operation != 0 {
+	if done.Operation != 0 && !done.Final {
 		parts = append(parts, fmt.Sprintf("undo with metastore.undo_expire(%d)", done.Operation))
 	}
 	notice := pgerr.Notice("%s", strings.Join(parts, "; "))

@@ -136,10 +136,10 @@ func Resume(ctx context.Context, l *lake.Lake) error {
 func (r *run) execute(ctx context.Context) error {
 	// A step must be recorded even if the sweep has been cancelled.
 	keep := context.WithoutCancel(ctx)
-	err := r.commit(keep, func() error { return r.claim(keep) })
-	if err == nil {
-		err = r.deleteAll(ctx, keep)
+	if err := r.commit(keep, func() error { return r.claim(keep) }); err != nil {
+		return err
 	}
+	err := r.deleteAll(ctx, keep)
 	if errors.As(err, new(unrecorded)) || pgerr.Is(err, pgerr.AdminShutdown) {
 		return err // it stays inflight, and the next start finishes it
 	}
@@ -153,22 +153,20 @@ func (r *run) execute(ctx context.Context) error {
 	return errors.Join(r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) }), err)
 }
 
-// unrecorded says that files were deleted and the journal could not say so.
+// unrecorded says that the journal failed, so that files may be gone that it
+// still has as pending.
 type unrecorded struct{ error }
 
 func (u unrecorded) Unwrap() error { return u.error }
 
 // commit makes one step of the journal durable.
 func (r *run) commit(ctx context.Context, step func() error) error {
-	defer r.tx.EndStatement()
-	defer r.tx.Rollback()
-	if err := r.tx.Lock(ctx); err != nil {
-		return err
-	}
-	if err := step(); err != nil {
-		return err
-	}
-	return r.tx.Commit(ctx)
+	return r.tx.Atomically(ctx, func() error {
+		if err := r.tx.Lock(ctx); err != nil {
+			return err
+		}
+		return step()
+	})
 }
 
 func (r *run) claim(ctx context.Context) error {
@@ -186,8 +184,11 @@ func (r *run) deleteAll(ctx, keep context.Context) error {
 	var from int64
 	for limit := firstBatch; ctx.Err() == nil; {
 		batch, err := r.tx.NextDoomed(keep, r.op, from, limit)
-		if err != nil || len(batch) == 0 {
-			return err
+		if err != nil {
+			return unrecorded{err}
+		}
+		if len(batch) == 0 {
+			return nil
 		}
 		began := time.Now()
 		r.deleteBatch(ctx, batch)

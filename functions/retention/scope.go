@@ -19,6 +19,9 @@ type Scope struct {
 	// Table is nil for every table, dropped ones too.
 	Table  *lake.Name
 	DryRun bool
+
+	// among, if set, narrows a lake-wide call to some tables.
+	among func(*catalog.Table) bool
 }
 
 // begin takes the writer lock, which a dry run does not need, and returns the
@@ -38,7 +41,7 @@ func (s Scope) tables(ctx context.Context, tx *lake.Tx) ([]*catalog.Table, error
 		return nil, err
 	}
 	if s.Table == nil {
-		return slices.Clone(defs.Tables), nil
+		return slices.DeleteFunc(slices.Clone(defs.Tables), func(t *catalog.Table) bool { return s.among != nil && !s.among(t) }), nil
 	}
 	t, err := tx.TableOrDropped(ctx, *s.Table)
 	return []*catalog.Table{t}, err
@@ -51,6 +54,11 @@ func (s Scope) beginUnheld(ctx context.Context, tx *lake.Tx) (tables []*catalog.
 	if err != nil {
 		return nil, false, err
 	}
+	tables, err = s.unheld(tx, all)
+	return tables, s.Table == nil && len(tables) == len(tx.Definitions().Tables), err
+}
+
+func (s Scope) unheld(tx *lake.Tx, all []*catalog.Table) (tables []*catalog.Table, err error) {
 	for _, t := range all {
 		switch hold := tx.Definitions().LegalHold(t); {
 		case hold == "":
@@ -58,11 +66,11 @@ func (s Scope) beginUnheld(ctx context.Context, tx *lake.Tx) (tables []*catalog.
 		case s.Table == nil:
 			tx.Notify(pgerr.Warning("skipped %s: %s", t, hold))
 		default:
-			return nil, false, pgerr.New(pgerr.NotInPrerequisiteState, "table %s is under a %s", t, hold).
+			return nil, pgerr.New(pgerr.NotInPrerequisiteState, "table %s is under a %s", t, hold).
 				WithHint("Lift the hold with metastore.reset_option('gc_enabled', ...).")
 		}
 	}
-	return tables, s.Table == nil && len(tables) == len(all), nil
+	return tables, nil
 }
 
 // Count writes a number with its noun: "1 file", "1,200 rows".

@@ -3,6 +3,7 @@ package retention
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/dredge/dredge/catalog"
@@ -42,6 +43,11 @@ func SweepQueue(ctx context.Context, tx *lake.Tx, scope Scope, queuedBefore Cuto
 	if err != nil {
 		return Swept{}, err
 	}
+	if !scope.DryRun {
+		if err := tidy(ctx, tx, tables); err != nil {
+			return Swept{}, err
+		}
+	}
 	scopes, err := sweepScopes(tx, tables, queuedBefore)
 	if err != nil {
 		return Swept{}, err
@@ -50,16 +56,34 @@ func SweepQueue(ctx context.Context, tx *lake.Tx, scope Scope, queuedBefore Cuto
 	if err != nil {
 		return Swept{}, err
 	}
-	if !scope.DryRun {
-		if err := tx.PurgeDropped(ctx, tables); err != nil {
-			return Swept{}, err
-		}
-	}
 	swept, err := scope.sweep(ctx, tx, plan)
 	if err == nil && swept.Freed().Files == 0 {
 		err = explainNothingFreed(ctx, tx, tables, swept)
 	}
 	return swept, err
+}
+
+// tidy removes the catalog rows that have had their time.
+func tidy(ctx context.Context, tx *lake.Tx, tables []*catalog.Table) error {
+	if err := tx.DropLapsedTags(ctx); err != nil {
+		return err
+	}
+	if err := tx.PurgeDropped(ctx, tables); err != nil {
+		return err
+	}
+	byOption, cutoffs := ByOption(ctx, tx, catalog.AuditOlderThan), map[*catalog.Table]time.Time{}
+	for _, t := range append(slices.Clone(tx.Definitions().Tables), nil) {
+		cutoff, _, err := byOption(t)
+		if err != nil {
+			return err
+		}
+		if cutoffs[t] = cutoff; tx.Definitions().LegalHold(t) != "" {
+			cutoffs[t] = time.Time{}
+		}
+	}
+	lakeWide := cutoffs[nil]
+	delete(cutoffs, nil)
+	return tx.TrimAudit(ctx, lakeWide, cutoffs)
 }
 
 func sweepScopes(tx *lake.Tx, tables []*catalog.Table, queuedBefore Cutoff) (scopes []catalog.SweepScope, err error) {

@@ -19,8 +19,8 @@ type Env interface {
 	// current_setting, pg_backend_pid or current_user. It is asked before the
 	// walk's own allow-list; ok is false for any other function.
 	Builtin(name string, args []Expr) (call Expr, ok bool, err error)
-	// Stage runs a query into a temporary table, whose rowid counts its rows in
-	// order from 0, and returns the table's name.
+	// Stage runs a query into a temporary table, whose rowids rise in the order of
+	// its rows, and returns the table's name.
 	Stage(query string) (string, error)
 	// Describe returns a query's columns without running it.
 	Describe(query string) ([]pgdata.Column, error)

@@ -217,12 +217,13 @@ func (w *walker) finishList(list *selectList, q *query, reshapes bool, rows func
 	sql := w.ctesInScope() + rows(selectItems(append(staged, st.columns...)))
 	from, order := " FROM ("+sql+") AS "+st.alias, ""
 	if len(st.calls) > 0 {
-		from, order = " FROM "+must(w.Env.Stage(sql))+" AS "+st.alias, " ORDER BY "+st.alias+".rowid"
+		numbered := "(SELECT *, row_number() OVER (ORDER BY rowid) AS position FROM " + must(w.Env.Stage(sql)) + ")"
+		from, order = " FROM "+numbered+" AS "+st.alias, " ORDER BY "+st.alias+".position"
 	}
 	for _, c := range st.calls {
 		c.Args += from + order
 		counts := duck.Ints(must(c.routine.Counts(c.Call)))
-		from += " JOIN unnest(" + counts + ") WITH ORDINALITY AS " + c.alias + "(n, i) ON " + c.alias + ".i = " + st.alias + ".rowid + 1"
+		from += " JOIN unnest(" + counts + ") WITH ORDINALITY AS " + c.alias + "(n, i) ON " + c.alias + ".i = " + st.alias + ".position"
 	}
 	q.render = func() string { return "SELECT " + selectItems(q.outputs) + from + order }
 }

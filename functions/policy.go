@@ -1,0 +1,134 @@
+package functions
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/functions/retention"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+const topicPolicy = "Tags, options and upkeep"
+
+func policyFunctions() []*Function {
+	name, scopes := required("name", Text), []Param{optional("schema_name", Identifier), anyTable}
+	return []*Function{{
+		Name: "create_tag", Topic: topicPolicy, Admin: true, Changes: true, Counts: "versions",
+		Doc: "Keeps versions readable and their files on disk, whatever expires, until it is dropped or the interval `expires_in` has passed. " +
+			"An expired version cannot be tagged.",
+		Params: []Param{name, anyTable, {Name: "snapshot_id", Kind: Number, Default: "latest"}, optional("expires_in", Deadline)},
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			at := catalog.Current
+			if c.has("snapshot_id") {
+				at = catalog.SnapshotID(c.number("snapshot_id"))
+			}
+			return counted(retention.CreateTag(ctx, c.Tx, c.scope(), c.text("name"), at, c.time("expires_in")))
+		},
+	}, {
+		Name: "drop_tag", Topic: topicPolicy, Admin: true, Changes: true, Counts: "versions",
+		Doc:    "Removes a tag. The next sweep deletes the queued files that only it held.",
+		Params: []Param{name},
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			return counted(retention.DropTag(ctx, c.Tx, c.text("name")))
+		},
+	}, {
+		Name: "set_option", Topic: topicPolicy, Admin: true, Changes: true, Counts: "1",
+		Doc:    "Sets an option for the lake, a schema or a table. The narrowest wins.",
+		Params: append([]Param{name, required("value", Text)}, scopes...),
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			return c.setOption(ctx, new(c.text("value")), "set")
+		},
+	}, {
+		Name: "reset_option", Topic: topicPolicy, Admin: true, Changes: true, Counts: "1",
+		Doc:    "Unsets an option for the lake, a schema or a table.",
+		Params: append([]Param{name}, scopes...),
+		run:    func(ctx context.Context, c *Call) (Result, error) { return c.setOption(ctx, nil, "reset") },
+	}, {
+		Name: "checkpoint", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files deleted",
+		Doc: "Applies the options, in the steps `retire`, `compact`, `expire_history`, `sweep` and `orphans`. A step whose option is unset does nothing. " +
+			"The statements `VACUUM` and `CHECKPOINT` are accepted, and never remove anything.",
+		Params:  []Param{anyTable},
+		Columns: []pgdata.Column{text("step"), text(tableName), bigint("files"), bigint("bytes")},
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			steps, deleted, err := retention.Checkpoint(ctx, c.Tx, c.scope())
+			return Result{Count: deleted, Rows: valuesOf(steps, func(s retention.Step) string {
+				return fmt.Sprintf("%s, nullif(%s, ''), %d, %d", duck.Quote(s.Name), duck.Quote(s.Table), s.Files, s.Bytes)
+			})}, err
+		},
+	}, {
+		Name: "merge_adjacent_files", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files merged away",
+		Doc:     "Merges, within each partition, the files that are under three quarters of `target_file_size`. It changes no rows and no origins.",
+		Params:  []Param{anyTable, optional("target_file_size", Size), dryRun},
+		Columns: []pgdata.Column{text(tableName), bigint("files_merged"), bigint("bytes_merged"), bigint("files_written")},
+		run:     mergeAdjacentFiles,
+	}, {
+		Name: "recalculate_stats", Topic: topicPolicy, Admin: true, Changes: true, Counts: "tables",
+		Doc:    "Rebuilds table statistics from those of the files, as `ANALYZE` does.",
+		Params: []Param{anyTable},
+		run: func(ctx context.Context, c *Call) (Result, error) {
+			count, err := retention.RecalculateStats(ctx, c.Tx, c.scope())
+			if err == nil {
+				c.Tx.Notify(pgerr.Notice("recalculated the statistics of %s", retention.Count(count, "table")))
+			}
+			return counted(count, err)
+		},
+	}, {
+		Name: "verify", Topic: topicPolicy, Admin: true, Counts: "problems",
+		Doc: "Checks every readable version against its storage, and statistics against a recount. A `problem` is `missing`, `unreadable`, " +
+			"`wrong_size`, `wrong_checksum`, `wrong_statistics`, `queued_but_needed` or `not_queued`.",
+		Params:  []Param{anyTable, {Name: "checksums", Kind: Flag, Default: "false"}},
+		Columns: []pgdata.Column{text(tableName), text("path"), text("problem"), text("detail")},
+		run:     verify,
+	}}
+}
+
+func (c *Call) setOption(ctx context.Context, value *string, verb string) (Result, error) {
+	if err := c.Tx.Lock(ctx); err != nil {
+		return Result{}, err
+	}
+	scope, where := catalog.Lake, "the lake"
+	switch name := c.table(); {
+	case c.has(tableName):
+		if name.Schema = cmp.Or(name.Schema, c.text("schema_name")); c.has("schema_name") && name.Schema != c.text("schema_name") {
+			return Result{}, pgerr.New(pgerr.InvalidParameterValue, "table %s is not in schema %s", name, c.text("schema_name"))
+		}
+		t, err := c.Tx.TableOrDropped(ctx, name)
+		if err != nil {
+			return Result{}, err
+		}
+		scope, where = t.ID, "table "+t.String()
+	case c.has("schema_name"):
+		schema, err := c.Tx.SchemaOrDropped(c.text("schema_name"))
+		if err != nil {
+			return Result{}, err
+		}
+		scope, where = schema, "schema "+c.text("schema_name")
+	}
+	return c.done(retention.SetOption(ctx, c.Tx, c.text("name"), scope, value), "%s %s for %s", verb, c.text("name"), where)
+}
+
+func mergeAdjacentFiles(ctx context.Context, c *Call) (Result, error) {
+	merges, err := retention.Compact(ctx, c.Tx, c.scope(), c.number("target_file_size"))
+	var result Result
+	result.Rows = valuesOf(merges, func(m lake.Merge) string {
+		merged := catalog.TallyOf(m.Files)
+		result.Count += merged.Files
+		return fmt.Sprintf("%s, %d, %d, nullif(%d, 0)", duck.Quote(m.Table.String()), merged.Files, merged.Bytes, len(m.Merged))
+	})
+	return result, err
+}
+
+func verify(ctx context.Context, c *Call) (Result, error) {
+	problems, err := retention.Verify(ctx, c.Tx, c.scope(), c.flag("checksums"))
+	var tables, paths, kinds, details []string
+	for _, p := range problems {
+		tables, paths, kinds, details = append(tables, p.Table), append(paths, p.Path), append(kinds, p.Kind), append(details, p.Detail)
+	}
+	return Result{Count: int64(len(problems)), Rows: fmt.Sprintf("SELECT unnest(%s), nullif(unnest(%s), ''), unnest(%s), unnest(%s)",
+		duck.Texts(tables), duck.Texts(paths), duck.Texts(kinds), duck.Texts(details))}, err
+}

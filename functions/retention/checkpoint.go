@@ -1,0 +1,149 @@
+package retention
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Step is what one step of a checkpoint did to one table.
+type Step struct {
+	Name, Table string
+	catalog.Tally
+}
+
+// CheckpointKind is the kind of a checkpoint's own operation.
+const CheckpointKind = "checkpoint"
+
+// checkpoint applies the options. Up to its sweeps it is one transaction.
+type checkpoint struct {
+	tx    *lake.Tx
+	scope Scope
+	steps []Step
+	freed catalog.Tally
+}
+
+// Checkpoint applies the options to the tables in scope, and returns its steps
+// and the number of files deleted.
+func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, error) {
+	c, began := &checkpoint{tx: tx, scope: scope}, tx.Lake.Catalog.Now()
+	for _, step := range []struct {
+		kind    string
+		options []catalog.Option
+		run     func(context.Context, Scope) error
+	}{
+		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, c.retire},
+		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, c.compact},
+		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, c.expire},
+		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.sweep},
+		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.removeOrphans},
+	} {
+		set, err := scope.AnySet(ctx, tx, step.options...)
+		if scope.Kind = step.kind; set {
+			err = step.run(ctx, scope)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	return c.steps, c.freed.Files, c.finish(ctx, began)
+}
+
+func (c *checkpoint) finish(ctx context.Context, began time.Time) error {
+	if err := c.tx.Lock(ctx); err != nil {
+		return err
+	}
+	if err := tidy(ctx, c.tx, nil); err != nil {
+		return err
+	}
+	if len(c.steps) == 0 {
+		c.tx.Notify(pgerr.Notice("the checkpoint found nothing to do").
+			WithHint("Each step needs its option, and files are deleted only where delete_older_than is set. See metastore.options."))
+	}
+	_, err := c.tx.RecordOperation(ctx, catalog.Operation{Kind: CheckpointKind, Began: began, Done: c.freed})
+	return err
+}
+
+// narrowed returns the scope, less the tables for which an option differs from a value.
+func (c *checkpoint) narrowed(scope Scope, name catalog.Option, value string) Scope {
+	among := scope.among
+	scope.among = func(t *catalog.Table) bool {
+		actual, _ := c.tx.Definitions().Option(name, t)
+		return t.Dropped == 0 && actual == value && (among == nil || among(t))
+	}
+	return scope
+}
+
+func (c *checkpoint) retire(ctx context.Context, scope Scope) error {
+	tables, err := scope.begin(ctx, c.tx)
+	if err != nil {
+		return err
+	}
+	done := map[string]bool{}
+	for _, t := range tables {
+		interval, ok := c.tx.Definitions().Option(catalog.RetireOlderThan, t)
+		if !ok || done[interval] {
+			continue
+		}
+		done[interval] = true
+		until, err := c.tx.Ago(ctx, interval)
+		if err != nil {
+			return err
+		}
+		expired, err := ExpireRows(ctx, c.tx, RowExpiry{Scope: c.narrowed(scope, catalog.RetireOlderThan, interval), Until: until, KeepHistory: true})
+		if err != nil {
+			return err
+		}
+		for _, e := range expired.Tables {
+			c.steps = append(c.steps, Step{"retire", e.Table.String(), e.Ended})
+		}
+	}
+	return nil
+}
+
+func (c *checkpoint) compact(ctx context.Context, scope Scope) error {
+	scope = c.narrowed(scope, catalog.AutoCompact, "true")
+	if tables, err := scope.tables(ctx, c.tx); err != nil || !slices.ContainsFunc(tables, scope.among) {
+		return err
+	}
+	merges, err := Compact(ctx, c.tx, scope, 0)
+	for _, m := range merges {
+		c.steps = append(c.steps, Step{"compact", m.Table.String(), catalog.TallyOf(m.Files)})
+	}
+	return err
+}
+
+func (c *checkpoint) expire(ctx context.Context, scope Scope) error {
+	expired, err := ExpireHistory(ctx, c.tx, HistoryExpiry{Scope: scope})
+	if err != nil {
+		return err
+	}
+	for _, e := range expired.Tables {
+		c.steps = append(c.steps, Step{"expire_history", e.Table.String(), e.Queued})
+	}
+	return nil
+}
+
+func (c *checkpoint) sweep(ctx context.Context, scope Scope) error {
+	swept, err := SweepQueue(ctx, c.tx, scope, ByOption(ctx, c.tx, catalog.DeleteOlderThan))
+	c.addSwept("sweep", swept)
+	return err
+}
+
+func (c *checkpoint) removeOrphans(ctx context.Context, scope Scope) error {
+	swept, err := RemoveOrphans(ctx, c.tx, OrphanSearch{Scope: scope, OlderThan: ByOption(ctx, c.tx, catalog.OrphanOlderThan)})
+	c.addSwept("orphans", swept)
+	return err
+}
+
+func (c *checkpoint) addSwept(name string, swept Swept) {
+	for _, o := range swept.Outcomes {
+		if o.Status.Counts() {
+			c.steps, c.freed = append(c.steps, Step{name, o.Table, o.Tally}), c.freed.Plus(o.Tally)
+		}
+	}
+}

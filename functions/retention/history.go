@@ -1,0 +1,105 @@
+package retention
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// HistoryExpiry asks for old versions to expire. With no criterion, the options decide.
+type HistoryExpiry struct {
+	Scope
+	OlderThan  time.Time
+	Versions   []catalog.SnapshotID
+	RetainLast int64
+}
+
+func (r HistoryExpiry) followsOptions() bool {
+	return r.OlderThan.IsZero() && r.Versions == nil && r.RetainLast == 0
+}
+
+// ExpireHistory is expire_history.
+func ExpireHistory(ctx context.Context, tx *lake.Tx, request HistoryExpiry) (Expired, error) {
+	if request.followsOptions() {
+		if set, err := request.AnySet(ctx, tx, catalog.ExpireOlderThan, catalog.RetainLast); err != nil {
+			return Expired{}, err
+		} else if !set {
+			return Expired{}, pgerr.New(pgerr.InvalidParameterValue, "expire_history needs older_than, versions or retain_last").
+				WithHint("Give one by name, or set the option expire_older_than or retain_last.")
+		}
+	}
+	tables, _, err := request.beginUnheld(ctx, tx)
+	if err != nil {
+		return Expired{}, err
+	}
+	rules, err := request.rules(ctx, tx, tables)
+	if err != nil {
+		return Expired{}, err
+	}
+	var only *catalog.Snapshots
+	if request.Versions != nil {
+		if only = new(catalog.SnapshotsOf(request.Versions)); len(request.Versions) > 0 {
+			if err := errors.Join(tx.CheckIssued(slices.Min(request.Versions)), tx.CheckIssued(slices.Max(request.Versions))); err != nil {
+				return Expired{}, err
+			}
+		}
+	}
+	plan, err := tx.PlanHistoryExpiry(ctx, rules, only)
+	if err != nil {
+		return Expired{}, err
+	}
+	return request.apply(ctx, tx, plan, "")
+}
+
+// rules returns a rule for each table that has a criterion. The option
+// retain_last holds unless the call gives its own.
+func (r HistoryExpiry) rules(ctx context.Context, tx *lake.Tx, tables []*catalog.Table) (rules []catalog.HistoryRule, err error) {
+	byOption := ByOption(ctx, tx, catalog.ExpireOlderThan)
+	for _, t := range tables {
+		text, hasCount := tx.Definitions().Option(catalog.RetainLast, t)
+		count, _ := strconv.ParseInt(text, 10, 64)
+		rule := catalog.HistoryRule{Table: t, ReplacedBefore: r.OlderThan, Keep: cmp.Or(r.RetainLast, count, 1)}
+		if t.Dropped != 0 {
+			rule.Keep = 1
+		}
+		if r.followsOptions() {
+			var hasAge bool
+			if rule.ReplacedBefore, hasAge, err = byOption(t); err != nil {
+				return nil, err
+			}
+			if !hasAge && !hasCount {
+				continue
+			}
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}
+
+// Undo is undo_expire. It returns the number of files restored.
+func Undo(ctx context.Context, tx *lake.Tx, kind string, op catalog.OperationID) (int64, error) {
+	if err := tx.Lock(ctx); err != nil {
+		return 0, err
+	}
+	plan, err := tx.PlanUndo(ctx, op)
+	if err != nil {
+		return 0, err
+	}
+	if len(plan.Tables) == 0 {
+		tx.Notify(pgerr.Notice("operation %d has been undone already", op))
+		return 0, nil
+	}
+	restored, err := tx.ApplyUndo(ctx, kind, plan)
+	if err == nil {
+		tx.Notify(pgerr.Notice("restored %s, to %s", amount(restored), duck.Join(plan.Tables, (*catalog.Table).String)))
+	}
+	return restored.Files, err
+}

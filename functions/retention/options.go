@@ -1,0 +1,141 @@
+package retention
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// OptionSpec declares an option.
+type OptionSpec struct {
+	Name catalog.Option
+	// Default is empty for an option that does nothing until it is set.
+	Default string
+	Doc     string
+
+	// check returns a value in its canonical form.
+	check func(context.Context, *lake.Tx, string) (string, error)
+}
+
+// Options declares every option.
+func Options() []OptionSpec {
+	return []OptionSpec{
+		{catalog.RetireOlderThan, "", "`checkpoint` removes the rows that were loaded longer ago, as `expire_snapshot` with `keep_history` does.", intervalOf(0)},
+		{catalog.ExpireOlderThan, "", "`expire_history` and `checkpoint` expire the versions that were replaced longer ago.", intervalOf(0)},
+		{catalog.RetainLast, "", "`expire_history` and `checkpoint` keep this many versions. Without `expire_older_than`, they keep no more.", checkRetainLast},
+		{catalog.DeleteOlderThan, "", "The grace period: `cleanup_old_files` and `checkpoint` delete the files that were queued longer ago.", intervalOf(0)},
+		{catalog.OrphanOlderThan, "", "`checkpoint` removes the orphans that are older. At least 24 hours.", intervalOf(orphanFloor)},
+		{catalog.AutoCompact, "", "If true, `checkpoint` merges small files.", checkBool},
+		{catalog.CheckpointEvery, "", "The server runs `checkpoint` this often. At least 1 second.", intervalOf(time.Second)},
+		{catalog.TargetFileSize, lake.DefaultFileSize, "The size at which a write begins another file.", checkSize},
+		{catalog.Compression, lake.DefaultCompression, "For new files: " + strings.Join(compressions[:], ", ") + ".", checkCompression},
+		{catalog.AuditOlderThan, defaultAudit, "Sweeps forget the operations, deleted files and expired versions that are older.", intervalOf(0)},
+		{catalog.GCEnabled, "true", "False at any scope is a legal hold: nothing in it expires or is deleted.", checkBool},
+	}
+}
+
+const defaultAudit = "90 days"
+
+var compressions = [...]string{"zstd", "snappy", "gzip", "lz4_raw", "brotli", "uncompressed"}
+
+func invalidOption(format string, args ...any) error {
+	return pgerr.New(pgerr.InvalidParameterValue, format, args...)
+}
+
+func intervalOf(least time.Duration) func(context.Context, *lake.Tx, string) (string, error) {
+	return func(ctx context.Context, tx *lake.Tx, value string) (string, error) {
+		now := tx.Lake.Catalog.Now()
+		then, err := tx.Shift(ctx, now, value, -1)
+		if err == nil && now.Sub(then) < least {
+			err = invalidOption("%q is shorter than the least that this option takes, %s", value, least)
+		}
+		return strings.TrimSpace(value), err
+	}
+}
+
+func checkRetainLast(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+	if err != nil || n < 1 {
+		return "", invalidOption("retain_last must be a whole number, and at least 1")
+	}
+	return strconv.FormatInt(n, 10), nil
+}
+
+func checkBool(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	flag, ok := pgdata.ParseBool(value)
+	if !ok {
+		return "", invalidOption("%q is neither true nor false", value)
+	}
+	return strconv.FormatBool(flag), nil
+}
+
+func checkSize(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	_, err := lake.ParseSize(value)
+	return value, err
+}
+
+func checkCompression(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	if value = strings.ToLower(value); !slices.Contains(compressions[:], value) {
+		return "", invalidOption("compression must be one of %s", strings.Join(compressions[:], ", "))
+	}
+	return value, nil
+}
+
+// SetOption sets an option for a scope, or unsets it for a nil value. The writer
+// lock must be held.
+func SetOption(ctx context.Context, tx *lake.Tx, name string, scope catalog.ID, value *string) error {
+	specs := Options()
+	i := slices.IndexFunc(specs, func(o OptionSpec) bool { return string(o.Name) == name })
+	if i < 0 {
+		return pgerr.New(pgerr.InvalidParameterValue, "there is no option %q", name).
+			WithHint("The options are %s.", duck.Join(specs, func(o OptionSpec) string { return string(o.Name) }))
+	}
+	if value != nil {
+		checked, err := specs[i].check(ctx, tx, *value)
+		if err != nil {
+			return err
+		}
+		value = &checked
+	}
+	return tx.SetOption(ctx, specs[i].Name, scope, value)
+}
+
+// ByOption returns the cutoff that an option gives each table, or nil for the lake.
+func ByOption(ctx context.Context, tx *lake.Tx, name catalog.Option) Cutoff {
+	known := map[string]time.Time{}
+	return func(t *catalog.Table) (cutoff time.Time, ok bool, err error) {
+		interval, ok := tx.Definitions().Option(name, t)
+		if !ok && name != catalog.AuditOlderThan {
+			return cutoff, false, nil
+		}
+		interval = cmp.Or(interval, defaultAudit)
+		if cutoff, ok = known[interval]; !ok {
+			cutoff, err = tx.Ago(ctx, interval)
+			known[interval] = cutoff
+		}
+		return cutoff, true, err
+	}
+}
+
+// AnySet reports whether one of some options is set for the scope, or for a table in it.
+func (s Scope) AnySet(ctx context.Context, tx *lake.Tx, names ...catalog.Option) (bool, error) {
+	tables, err := s.tables(ctx, tx)
+	if s.Table == nil && s.among == nil {
+		tables = append(tables, nil)
+	}
+	return err == nil && slices.ContainsFunc(tables, func(t *catalog.Table) bool {
+		return slices.ContainsFunc(names, func(name catalog.Option) bool {
+			_, ok := tx.Definitions().Option(name, t)
+			return ok
+		})
+	}), err
+}

@@ -1,0 +1,142 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// schedulerTick is how often the scheduler looks at the clock.
+const schedulerTick = 250 * time.Millisecond
+
+// scheduler runs checkpoints for the option checkpoint_every. It is one goroutine,
+// so its runs never overlap, and it keeps their times in the catalog.
+type scheduler struct {
+	tx *lake.Tx
+	// Nothing is due before next, for as long as the definitions are still seen.
+	seen *catalog.Definitions
+	next time.Time
+}
+
+// StartScheduler runs the scheduler until the lake closes.
+func StartScheduler(l *lake.Lake) error {
+	tx, err := l.NewTx("the scheduler")
+	if err != nil {
+		return err
+	}
+	tx.Author, tx.Role = "scheduler", l.Catalog.Definitions().RoleNamed(catalog.AdminRole).ID
+	l.Go(func(ctx context.Context) {
+		defer tx.Close()
+		s, tick := &scheduler{tx: tx}, time.NewTicker(schedulerTick)
+		defer tick.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick.C:
+			}
+			if err := s.runDue(ctx); err != nil && ctx.Err() == nil {
+				l.Logger.Error("the scheduler failed", "error", err)
+				s.next = l.Catalog.Now().Add(time.Minute)
+			}
+		}
+	})
+	return nil
+}
+
+func (s *scheduler) runDue(ctx context.Context) error {
+	now, defs := s.tx.Lake.Catalog.Now(), s.tx.Lake.Catalog.Definitions()
+	if defs == s.seen && (s.next.IsZero() || now.Before(s.next)) {
+		return nil
+	}
+	s.seen, s.next = defs, time.Time{}
+	due, err := s.due(ctx, now)
+	if err != nil || len(due) == 0 {
+		return err
+	}
+	failure := s.checkpoint(ctx, due)
+	if failure != nil && len(due) > 1 {
+		// One table's trouble must not keep the others from being cleaned.
+		failure = nil
+		for _, t := range due {
+			if err := s.checkpoint(ctx, []*catalog.Table{t}); err != nil {
+				failure = errors.Join(failure, fmt.Errorf("%s: %w", t, err))
+			}
+		}
+	}
+	s.next = now
+	return s.record(ctx, due, now, failure)
+}
+
+// due returns the tables whose time has come, and notes when the next one's will.
+func (s *scheduler) due(ctx context.Context, now time.Time) (due []*catalog.Table, err error) {
+	var lastRuns map[catalog.ID]time.Time
+	for _, t := range s.seen.Tables {
+		every, ok := s.seen.Option(catalog.CheckpointEvery, t)
+		if !ok || s.seen.LegalHold(t) != "" {
+			continue
+		}
+		if lastRuns == nil {
+			if lastRuns, err = s.tx.LastRuns(ctx); err != nil {
+				return nil, err
+			}
+		}
+		next := now
+		if last, ok := lastRuns[t.ID]; ok {
+			if next, err = s.tx.Shift(ctx, last, every, 1); err != nil {
+				return nil, err
+			}
+		}
+		if !next.After(now) {
+			due = append(due, t)
+		} else if s.next.IsZero() || next.Before(s.next) {
+			s.next = next
+		}
+	}
+	return due, nil
+}
+
+func (s *scheduler) checkpoint(ctx context.Context, tables []*catalog.Table) error {
+	var scope Scope
+	if len(tables) < len(s.seen.Tables) {
+		scope.among = func(t *catalog.Table) bool {
+			return slices.ContainsFunc(tables, func(due *catalog.Table) bool { return due.ID == t.ID })
+		}
+	}
+	run := func() error {
+		_, _, err := Checkpoint(ctx, s.tx, scope)
+		return err
+	}
+	s.tx.Lone = true
+	err := s.tx.Atomically(ctx, run)
+	if errors.Is(err, lake.ErrRunAgain) {
+		err = s.tx.Atomically(ctx, func() error {
+			if err := s.tx.Lock(ctx); err != nil {
+				return err
+			}
+			return run()
+		})
+	}
+	return err
+}
+
+func (s *scheduler) record(ctx context.Context, tables []*catalog.Table, began time.Time, failure error) error {
+	return s.tx.Atomically(ctx, func() error {
+		if err := s.tx.Lock(ctx); err != nil {
+			return err
+		}
+		if failure != nil {
+			s.tx.Lake.Logger.Warn("a scheduled checkpoint failed; see metastore.operations", "sqlstate", pgerr.From(failure).Code)
+			if _, err := s.tx.RecordOperation(ctx, catalog.Operation{Kind: CheckpointKind, Began: began, Error: failure.Error()}); err != nil {
+				return err
+			}
+		}
+		return s.tx.SetLastRun(ctx, tables, began)
+	})
+}

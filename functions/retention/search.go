@@ -1,0 +1,207 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// search compares one storage's listing with the catalog.
+type search struct {
+	OrphanSearch
+	tx      *lake.Tx
+	storage *catalog.Storage
+	store   *lake.Store
+
+	folders    map[string]*tableFolder
+	unknown    []unknownEntry
+	unreadable []storage.Key
+}
+
+// tableFolder is the folder of a table, or with no table, of one that never committed.
+type tableFolder struct {
+	table *catalog.Table
+	// missing has each path that the catalog knows. It is true while a readable
+	// version needs the file and the listing has not shown it.
+	missing map[string]bool
+	cutoff  time.Time
+	skipped bool
+}
+
+type unknownEntry struct {
+	storage.Entry
+	folder *tableFolder
+	inside string // its path in that folder
+}
+
+var (
+	tableFolderName = regexp.MustCompile(`^[^/.][^/]*/[^/]+-[0-9a-f]{8}$`)
+	temporaryName   = regexp.MustCompile(`^\.dredge-[0-9a-f-]{36}\.tmp$`)
+)
+
+func (s *search) wholeStorage() bool { return s.Table == nil && s.among == nil }
+
+func (s *search) run(ctx context.Context, tables []*catalog.Table) (_ []catalog.Stray, err error) {
+	if len(tables) == 0 && !s.wholeStorage() {
+		return nil, nil
+	}
+	if s.store, err = s.tx.Lake.OwnedStore(ctx, s.storage); err != nil {
+		return nil, err
+	}
+	s.folders = map[string]*tableFolder{}
+	byID, roots := map[catalog.ID]*tableFolder{}, []storage.Key{}
+	for _, t := range tables {
+		if byID[t.ID], err = s.addFolder(t.Path, t); err != nil {
+			return nil, err
+		}
+		roots = append(roots, storage.Key(t.Path))
+	}
+	if err := s.tx.EachKnown(ctx, tables, func(k catalog.Known) { byID[k.Table].missing[k.Path] = k.Needed }); err != nil {
+		return nil, err
+	}
+	if s.wholeStorage() {
+		roots = []storage.Key{""}
+	}
+	for _, root := range roots {
+		if err := s.list(ctx, root); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkComplete(); err != nil {
+		return nil, err
+	}
+	return s.judge(ctx)
+}
+
+func (s *search) addFolder(key string, t *catalog.Table) (*tableFolder, error) {
+	cutoff, ok, err := s.OlderThan(t)
+	s.folders[key] = &tableFolder{table: t, missing: map[string]bool{}, cutoff: cutoff, skipped: !ok}
+	return s.folders[key], err
+}
+
+// list reads names only. A stat of every file would take ten times as long.
+func (s *search) list(ctx context.Context, root storage.Key) error {
+	for entry, err := range s.store.List(ctx, root) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			s.unreadable = append(s.unreadable, entry.Key)
+			s.tx.Notify(pgerr.Warning("skipped %s, which cannot be listed: %v", s.store.URI(entry.Key), err))
+			continue
+		}
+		schema, rest, _ := strings.Cut(string(entry.Key), "/")
+		name, inside, ok := strings.Cut(rest, "/")
+		if !ok || entry.Kind == storage.Folder {
+			continue
+		}
+		key := string(entry.Key[:len(schema)+1+len(name)])
+		folder := s.folders[key]
+		if folder == nil {
+			if folder, err = s.addFolder(key, nil); err != nil {
+				return err
+			}
+			folder.skipped = folder.skipped || !tableFolderName.MatchString(key) || s.tx.InDropFolder(s.storage, key)
+		}
+		if _, known := folder.missing[inside]; known {
+			folder.missing[inside] = false
+		} else if !folder.skipped {
+			s.unknown = append(s.unknown, unknownEntry{entry, folder, inside})
+		}
+	}
+	return nil
+}
+
+func (s *search) isUnreadable(key string) bool {
+	return slices.ContainsFunc(s.unreadable, func(folder storage.Key) bool {
+		return folder == "" || strings.HasPrefix(key, string(folder)+"/")
+	})
+}
+
+// checkComplete fails if the listing contradicts the catalog, as one of them must
+// then be wrong about the other files too.
+func (s *search) checkComplete() error {
+	for key, folder := range s.folders {
+		for inside, missing := range folder.missing {
+			if missing && !s.isUnreadable(key+"/"+inside) {
+				return pgerr.New(pgerr.NotInPrerequisiteState, "the storage lacks a file that table %s needs, so no orphan is deleted", folder.table).
+					WithDetail("%s is missing.", s.store.URI(storage.Key(key+"/"+inside))).
+					WithHint("metastore.verify lists all that is missing.")
+			}
+		}
+	}
+	return nil
+}
+
+// judge decides what becomes of each entry that the catalog does not know.
+func (s *search) judge(ctx context.Context) ([]catalog.Stray, error) {
+	strays := make([]catalog.Stray, len(s.unknown))
+	err := lake.InParallel(ctx, len(s.unknown), func(i int) error {
+		e, stray := s.unknown[i], catalog.Stray{Storage: s.storage.ID}
+		ours := lake.DataFileName.MatchString(e.Key.Base()) || temporaryName.MatchString(e.Key.Base())
+		if s.isUnreadable(string(e.Key)) || s.retained(e) || e.folder.table == nil && !ours {
+			return nil
+		}
+		if e.folder.table != nil {
+			stray.Table = e.folder.table.ID
+		}
+		if e.Kind == storage.File {
+			info, err := s.describe(ctx, e.Entry)
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			} else if err != nil {
+				return s.store.Failure(ctx, err)
+			}
+			stray.Size, stray.Orphan = info.Size, ours || matches(s.Include, e.Key.Base(), e.inside)
+			if stray.Orphan && !info.Modified.Before(e.folder.cutoff) {
+				return nil
+			}
+		}
+		stray.Key = strings.ToValidUTF8(string(e.Key), "?")
+		strays[i] = stray
+		return nil
+	})
+	return slices.DeleteFunc(strays, func(s catalog.Stray) bool { return s.Key == "" }), err
+}
+
+func (s *search) describe(ctx context.Context, entry storage.Entry) (storage.Info, error) {
+	if entry.Info != nil {
+		return *entry.Info, nil
+	}
+	return s.store.Stat(ctx, entry.Key)
+}
+
+// retained reads the retain pattern as widely as it could be meant: it may match
+// any run of the names in a file's path, and its * may span them.
+func (s *search) retained(e unknownEntry) bool {
+	if s.Retain == "" {
+		return false
+	}
+	const joint = "\x00"
+	glob, names := strings.ReplaceAll(strings.TrimSuffix(s.Retain, "/"), "/", joint), strings.Split(s.store.URI(e.Key), "/")
+	for from := range names {
+		for to := from + 1; to <= len(names); to++ {
+			if matches(glob, strings.Join(names[from:to], joint)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func matches(glob string, names ...string) bool {
+	return glob != "" && slices.ContainsFunc(names, func(name string) bool {
+		ok, _ := path.Match(glob, name)
+		return ok
+	})
+}

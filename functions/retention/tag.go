@@ -1,0 +1,67 @@
+package retention
+
+import (
+	"context"
+	"time"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// CreateTag tags the versions of the tables in scope at a snapshot, which may be
+// catalog.Current, and returns their number. A zero expires means never.
+func CreateTag(ctx context.Context, tx *lake.Tx, scope Scope, name string, at catalog.SnapshotID, expires time.Time) (int64, error) {
+	if name == "" {
+		return 0, pgerr.New(pgerr.InvalidParameterValue, "the name of a tag cannot be empty")
+	}
+	tables, err := scope.begin(ctx, tx)
+	if err == nil && at != catalog.Current {
+		err = tx.CheckIssued(at)
+	}
+	if err == nil {
+		err = tx.DropLapsedTags(ctx)
+	}
+	if err != nil {
+		return 0, err
+	}
+	versions, err := tx.Versions(ctx, tables, at)
+	if err != nil {
+		return 0, err
+	}
+	var tags []catalog.Tag
+	for _, t := range tables {
+		if len(t.ColumnsAt(at)) == 0 || t.Dropped != 0 && t.Dropped <= at {
+			continue
+		}
+		v, ok := versions[t.ID]
+		if !ok || v.Expired {
+			return 0, pgerr.New(pgerr.SnapshotTooOld, "cannot tag the version of table %s at snapshot %d, which has expired", t, at)
+		}
+		if _, err := tx.VersionAtTag(t, name); err == nil {
+			return 0, pgerr.New(pgerr.DuplicateObject, "table %s already has a tag %q", t, name)
+		}
+		tags = append(tags, catalog.Tag{Name: name, Table: t.ID, Version: v.Snapshot, Expires: expires})
+	}
+	if len(tags) == 0 {
+		return 0, pgerr.New(pgerr.UndefinedTable, "there is no table to tag at that snapshot")
+	}
+	tx.Notify(pgerr.Notice("tag %q keeps %s readable", name, Count(int64(len(tags)), "version")))
+	return int64(len(tags)), tx.AddTags(ctx, tags)
+}
+
+// DropTag removes a tag, and returns the number of versions that it kept.
+func DropTag(ctx context.Context, tx *lake.Tx, name string) (int64, error) {
+	if err := tx.Lock(ctx); err != nil {
+		return 0, err
+	}
+	count, err := tx.DropTags(ctx, func(tag catalog.Tag) bool { return tag.Name == name })
+	if err != nil {
+		return 0, err
+	}
+	if count == 0 {
+		return 0, pgerr.New(pgerr.UndefinedObject, "tag %q does not exist", name)
+	}
+	tx.Notify(pgerr.Notice("dropped tag %q from %s", name, Count(count, "version")))
+	return count, nil
+}
