@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ const rowsPerFile = 100
 type standardLake struct {
 	files       int
 	dir, folder string // the data folder, and the table's
+	incoming    string // a folder outside the lake, for files to load
 	// The catalog and the data file that the first load left.
 	catalog, parquet []byte
 	firstLoad        int64
@@ -49,6 +51,7 @@ func newStandardLake(t testing.TB, files int) *standardLake {
 	t.Helper()
 	seed := testlake.New(t)
 	l := &standardLake{files: files, dir: seed.Dir, began: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)}
+	l.incoming = filepath.Join(seed.Root, "incoming")
 	seed.SetClock(l.began)
 	c := seed.Start().Connect()
 	c.Do(`CREATE TABLE events (id bigint, at timestamptz, day date, account integer, kind text,
@@ -81,7 +84,10 @@ func (l *standardLake) loadedAt(file int) string {
 
 // fileName is a format for Go and DuckDB alike. It takes a hash of the file's
 // number, so that names are as scattered as real ones, and the number.
-const fileName = "dredge-%08x-0000-4000-8000-%012x.parquet"
+const fileName = "dredge-%08x" + nameMiddle + "%012x.parquet"
+
+// nameMiddle is in no name that the server makes.
+const nameMiddle = "-0000-4000-8000-"
 
 const scatter = 2654435761
 
@@ -90,11 +96,19 @@ func (l *standardLake) path(file int) string {
 	return filepath.Join(l.folder, fmt.Sprintf(fileName, uint32(file*scatter), file))
 }
 
-// restoreFiles writes the files that are missing. It then syncs, because a file
-// that is not yet on disk is many times quicker to delete.
+// restoreFiles removes the files that a workload added, and writes those that are
+// missing. It then syncs, because a file that is not yet on disk is many times
+// quicker to delete.
 func (l *standardLake) restoreFiles(t testing.TB) {
 	t.Helper()
 	testlake.Must(t, os.MkdirAll(l.folder, 0o700))
+	entries, err := os.ReadDir(l.folder)
+	testlake.Must(t, err)
+	for _, entry := range entries {
+		if !strings.Contains(entry.Name(), nameMiddle) {
+			testlake.Must(t, os.Remove(filepath.Join(l.folder, entry.Name())))
+		}
+	}
 	testlake.Must(t, inParallel(2, l.files+l.files/10, func(file int) error {
 		path := l.path(file)
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/tests/testlake"
 )
 
@@ -19,6 +20,8 @@ type workload struct {
 	// before is run first, and is not timed.
 	before string
 	sql    string
+	// warm has sql run many times, and takes the median.
+	warm bool
 	// count is what sql must return, and rows what the table must hold afterwards.
 	count, rows int
 }
@@ -34,6 +37,33 @@ func workloads(l *standardLake) []workload {
 			name: "expire_one", baseline: walk(),
 			sql:   fmt.Sprintf("SELECT metastore.expire_snapshot('[%d]')", l.snapshot(l.half())),
 			count: 1, rows: newerHalf - rowsPerFile,
+		},
+		{
+			name: "history_half", baseline: walk(),
+			sql:   fmt.Sprintf("SELECT metastore.expire_history(older_than => %s)", l.loadedAt(l.half()+1)),
+			count: l.half(), rows: newerHalf,
+		},
+		{
+			name: "history_one", baseline: walk(),
+			sql:   fmt.Sprintf("SELECT metastore.expire_history(versions => '[%d]')", l.snapshot(l.half()-1)),
+			count: 1, rows: newerHalf,
+		},
+		{
+			name: "find_orphans", baseline: walk(),
+			sql: "SELECT metastore.remove_orphan_files(dry_run => true)", count: l.files / 10, rows: newerHalf,
+		},
+		{
+			name: "one_file_query", history: onlyLoads, baseline: walk(), warm: true,
+			sql: "SELECT account FROM events WHERE id = 42", count: 42, rows: l.files * rowsPerFile,
+		},
+		{
+			name: "compact_half", baseline: walk(),
+			sql: "SELECT metastore.merge_adjacent_files('events')", count: l.files - l.half(), rows: newerHalf,
+		},
+		{
+			name: "add_files", baseline: plainCopy(),
+			sql:   fmt.Sprintf("SELECT metastore.add_files('events', %s)", duck.Quote(l.incoming)),
+			count: l.files * rowsPerFile, rows: newerHalf + l.files*rowsPerFile,
 		},
 		{
 			name: "sweep_half", baseline: unlink(), before: expireHalf,
@@ -67,7 +97,6 @@ func TestWorkloads(t *testing.T) {
 	l := newStandardLake(t, 20)
 	for _, w := range workloads(l) {
 		t.Run(w.name, func(t *testing.T) {
-			w.baseline.time = func(testing.TB, *standardLake) time.Duration { return 0 }
 			w.measure(t, l)
 		})
 	}
@@ -89,9 +118,12 @@ func (w workload) measure(t testing.TB, l *standardLake) (m measurement) {
 	if w.before != "" {
 		c.Do(w.before)
 	}
-	began := time.Now()
-	c.Want(strconv.Itoa(w.count), w.sql)
-	m.work, m.peakMB = time.Since(began), peakMB(server.Process.Pid)
+	runs := 1
+	if w.warm {
+		runs = 21
+	}
+	m.work = median(runs, func() { c.Want(strconv.Itoa(w.count), w.sql) })
+	m.peakMB = peakMB(server.Process.Pid)
 	c.Want(strconv.Itoa(w.rows), "SELECT record_count FROM pga_table_stats")
 	return m
 }
