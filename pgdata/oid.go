@@ -34,6 +34,20 @@ const (
 	OIDJSONB       OID = 3802
 )
 
+// The OIDs of the types that only the system catalogs use.
+const (
+	OIDInt2Vector   OID = 22
+	OIDRegproc      OID = 24
+	OIDXid          OID = 28
+	OIDOidVector    OID = 30
+	OIDACLItem      OID = 1033
+	OIDRegprocedure OID = 2202
+	OIDRegclass     OID = 2205
+	OIDRegtype      OID = 2206
+	OIDRegnamespace OID = 4089
+	OIDRegrole      OID = 4096
+)
+
 // Builtin describes one of PostgreSQL's types.
 type Builtin struct {
 	OID     OID
@@ -69,7 +83,32 @@ var builtins = [...]Builtin{
 	{OIDChar, 1002, "char", `"char"`, 1, Text},
 	{OIDJSONB, 3807, "jsonb", "jsonb", -1, JSON},
 	{OIDOid, 1028, "oid", "oid", 4, Int64},
+	{OIDXid, 1011, "xid", "xid", 4, Int64},
+	// These are held as they are printed.
+	{OIDInt2Vector, 1006, "int2vector", "int2vector", -1, Text},
+	{OIDOidVector, 1013, "oidvector", "oidvector", -1, Text},
+	{OIDACLItem, 1034, "aclitem", "aclitem", 12, Text},
+	{OIDRegproc, 1008, "regproc", "regproc", 4, Text},
+	{OIDRegprocedure, 2207, "regprocedure", "regprocedure", 4, Text},
+	{OIDRegclass, 2210, "regclass", "regclass", 4, Text},
+	{OIDRegtype, 2211, "regtype", "regtype", 4, Text},
+	{OIDRegnamespace, 4090, "regnamespace", "regnamespace", 4, Text},
+	{OIDRegrole, 4097, "regrole", "regrole", 4, Text},
 }
+
+// IsReg reports whether the type is regclass or one of its like. Such a value is
+// held as the name of its object, and stands for the object's OID.
+func (t Type) IsReg() bool {
+	switch t.Declared {
+	case OIDRegproc, OIDRegprocedure, OIDRegclass, OIDRegtype, OIDRegnamespace, OIDRegrole:
+		return true
+	}
+	return false
+}
+
+// IsVector reports whether the type is int2vector or oidvector. Such a value is
+// held as numbers with spaces between them, and stands for an array that starts at 0.
+func (t Type) IsVector() bool { return t.Declared == OIDInt2Vector || t.Declared == OIDOidVector }
 
 // Builtins returns the PostgreSQL types that values can have.
 func Builtins() []Builtin {

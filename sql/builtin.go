@@ -6,6 +6,7 @@ import (
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/sql/pgcatalog"
 	"github.com/dredge/dredge/sql/translate"
 )
 
@@ -18,6 +19,9 @@ const (
 
 // Builtin implements translate.Env.
 func (e *env) Builtin(name string, args []translate.Expr) (translate.Expr, bool, error) {
+	if pgcatalog.Answers(name, args) {
+		return e.catalogCall(name, args)
+	}
 	s := e.session
 	if len(args) > 0 {
 		return translate.Expr{}, false, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/pgcatalog"
 	"github.com/dredge/dredge/sql/translate"
 )
 
@@ -18,6 +19,8 @@ type env struct {
 	view *catalog.Relation
 	// uses, if set, gathers what the names in a new view's query mean.
 	uses *[]catalog.Use
+	// catalog is nil until the statement needs pg_catalog.
+	catalog *pgcatalog.Catalog
 }
 
 // role returns the role whose rights apply. Inside a view that is its owner.
@@ -33,6 +36,9 @@ func (e *env) Relation(name translate.Name) (translate.Relation, error) {
 	defs, err := e.tx.View(e.ctx)
 	if err != nil {
 		return translate.Relation{}, err
+	}
+	if system, ok := e.catalogRelation(name); ok {
+		return system, nil
 	}
 	if e.view != nil {
 		return e.usedRelation(name)

@@ -48,7 +48,7 @@ func mentionsColumn(node *pg.Node) (found bool) {
 // resolve returns what a name stands for, for a statement that changes it.
 func (x *execution) resolve(name lake.Name) (catalog.Object, error) {
 	object, err := x.tx.Resolve(x.ctx, name)
-	if pgerr.Is(err, pgerr.UndefinedTable) && x.session.server.findSystem(name) != nil {
+	if x.isCatalogRelation(name) || pgerr.Is(err, pgerr.UndefinedTable) && x.session.server.findSystem(name) != nil {
 		err = pgerr.New(pgerr.InsufficientPrivilege, "permission denied: %q is part of the catalog", name.Name).
 			WithHint("The catalog changes only through statements on tables, and the metastore functions.")
 	}

@@ -68,6 +68,9 @@ func (w *walker) function(call *pg.FuncCall, args []value) (v value, set bool) {
 		if v, ok := w.builtin(call, name.Name, args); ok {
 			return v, false
 		}
+		if len(args) > 0 && args[0].Type.IsVector() {
+			return w.vectorCall(call, args)
+		}
 		if forms, set = setReturning[name.Name]; !set {
 			forms = scalars[name.Name]
 		}

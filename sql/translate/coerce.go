@@ -42,6 +42,9 @@ func (w *walker) adopt(v value, t pgdata.Type) value {
 
 // constant reads text as a value of a type.
 func (w *walker) constant(text string, t pgdata.Type) value {
+	if t.IsReg() {
+		return w.sessionCast(w.constant(text, pgdata.Text.Type()), t)
+	}
 	if familyOf(t) == instants && w.env != nil {
 		if v, ok := w.relativeTime(text); ok {
 			return w.convert(v, t)
@@ -87,6 +90,9 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return v
 	}
 	v = w.adopt(v, t)
+	if converted, ok := w.convertCatalogType(v, t); ok {
+		return converted
+	}
 	from := v.Type
 	switch {
 	case from.Equal(t):

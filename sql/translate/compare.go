@@ -86,7 +86,7 @@ func (w *walker) comparable(operator string, l, r value, location int32) (value,
 	if l.untyped && r.untyped {
 		l = w.resolve(l)
 	}
-	l, r = w.adopt(l, r.Type), w.adopt(r, l.Type)
+	l, r = w.regsAsOIDs(w.adopt(l, r.Type), w.adopt(r, l.Type))
 	if l.known() && r.known() {
 		if _, ok := common(l.Type, r.Type); !ok {
 			w.noOperator(operator, l, r, location)
@@ -203,6 +203,8 @@ func (w *walker) between(e *pg.A_Expr) value {
 
 // quantified translates "subject operator ANY (array)", or ALL.
 func (w *walker) quantified(operator string, all bool, subject, array value, location int32) value {
+	array = vectorAsArray(array)
+	subject = w.likeReg(subject, elementType(array.Type))
 	if array.untyped {
 		subject = w.resolve(subject)
 		elem := subject.Type

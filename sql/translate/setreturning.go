@@ -35,6 +35,8 @@ var setReturning = map[string][]form{
 	"string_to_table":       one(is(textArray, splitString, text, text)),
 	"regexp_split_to_table": one(is(textArray, "regexp_split_to_array($*)", text, text)),
 
+	"_pg_expandarray": expandArray, "pg_partition_ancestors": partitionAncestors,
+
 	"json_array_elements": jsonElements, "jsonb_array_elements": jsonElements,
 	"json_array_elements_text": textElements, "jsonb_array_elements_text": textElements,
 	"json_object_keys": jsonKeys, "jsonb_object_keys": jsonKeys,
@@ -44,6 +46,9 @@ var setReturning = map[string][]form{
 func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	defer w.ascend(w.descend())
 	w.refuse(len(r.Coldeflist) > 0, nowhere, "a column definition list")
+	if item, ok := w.catalogRows(r); ok {
+		return item
+	}
 	w.scope = &scope{outer: w.scope.outer, frame: w.frame, sources: left}
 	var (
 		lists   []value

@@ -65,7 +65,7 @@ func (w *walker) quantifiedQuery(link *pg.SubLink, quantifier string, q *query) 
 		return w.quantified(operator, quantifier == "ALL", subject[0], array, link.Location)
 	}
 	for i := range subject {
-		subject[i], _ = w.comparable(operator, subject[i], q.outputs[i].value, link.Location)
+		subject[i], _ = w.comparable(operator, w.likeReg(subject[i], q.outputs[i].Type), q.outputs[i].value, link.Location)
 	}
 	return truth("((" + commas(subject) + ") " + operator + " " + quantifier + " (" + q.render() + "))")
 }

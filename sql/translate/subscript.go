@@ -45,6 +45,8 @@ func (w *walker) field(v value, name string) value {
 
 func (w *walker) subscript(v value, s *pg.A_Indices) value {
 	switch {
+	case v.Type.IsVector():
+		return w.vectorSubscript(v, s)
 	case v.Type.Kind == pgdata.JSON && !s.IsSlice:
 		return w.operator("->", v, w.expr(s.Uidx), nowhere)
 	case v.Type.Kind == pgdata.Map && !s.IsSlice:

@@ -51,7 +51,9 @@ func nameOf(nodes []*pg.Node) Name {
 	return Name{}
 }
 
-func (n Name) system() bool { return n.Schema == "" || n.Schema == systemSchema }
+func (n Name) system() bool {
+	return n.Schema == "" || n.Schema == systemSchema || n == Name{"information_schema", "_pg_expandarray"}
+}
 
 func (n Name) dotted() string {
 	if n.Schema == "" {
@@ -74,7 +76,7 @@ func namedType(names []*pg.Node) pgdata.Type {
 		switch name.Name {
 		case "tinyint":
 			return pgdata.Int8.Type()
-		case "regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole", "regoper",
+		case "regoper",
 			"bit", "varbit", "money", "inet", "cidr", "macaddr", "xml", "point", "tsvector", "tsquery", "record":
 			fail(pgerr.Unsupported("type %s", name.Name))
 		}

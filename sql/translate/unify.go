@@ -60,6 +60,8 @@ func (w *walker) commonOf(construct string, values []value) (t pgdata.Type, sure
 // kind Null where that is left to the engine.
 func common(a, b pgdata.Type) (t pgdata.Type, ok bool) {
 	switch f := familyOf(a); {
+	case a.IsReg() && b.Kind.Integer() || a.Kind.Integer() && b.IsReg():
+		return oidType, true
 	case f != familyOf(b):
 		return t, false
 	case f == lists:

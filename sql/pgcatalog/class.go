@@ -1,0 +1,297 @@
+package pgcatalog
+
+import (
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+)
+
+const pageBytes = 8192
+
+func (c *Catalog) pgNamespace() (rows []row) {
+	for _, s := range c.schemas {
+		rows = append(rows, row{"oid": s.oid, "nspname": s.name, "nspowner": oidOf(c.owner(s.id).ID), "nspacl": c.acl(s.id, "UC")})
+	}
+	return rows
+}
+
+func (c *Catalog) accessMethods() []row {
+	return []row{
+		{"oid": heapMethod, "amname": "heap", "amtype": "t"},
+		{"oid": btreeMethod, "amname": "btree", "amtype": "i"},
+		{"oid": parquetMethod, "amname": "parquet", "amtype": "t"},
+	}
+}
+
+func (k *class) accessMethod() oid {
+	switch {
+	case k.kind == "i":
+		return btreeMethod
+	case k.kind != "r":
+		return 0
+	case k.table != nil:
+		return parquetMethod
+	}
+	return heapMethod
+}
+
+func (k *class) count(kind catalog.ConstraintKind) (n int) {
+	for _, constraint := range k.constraints() {
+		if constraint.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// traits returns which tables have an index, and which are at either end of a
+// foreign key. Clients look for foreign keys only on tables that have triggers.
+func (c *Catalog) traits() (indexed, linked map[catalog.ID]bool) {
+	indexed, linked = map[catalog.ID]bool{}, map[catalog.ID]bool{}
+	for _, k := range c.classes {
+		if k.relation.Index != nil {
+			indexed[k.relation.Index.Table] = true
+		}
+		for _, constraint := range k.constraints() {
+			if constraint.Kind == catalog.ForeignKey {
+				linked[k.id], linked[constraint.References] = true, true
+			}
+		}
+	}
+	return indexed, linked
+}
+
+func (c *Catalog) pgClass() (rows []row) {
+	indexed, linked := c.traits()
+	for _, k := range c.classes {
+		r := row{
+			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": oidOf(c.owner(k.id).ID),
+			"relam": k.accessMethod(), "relkind": k.kind, "relnatts": len(k.columns), "relchecks": k.count(catalog.Check),
+			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": true,
+			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, "arwdD"),
+		}
+		if size, ok := c.size(k); ok {
+			r["reltuples"], r["relpages"] = size.Rows, (size.Bytes+pageBytes-1)/pageBytes
+		}
+		rows = append(rows, r.with(k.schema.temporary(), "relpersistence", "t").with(k.kind == "r" && k.id != 0, "relreplident", "d"))
+	}
+	return rows
+}
+
+// ownedSequences returns the sequences of serial and identity columns, by column.
+func (c *Catalog) ownedSequences() map[catalog.ID]*class {
+	owned := map[catalog.ID]*class{}
+	for _, k := range c.classes {
+		if s := k.relation.Sequence; s != nil && s.Column != 0 {
+			owned[s.Column] = k
+		}
+	}
+	return owned
+}
+
+// identity returns the attidentity of the column that owns a sequence, which may be nil.
+func identity(sequence *class) string {
+	if sequence == nil {
+		return ""
+	}
+	return sequence.relation.Sequence.Identity
+}
+
+// defaultOf returns a column's default as PostgreSQL shows it, or nothing.
+func (c *Catalog) defaultOf(column catalog.Column, sequence *class) string {
+	switch {
+	case identity(sequence) != "":
+		return ""
+	case sequence != nil && (column.Default == "" || strings.HasPrefix(column.Default, "nextval(")):
+		return "nextval(" + duck.Quote(c.shortName(sequence)) + "::regclass)"
+	}
+	return column.Default
+}
+
+func (c *Catalog) pgAttribute() (rows []row) {
+	owned := c.ownedSequences()
+	for _, k := range c.classes {
+		for i, column := range k.columns {
+			t := column.Type
+			length, byValue, align, storage := layout(t)
+			r := row{
+				"attrelid": k.oid, "attname": column.Name, "atttypid": oid(t.OID()), "attnum": i + 1, "atttypmod": t.Modifier(),
+				"attlen": length, "attbyval": byValue, "attalign": align, "attstorage": storage, "attcollation": collation(t),
+				"attnotnull": column.NotNull, "atthasdef": c.defaultOf(column, owned[column.ID]) != "",
+				"attidentity": identity(owned[column.ID]), "attislocal": true, "attstattarget": -1, "attcacheoff": -1,
+			}
+			rows = append(rows, r.with(t.IsArray(), "attndims", 1))
+		}
+	}
+	return rows
+}
+
+func (c *Catalog) pgAttrdef() (rows []row) {
+	owned := c.ownedSequences()
+	for _, k := range c.classes {
+		for i, column := range k.columns {
+			if text := c.defaultOf(column, owned[column.ID]); text != "" {
+				rows = append(rows, row{"oid": oidOf(column.ID), "adrelid": k.oid, "adnum": i + 1, "adbin": text})
+			}
+		}
+	}
+	return rows
+}
+
+func (c *Catalog) pgTables() (rows []row) {
+	indexed, linked := c.traits()
+	for _, k := range c.classes {
+		if k.kind == "r" {
+			rows = append(rows, row{
+				"schemaname": k.schema.name, "tablename": k.name, "tableowner": c.owner(k.id).Name,
+				"hasindexes": indexed[k.id], "hasrules": false, "hastriggers": linked[k.id], "rowsecurity": false,
+			})
+		}
+	}
+	return rows
+}
+
+// viewDefinition returns the query of a view or an alias, or nothing.
+func (c *Catalog) viewDefinition(k *class) string {
+	switch {
+	case k.relation.View != nil:
+		return " " + k.relation.View.Query + ";"
+	case k.relation.Alias != 0:
+		return " SELECT * FROM " + k.table.String() + ";"
+	}
+	return ""
+}
+
+func (c *Catalog) pgViews() (rows []row) {
+	for _, k := range c.classes {
+		if k.kind == "v" {
+			r := row{"schemaname": k.schema.name, "viewname": k.name, "viewowner": c.owner(k.id).Name}
+			rows = append(rows, r.with(k.id != 0, "definition", c.viewDefinition(k)))
+		}
+	}
+	return rows
+}
+
+func (c *Catalog) pgStatTables() (rows []row) {
+	for _, k := range c.classes {
+		if k.kind == "r" && k.id != 0 {
+			size, ok := c.size(k)
+			rows = append(rows, row{"relid": k.oid, "schemaname": k.schema.name, "relname": k.name}.with(ok, "n_live_tup", size.Rows))
+		}
+	}
+	return rows
+}
+
+// description is a comment on an object, or on one of its columns.
+type description struct {
+	object, catalog oid
+	column          int
+	text            string
+}
+
+func (c *Catalog) descriptions() (all []description) {
+	add := func(id catalog.ID, object, in oid, column int) {
+		if text := c.Definitions.Comments[id]; text != "" {
+			all = append(all, description{object, in, column, text})
+		}
+	}
+	for _, s := range c.schemas {
+		add(s.id, s.oid, namespaceCatalog, 0)
+	}
+	for _, k := range c.classes {
+		add(k.id, k.oid, classCatalog, 0)
+		for i, column := range k.columns {
+			add(column.ID, k.oid, classCatalog, i+1)
+		}
+		for _, constraint := range k.constraints() {
+			add(constraint.ID, oidOf(constraint.ID), constraintCatalog, 0)
+		}
+	}
+	for _, r := range c.routines() {
+		if r.doc != "" {
+			all = append(all, description{r.oid, procCatalog, 0, r.doc})
+		}
+	}
+	return all
+}
+
+func (c *Catalog) pgDescription() (rows []row) {
+	for _, d := range c.descriptions() {
+		rows = append(rows, row{"objoid": d.object, "classoid": d.catalog, "objsubid": d.column, "description": d.text})
+	}
+	return rows
+}
+
+func (c *Catalog) pgDepend() (rows []row) {
+	add := func(in, object, onIn, on oid, column int, kind string) {
+		rows = append(rows, row{"classid": in, "objid": object, "refclassid": onIn, "refobjid": on, "refobjsubid": column, "deptype": kind})
+	}
+	onColumns := func(in, object oid, table *class, columns []catalog.ID, kind string) {
+		for _, n := range table.numbers(columns) {
+			add(in, object, classCatalog, table.oid, n, kind)
+		}
+	}
+	for _, k := range c.classes {
+		switch r := k.relation; {
+		case k.id == 0:
+			continue
+		case r.Index != nil:
+			onColumns(classCatalog, k.oid, c.byID[r.Index.Table], r.Index.Columns, "a")
+			continue
+		case r.Sequence != nil && r.Sequence.Identity != "":
+			onColumns(classCatalog, k.oid, c.byID[r.Sequence.Table], []catalog.ID{r.Sequence.Column}, "i")
+		case r.Sequence != nil && r.Sequence.Table != 0:
+			onColumns(classCatalog, k.oid, c.byID[r.Sequence.Table], []catalog.ID{r.Sequence.Column}, "a")
+		}
+		add(classCatalog, k.oid, namespaceCatalog, k.schema.oid, 0, "n")
+		for _, constraint := range k.constraints() {
+			onColumns(constraintCatalog, oidOf(constraint.ID), k, constraint.Columns, "a")
+		}
+	}
+	return rows
+}
+
+// sequenceType returns the type of a sequence's values, and the least and greatest of them.
+func (c *Catalog) sequenceType(s *catalog.Sequence) (t pgdata.Type, least, greatest int64) {
+	t = pgdata.Int64.Type()
+	if table := c.byID[s.Table]; table != nil {
+		for _, n := range table.numbers([]catalog.ID{s.Column}) {
+			if owner := table.columns[n-1].Type; owner.Kind == pgdata.Int16 || owner.Kind == pgdata.Int32 {
+				t = owner
+			}
+		}
+	}
+	greatest = int64(uint64(1)<<(8*t.Builtin().Size-1) - 1)
+	if s.Increment < 0 {
+		return t, -greatest - 1, max(-1, s.Start)
+	}
+	return t, min(1, s.Start), greatest
+}
+
+func (c *Catalog) pgSequence() (rows []row) {
+	for _, k := range c.classes {
+		if s := k.relation.Sequence; s != nil {
+			t, least, greatest := c.sequenceType(s)
+			rows = append(rows, row{
+				"seqrelid": k.oid, "seqtypid": oid(t.OID()), "seqstart": s.Start, "seqincrement": s.Increment,
+				"seqmin": least, "seqmax": greatest, "seqcache": 1,
+			})
+		}
+	}
+	return rows
+}
+
+func (c *Catalog) pgSequences() (rows []row) {
+	for _, k := range c.classes {
+		if s := k.relation.Sequence; s != nil {
+			t, least, greatest := c.sequenceType(s)
+			rows = append(rows, row{
+				"schemaname": k.schema.name, "sequencename": k.name, "sequenceowner": c.owner(k.id).Name, "data_type": t.SQLName(),
+				"start_value": s.Start, "min_value": least, "max_value": greatest, "increment_by": s.Increment, "cycle": false, "cache_size": 1,
+			})
+		}
+	}
+	return rows
+}

@@ -1,0 +1,162 @@
+package pgcatalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
+)
+
+type arguments = []translate.Expr
+
+// function is a function of pg_catalog.
+type function struct {
+	// forms has the parameters of each of its forms. A parameter is a type, or else
+	// relation, schema or role, which take a name or an OID and pass on an OID.
+	forms  []string
+	result string
+	write  func(c *Catalog, args arguments) string
+}
+
+func returns(result string, write func(*Catalog, arguments) string, forms ...string) function {
+	return function{forms, result, write}
+}
+
+// always is a function whose result does not depend on its arguments.
+func always(sql string) func(*Catalog, arguments) string {
+	return func(*Catalog, arguments) string { return sql }
+}
+
+// absent describes something that Dredge does not have, so that no OID stands for one.
+func absent(forms ...string) function { return returns("text", always("NULL"), forms...) }
+
+var allFunctions = map[string]function{
+	"format_type":     returns("text", (*Catalog).formatType, "oid int4"),
+	"oidvectortypes":  returns("text", (*Catalog).oidVectorTypes, "text"),
+	"pg_get_userbyid": returns("name", (*Catalog).userByID, "oid"),
+	"pg_get_expr":     returns("text", func(_ *Catalog, a arguments) string { return a[0].SQL }, "text oid", "text oid bool"),
+
+	"pg_get_viewdef":                     returns("text", (*Catalog).viewDef, "relation", "relation text"),
+	"pg_get_indexdef":                    returns("text", (*Catalog).indexDef, "oid", "oid int4 bool"),
+	"pg_get_constraintdef":               returns("text", (*Catalog).constraintDef, "oid", "oid bool"),
+	"pg_get_serial_sequence":             returns("text", (*Catalog).serialSequence, "relation text"),
+	"pg_get_function_result":             returns("text", ofRoutine(routine.resultText), "oid"),
+	"pg_get_function_arguments":          returns("text", ofRoutine(func(r routine) string { return r.arguments(true) }), "oid"),
+	"pg_get_function_identity_arguments": returns("text", ofRoutine(func(r routine) string { return r.arguments(false) }), "oid"),
+
+	"pg_get_function_sqlbody":         absent("oid"),
+	"pg_get_partkeydef":               absent("oid"),
+	"pg_get_partition_constraintdef":  absent("oid"),
+	"pg_get_ruledef":                  absent("oid", "oid bool"),
+	"pg_get_statisticsobjdef":         absent("oid"),
+	"pg_get_statisticsobjdef_columns": absent("oid"),
+	"pg_get_triggerdef":               absent("oid", "oid bool"),
+
+	"obj_description":   returns("text", (*Catalog).objectDescription, "oid", "oid text"),
+	"col_description":   returns("text", (*Catalog).columnDescription, "oid int4"),
+	"shobj_description": returns("text", (*Catalog).sharedDescription, "oid text"),
+
+	"pg_table_is_visible":     returns("bool", (*Catalog).tableIsVisible, "oid"),
+	"pg_function_is_visible":  returns("bool", (*Catalog).functionIsVisible, "oid"),
+	"pg_type_is_visible":      returns("bool", listedIn((*Catalog).pgType), "oid"),
+	"pg_collation_is_visible": returns("bool", listedIn((*Catalog).pgCollation), "oid"),
+
+	"pg_conversion_is_visible":     returns("bool", always("NULL"), "oid"),
+	"pg_opclass_is_visible":        returns("bool", always("NULL"), "oid"),
+	"pg_operator_is_visible":       returns("bool", always("NULL"), "oid"),
+	"pg_statistics_obj_is_visible": returns("bool", always("NULL"), "oid"),
+	"pg_ts_config_is_visible":      returns("bool", always("NULL"), "oid"),
+	"pg_relation_is_publishable":   returns("bool", always("false"), "relation"),
+	"pg_is_in_recovery":            returns("bool", always("false"), ""),
+	"pg_tablespace_location":       returns("text", always("''"), "oid"),
+	"pg_stat_get_numscans":         returns("int8", always("NULL"), "oid"),
+
+	"pg_relation_size":       returns("int8", (*Catalog).relationSize, "relation"),
+	"pg_table_size":          returns("int8", (*Catalog).relationSize, "relation"),
+	"pg_total_relation_size": returns("int8", (*Catalog).relationSize, "relation"),
+	"pg_indexes_size":        returns("int8", always("0"), "relation"),
+	"pg_database_size":       returns("int8", (*Catalog).databaseSize, "text"),
+	"pg_size_pretty":         returns("text", (*Catalog).sizePretty, "int8"),
+
+	"pg_encoding_to_char":     returns("name", (*Catalog).encodingName, "int4"),
+	"getdatabaseencoding":     returns("name", always("'UTF8'"), ""),
+	"current_schemas":         returns("_name", (*Catalog).currentSchemas, "bool"),
+	"current_setting":         returns("text", (*Catalog).currentSetting, "text", "text bool"),
+	"pg_my_temp_schema":       returns("oid", (*Catalog).myTempSchema, ""),
+	"pg_is_other_temp_schema": returns("bool", (*Catalog).isOtherTempSchema, "oid"),
+
+	"has_table_privilege":      returns("bool", (*Catalog).hasTablePrivilege, "relation text", "role relation text"),
+	"has_any_column_privilege": returns("bool", (*Catalog).hasTablePrivilege, "relation text", "role relation text"),
+	"has_sequence_privilege":   returns("bool", (*Catalog).hasTablePrivilege, "relation text", "role relation text"),
+	"has_column_privilege":     returns("bool", (*Catalog).hasColumnPrivilege, "relation text text", "role relation text text"),
+	"has_schema_privilege":     returns("bool", (*Catalog).hasSchemaPrivilege, "schema text", "role schema text"),
+	"has_database_privilege":   returns("bool", (*Catalog).hasDatabasePrivilege, "text text", "role text text"),
+	"has_function_privilege":   returns("bool", (*Catalog).hasFunctionPrivilege, "function text", "role function text"),
+	"pg_has_role":              returns("bool", (*Catalog).hasRole, "role text", "role role text"),
+}
+
+// regType returns the reg* type with a name.
+func regType(name string) (pgdata.Type, bool) {
+	if strings.HasPrefix(name, "reg") {
+		for _, b := range pgdata.Builtins() {
+			if b.Name == name {
+				return b.Type(), true
+			}
+		}
+	}
+	return pgdata.Type{}, false
+}
+
+// Answers reports whether Call knows a function.
+func Answers(name string, args []translate.Expr) bool {
+	_, isCast := regType(strings.TrimPrefix(name, "to_"))
+	return allFunctions[name].write != nil || len(args) == 1 && (isCast || name == "oid" && args[0].Type.IsReg())
+}
+
+// Call writes a call of a function for which Answers is true. The casts between
+// oid and the reg* types are functions named after their results.
+func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, error) {
+	if t, ok := regType(strings.TrimPrefix(name, "to_")); ok {
+		return c.toReg(t, args[0], !strings.HasPrefix(name, "to_"))
+	}
+	if name == "oid" {
+		return c.pass("oid", args[0])
+	}
+	f := allFunctions[name]
+	i := slices.IndexFunc(f.forms, func(form string) bool { return len(strings.Fields(form)) == len(args) })
+	if i < 0 {
+		types := duck.Join(args, func(a translate.Expr) string { return a.Type.SQLName() })
+		return translate.Expr{}, pgerr.New(pgerr.UndefinedFunction, "function %s(%s) does not exist", name, types)
+	}
+	passed := make(arguments, len(args))
+	for j, param := range strings.Fields(f.forms[i]) {
+		var err error
+		if passed[j], err = c.pass(param, args[j]); err != nil {
+			return translate.Expr{}, err
+		}
+	}
+	call := typed(f.write(c, passed), f.result)
+	return call, c.err
+}
+
+// pass converts an argument for a parameter.
+func (c *Catalog) pass(param string, arg translate.Expr) (translate.Expr, error) {
+	switch {
+	case param == "role":
+		return c.roleOf(arg)
+	case param == "schema":
+		return c.schemaOf(arg)
+	case param == "relation":
+		return c.registry(pgdata.OIDRegclass).oidOf(arg, true)
+	case param == "function":
+		return c.registry(pgdata.OIDRegprocedure).oidOf(arg, true)
+	case param == "oid" && arg.Type.IsReg():
+		return c.registry(arg.Type.Declared).oidOf(arg, true)
+	}
+	passed := typed(arg.SQL, param)
+	passed.Literal = arg.Literal
+	return passed, nil
+}

@@ -1,0 +1,134 @@
+package translate
+
+import (
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// A value of regclass or its like is held as the name of its object, so that it
+// prints as one. Only the session knows the objects, so it writes the casts.
+
+var oidType = pgdata.Type{Kind: pgdata.Int64, Declared: pgdata.OIDOid}
+
+func (w *walker) sessionCast(v value, t pgdata.Type) value {
+	if w.env == nil {
+		fail(pgerr.Unsupported("a cast to %s at this place", t.SQLName()))
+	}
+	e, ok, err := w.env.Builtin(t.Builtin().Name, []Expr{v.Expr})
+	if err != nil {
+		fail(err)
+	}
+	w.refuse(!ok, nowhere, "type "+t.SQLName())
+	cast := derive("", t, v)
+	cast.Expr = e
+	return cast
+}
+
+// convertCatalogType is convert, where either type is a reg* type or a vector.
+func (w *walker) convertCatalogType(v value, t pgdata.Type) (value, bool) {
+	switch from := v.Type; {
+	case t.IsReg() && from.Declared != t.Declared:
+		return w.sessionCast(v, t), true
+	case from.IsReg() && t.Kind.Integer():
+		return w.convert(w.sessionCast(v, oidType), t), true
+	case from.IsVector() && t.Kind == pgdata.List:
+		return w.convert(vectorAsArray(v), t), true
+	case from.IsArray() && t.IsArray() && from.Elem().Declared != t.Elem().Declared && (from.Elem().IsReg() || t.Elem().IsReg()):
+		return mapList(v, func(e value) value { return w.convert(e, t.Elem()) }), true
+	}
+	return v, false
+}
+
+// likeReg converts a value for comparison with those of a type, if one of the
+// two is a reg* type and the other an OID.
+func (w *walker) likeReg(v value, t pgdata.Type) value {
+	if v.Type.IsReg() && t.Kind.Integer() {
+		return w.convert(v, oidType)
+	}
+	if v.Type.Kind.Integer() && t.IsReg() {
+		return w.convert(v, t)
+	}
+	return v
+}
+
+// regsAsOIDs makes a reg* value comparable with a number.
+func (w *walker) regsAsOIDs(l, r value) (value, value) {
+	if r.Type.IsReg() {
+		return l, w.likeReg(r, l.Type)
+	}
+	return w.likeReg(l, r.Type), r
+}
+
+// vectorAsArray makes an array of an int2vector or an oidvector, and leaves other values alone.
+func vectorAsArray(v value) value {
+	if !v.Type.IsVector() {
+		return v
+	}
+	t := pgdata.ListOf(oidType)
+	if v.Type.Declared == pgdata.OIDInt2Vector {
+		t = pgdata.ListOf(pgdata.Int16.Type())
+	}
+	return derive(duck.Cast("regexp_extract_all("+v.SQL+`, '-?\d+')`, t), t, v)
+}
+
+// vectorSubscript reads a vector, whose first element is number 0.
+func (w *walker) vectorSubscript(v value, s *pg.A_Indices) value {
+	next := func(node *pg.Node) *pg.Node {
+		if node == nil {
+			return nil
+		}
+		return pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, []*pg.Node{pg.MakeStrNode("+")}, node, pg.MakeAConstIntNode(1, nowhere), nowhere)
+	}
+	return w.subscript(vectorAsArray(v), &pg.A_Indices{IsSlice: s.IsSlice, Lidx: next(s.Lidx), Uidx: next(s.Uidx)})
+}
+
+// vectorCall writes a call whose first argument is a vector.
+func (w *walker) vectorCall(call *pg.FuncCall, args []value) (v value, set bool) {
+	args[0] = vectorAsArray(args[0])
+	v, set = w.function(call, args)
+	previous := func(n value) value { return derive("("+n.SQL+" - 1)", n.Type, n) }
+	switch nameOf(call.Funcname).Name {
+	case "array_lower", "array_upper", "array_position":
+		v = previous(v)
+	case "generate_subscripts":
+		v = mapList(v, previous)
+	}
+	return v, set
+}
+
+// expandArray is information_schema._pg_expandarray, which gives each element as
+// x and its position as n.
+var expandArray = one(gives(func(args []value) pgdata.Type {
+	if !args[0].known() {
+		return pgdata.Type{}
+	}
+	return pgdata.ListOf(pgdata.Type{Kind: pgdata.Struct, Fields: []pgdata.Field{{Name: "x", Type: args[0].Type.Elem()}, {Name: "n", Type: integer.typ}}})
+}, `list_transform($1, lambda "x#", "n#": struct_pack(x := "x#", n := CAST("n#" AS INTEGER)))`, anyArray))
+
+// partitionAncestors has no rows, as no table is a partition of another.
+var partitionAncestors = one(is(rowsOf(parameter{typ: pgdata.Type{Kind: pgdata.Text, Declared: pgdata.OIDRegclass}}), "[]", anything))
+
+// catalogRows translates a function of pg_catalog that takes nothing and gives
+// rows of several columns. The session has it as a relation.
+func (w *walker) catalogRows(r *pg.RangeFunction) (fromItem, bool) {
+	call := r.Functions[0].GetList().GetItems()[0].GetFuncCall()
+	if call == nil || len(call.Args) > 0 || len(r.Functions) > 1 || r.Ordinality || !nameOf(call.Funcname).system() {
+		return fromItem{}, false
+	}
+	name := nameOf(call.Funcname).Name
+	relation, ok := map[string]string{
+		"pg_get_keywords":         "pg_get_keywords()",
+		"pg_timezone_names":       "pg_timezone_names",
+		"pg_available_extensions": "pg_available_extensions",
+		"pg_show_all_settings":    "pg_settings",
+	}[name]
+	if !ok {
+		return fromItem{}, false
+	}
+	item := w.relation(name, must(w.env.Relation(Name{Schema: systemSchema, Name: relation})))
+	w.rename(item.sources[0], r.Alias)
+	return item, true
+}
