@@ -29,8 +29,9 @@ type Catalog struct {
 	// These two are not taken back by a rollback: a client may have seen the id.
 	nextID, nextOperation atomic.Int64
 
-	pins pins
-	lock chan struct{}
+	pins  pins
+	heaps heapLocks
+	lock  chan struct{}
 	// changed is the last commit to touch each table. The writer lock guards it.
 	changed map[ID]CommitID
 }

@@ -33,14 +33,14 @@ func (tx *Tx) LastSnapshot() SnapshotID { return tx.view.nextSnapshot - 1 }
 
 // exec runs statements that change the catalog. The writer lock must be held.
 func (tx *Tx) exec(ctx context.Context, format string, args ...any) error {
-	tx.write.dirty = true
+	tx.write.dirty, tx.changes = true, tx.changes+1
 	_, err := tx.conn.Exec(ctx, fmt.Sprintf(format, args...))
 	return err
 }
 
 // insert adds rows to a catalog table. The writer lock must be held.
 func (tx *Tx) insert(ctx context.Context, table string, fill func(*duck.Appender)) error {
-	tx.write.dirty = true
+	tx.write.dirty, tx.changes = true, tx.changes+1
 	return tx.conn.Append(ctx, SchemaName, table, fill)
 }
 
@@ -87,6 +87,17 @@ func (tx *Tx) touch(tables ...*Table) error {
 // 40003 means that the outcome is unknown; any other, that it was rolled back.
 func (tx *Tx) Commit(ctx context.Context) error {
 	defer tx.Rollback()
+	if err := tx.applyOnCommit(ctx); err != nil {
+		return err
+	}
+	err := tx.commit(ctx)
+	if err == nil {
+		tx.temporary.committed = tx.temporary.open
+	}
+	return err
+}
+
+func (tx *Tx) commit(ctx context.Context) error {
 	if !tx.Locked() || !tx.write.dirty {
 		return commitOutcome(tx.refreshView())
 	}
@@ -111,8 +122,13 @@ func (tx *Tx) Commit(ctx context.Context) error {
 }
 
 func commitOutcome(err error) error {
-	if err == nil || pgerr.Is(err, pgerr.SerializationFailure) || pgerr.Is(err, pgerr.UniqueViolation) {
-		return err
+	switch {
+	case err == nil:
+		return nil
+	case pgerr.Is(err, pgerr.SerializationFailure):
+		return stale("A heap table")
+	case pgerr.Is(err, pgerr.UniqueViolation):
+		return ErrKeyTaken
 	}
 	return pgerr.New(pgerr.StatementCompletionUnknown, "it is not known whether the transaction committed: %w", err)
 }

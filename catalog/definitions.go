@@ -91,8 +91,13 @@ func (o Object) ID() ID {
 
 // Kind returns the word by which SQL knows the object.
 func (o Object) Kind() string {
-	if o.Table != nil || o.Relation.Heap != nil {
+	switch {
+	case o.Table != nil || o.Relation.Heap != nil:
 		return "table"
+	case o.Relation.Index != nil:
+		return "index"
+	case o.Relation.Sequence != nil:
+		return "sequence"
 	}
 	return "view"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dredge/dredge/duck"
@@ -23,12 +24,27 @@ type Relation struct {
 	Sequence *Sequence `json:"sequence,omitempty"`
 	// Alias is the lake table for which this is a further name.
 	Alias ID `json:"alias,omitempty"`
+
+	// Temporary says that it belongs to one Tx, and is owned by the role Creator.
+	Temporary bool     `json:"-"`
+	Creator   ID       `json:"-"`
+	OnCommit  OnCommit `json:"-"`
 }
 
 // Heap is a native DuckDB table.
 type Heap struct {
 	Columns     []Column     `json:"columns"`
 	Constraints []Constraint `json:"constraints,omitempty"`
+	// Draws gives the sequence behind each column whose default calls one, and
+	// behind each identity column.
+	Draws map[ID]ID `json:"draws,omitempty"`
+}
+
+// Clone returns a copy that may be changed.
+func (h *Heap) Clone() *Heap {
+	draws := map[ID]ID{}
+	maps.Copy(draws, h.Draws)
+	return &Heap{Columns: slices.Clone(h.Columns), Constraints: slices.Clone(h.Constraints), Draws: draws}
 }
 
 // ConstraintKind is a constraint's contype in pg_constraint.
@@ -68,6 +84,9 @@ type Index struct {
 type Sequence struct {
 	Start     int64 `json:"start"`
 	Increment int64 `json:"increment"`
+	Min       int64 `json:"min"`
+	Max       int64 `json:"max"`
+	Cycle     bool  `json:"cycle,omitempty"`
 	// Table and Column are the serial or identity column that owns it, if any.
 	Table  ID `json:"table,omitempty"`
 	Column ID `json:"column,omitempty"`
@@ -93,9 +112,27 @@ type Use struct {
 	Columns []Column `json:"columns,omitempty"`
 }
 
-// EngineName returns the name under which DuckDB holds a heap table. It is made
+// EngineName returns the name under which DuckDB holds a heap table or a sequence. It is made
 // from the id, so that no name of a user's is ever looked up by DuckDB.
-func (r *Relation) EngineName() string { return fmt.Sprintf("heap.relation_%d", r.ID) }
+func (r *Relation) EngineName() string {
+	if r.Temporary {
+		return fmt.Sprintf("temp.relation_%d", r.ID)
+	}
+	return fmt.Sprintf("heap.relation_%d", r.ID)
+}
+
+// Parent returns the table to which an index or a sequence belongs, or zero. The
+// relation has that table's owner and schema, and is dropped with it.
+func (r *Relation) Parent() ID {
+	switch {
+	case r == nil:
+	case r.Index != nil:
+		return r.Index.Table
+	case r.Sequence != nil:
+		return r.Sequence.Table
+	}
+	return 0
+}
 
 const selectRelations = "SELECT relation_id, schema_id, relation_name, definition FROM pga_relation ORDER BY relation_id"
 
@@ -111,6 +148,10 @@ func (d *Definitions) readRelation(row duck.Row) error {
 
 // PutRelation records a new or changed relation.
 func (tx *Tx) PutRelation(ctx context.Context, r *Relation) error {
+	if r.Temporary {
+		tx.temporary.put(r)
+		return nil
+	}
 	definition, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -123,12 +164,27 @@ func (tx *Tx) PutRelation(ctx context.Context, r *Relation) error {
 
 // RemoveRelation removes a relation, and a heap table's rows with it.
 func (tx *Tx) RemoveRelation(ctx context.Context, r *Relation) error {
-	if r.Heap != nil {
-		if err := tx.exec(ctx, "DROP TABLE %s", r.EngineName()); err != nil {
-			return err
+	var err error
+	attached := []ID{r.ID}
+	switch {
+	case r.Heap != nil:
+		if err = tx.LockHeap(ctx, r, Exclusive, true); err == nil {
+			_, err = tx.conn.Exec(ctx, "DROP TABLE "+r.EngineName())
 		}
+		for _, c := range r.Heap.Columns {
+			attached = append(attached, c.ID)
+		}
+	case r.Sequence != nil:
+		_, err = tx.conn.Exec(ctx, "DROP SEQUENCE "+r.EngineName())
 	}
-	return tx.define(ctx, "%s DELETE FROM pga_relation WHERE relation_id = %d", forget(fmt.Sprint(r.ID)), r.ID)
+	if err != nil {
+		return err
+	}
+	if r.Temporary {
+		tx.temporary.set(tx.temporary.without(r.ID))
+		return nil
+	}
+	return tx.define(ctx, "%s DELETE FROM pga_relation WHERE relation_id = %d", forget("SELECT unnest("+duck.Ints(attached)+")"), r.ID)
 }
 
 // SetComment sets the comment on an object or column, or removes it if it is empty.
@@ -178,6 +234,6 @@ func (c *Column) UnmarshalJSON(data []byte) error {
 // Dependents returns the relations that cannot be without an object.
 func (d *Definitions) Dependents(object ID) []*Relation {
 	return slices.DeleteFunc(slices.Clone(d.Relations), func(r *Relation) bool {
-		return r.Alias != object && (r.View == nil || !slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.Object == object }))
+		return r.Alias != object && r.Parent() != object && (r.View == nil || !slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.Object == object }))
 	})
 }

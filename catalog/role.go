@@ -77,6 +77,9 @@ func (d *Definitions) Grants(object ID) []Grant { return d.grants[object] }
 
 // Owner returns the role that owns an object, or zero.
 func (d *Definitions) Owner(object ID) ID {
+	if table := d.relations[object].Parent(); table != 0 {
+		object = table
+	}
 	for _, g := range d.grants[object] {
 		if g.Privilege == Owner {
 			return g.Role
@@ -100,6 +103,9 @@ func (d *Definitions) IsAdmin(role ID) bool {
 
 // Allows reports whether a role has a privilege on an object.
 func (d *Definitions) Allows(role ID, privilege Privilege, object ID) bool {
+	if table := d.relations[object].Parent(); table != 0 && d.Allows(role, Owner, table) {
+		return true
+	}
 	return d.IsAdmin(role) || slices.ContainsFunc(d.grants[object], func(g Grant) bool {
 		return (g.Privilege == privilege || g.Privilege == Owner) && d.IsMember(role, g.Role)
 	})
@@ -135,4 +141,16 @@ func (tx *Tx) SetGrants(ctx context.Context, revoke, grant []Grant) error {
 		sql += "INSERT INTO pga_grant SELECT DISTINCT * FROM (VALUES " + duck.Join(grant, values) + ")"
 	}
 	return tx.define(ctx, "%s", sql)
+}
+
+// HasGrants reports whether a role owns, or has a privilege on, anything that
+// has not been dropped.
+func (d *Definitions) HasGrants(role ID) bool {
+	for object, grants := range d.grants {
+		live := d.Object(object).ID() != 0 || d.Schema(object) != nil || slices.ContainsFunc(d.Folders, func(f *Folder) bool { return f.ID == object })
+		if live && slices.ContainsFunc(grants, func(g Grant) bool { return g.Role == role }) {
+			return true
+		}
+	}
+	return false
 }

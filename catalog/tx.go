@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/dredge/dredge/duck"
@@ -27,6 +28,14 @@ type Tx struct {
 	pin    *Pin
 	frozen bool
 	write  *write // nil without the writer lock
+	// changes counts the statements that have changed the catalog.
+	changes int
+	// waiting and holding say how the Tx stands to the lock, for other goroutines.
+	waiting, holding atomic.Bool
+
+	heaps     []*heapLock
+	viewClock int64 // of heapLocks, when the view was opened
+	temporary temporary
 
 	scratch     []string // temporary tables
 	dropped     int      // how many of them the open transaction has dropped
@@ -54,8 +63,9 @@ func (tx *Tx) Conn() *duck.Conn { return tx.conn }
 // View makes sure that the transaction has a view, and returns its definitions.
 func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
 	if tx.view != nil {
-		return tx.view.defs, nil
+		return tx.Definitions(), nil
 	}
+	tx.viewClock = tx.catalog.heaps.clock.Load()
 	// The pin comes first, so that it is never newer than what the view sees.
 	seen := tx.catalog.published.Load()
 	if tx.pin == nil {
@@ -73,16 +83,16 @@ func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
 		}
 		tx.view = actual
 	}
-	return tx.view.defs, nil
+	return tx.Definitions(), nil
 }
 
 // Definitions returns the definitions of the open view, with the transaction's
 // own changes, or else those last committed.
 func (tx *Tx) Definitions() *Definitions {
 	if tx.view == nil {
-		return tx.catalog.Definitions()
+		return tx.temporary.over(tx.catalog.Definitions())
 	}
-	return tx.view.defs
+	return tx.temporary.over(tx.view.defs)
 }
 
 // Freeze keeps the view until the transaction ends, as a write to a heap table
@@ -96,6 +106,13 @@ func (tx *Tx) Freeze(ctx context.Context) error {
 // Locked reports whether the transaction holds the writer lock.
 func (tx *Tx) Locked() bool { return tx.write != nil }
 
+// LockState reports whether the transaction waits for the writer lock, and
+// whether it holds it. Any goroutine may ask.
+func (tx *Tx) LockState() (waiting, holding bool) { return tx.waiting.Load(), tx.holding.Load() }
+
+// Changes returns a number that grows whenever the Tx changes the catalog.
+func (tx *Tx) Changes() int { return tx.changes }
+
 // Steady reports whether the view lasts until the transaction ends.
 func (tx *Tx) Steady() bool { return tx.frozen || tx.Locked() }
 
@@ -105,13 +122,16 @@ func (tx *Tx) Pin() *Pin { return tx.catalog.pins.add(tx.pin.commit, tx.holder) 
 // Release gives up the view and its pin, unless the transaction is steady.
 func (tx *Tx) Release() {
 	if !tx.Steady() {
-		tx.Rollback()
+		tx.closeView()
+		tx.end()
 	}
 }
 
 // Rollback ends the transaction, taking back what it did.
 func (tx *Tx) Rollback() {
 	tx.closeView()
+	tx.temporary.rollback()
+	tx.catalog.heaps.release(tx)
 	tx.end()
 }
 
@@ -138,6 +158,7 @@ func (tx *Tx) end() {
 	tx.pin, tx.frozen = nil, false
 	if tx.Locked() {
 		tx.write = nil
+		tx.holding.Store(false)
 		<-tx.catalog.lock
 	}
 }
@@ -176,8 +197,11 @@ func (tx *Tx) acquire(ctx context.Context) error {
 	if tx.LockTimeout > 0 {
 		timeout = time.After(tx.LockTimeout)
 	}
+	tx.waiting.Store(true)
+	defer tx.waiting.Store(false)
 	select {
 	case tx.catalog.lock <- struct{}{}:
+		tx.holding.Store(true)
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

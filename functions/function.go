@@ -130,7 +130,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), lookingFunctions(), tableFunctions(), storageFunctions())
+	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f
 		for _, alias := range f.Aliases {

@@ -30,8 +30,12 @@ type Config struct {
 	// AdminPassword is the first role's password in a new lake. If it is empty, a
 	// random one is saved in PasswordFile.
 	AdminPassword string
-	Limits        wire.Limits
-	Version       string
+	// TLSCert and TLSKey are PEM files. With them, clients beyond loopback must use TLS.
+	TLSCert, TLSKey string
+	// AllowPlaintext lets clients beyond loopback connect without TLS.
+	AllowPlaintext bool
+	Limits         wire.Limits
+	Version        string
 }
 
 // Server is a running server.
@@ -49,6 +53,10 @@ const resumeWait = 10 * time.Second
 
 // Start opens the lake and serves it, until ctx ends or Stop is called.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	secure, err := config.tls()
+	if err != nil {
+		return nil, err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &Server{stop: stop, stopped: make(chan error, 1)}
 	config.Lake.FirstVerifier = func() (string, error) { return firstVerifier(config) }
@@ -62,7 +70,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, errors.Join(err, s.Lake.Close())
 	}
 	sessions := sql.NewServer(s.Lake, config.Version)
-	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, Backend: wire.Backend{
+	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, TLS: secure, RequireTLS: !config.AllowPlaintext, Backend: wire.Backend{
 		Verifier: sessions.Verifier,
 		Open: func(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (wire.Session, error) {
 			session, err := sessions.Open(ctx, startup, client)

@@ -20,6 +20,10 @@ type execution struct {
 	statement *statement
 	walk      *translate.Walk
 
+	// alone says that the statement is its whole transaction.
+	alone bool
+	// lone says that the statement is the whole transaction.
+	lone bool
 	// mayPause says that the result may be left half read while other statements run.
 	mayPause bool
 	// wrote says that the statement may have changed something.
@@ -42,13 +46,18 @@ func (s *Session) newExecution(ctx context.Context, stmt *statement, params []tr
 
 // attempt runs the statement once.
 func (x *execution) attempt(lone, lockFirst bool) (*result, error) {
+	if execute := x.statement.node.GetExecuteStmt(); execute != nil {
+		if err := x.substitute(execute); err != nil {
+			return nil, err
+		}
+	}
 	node := x.statement.node
 	if r, ok, err := x.control(node); ok {
 		return r, err
 	}
 	changing := x.session.callsOf(x.statement).changing
 	isCall := changing == 1 && (node.GetSelectStmt() != nil || node.GetCallStmt() != nil)
-	x.tx.Lone = lone && (changing == 0 || isCall)
+	x.alone, x.tx.Lone = lone, lone && (changing == 0 || isCall)
 	if lockFirst {
 		if err := x.tx.Lock(x.ctx); err != nil {
 			return nil, err
@@ -57,7 +66,9 @@ func (x *execution) attempt(lone, lockFirst bool) (*result, error) {
 	if err := x.work(); err != nil {
 		return nil, err
 	}
-	return x.run(node)
+	x.lone = lone
+	r, err := x.run(node)
+	return r, x.sequenceError(err)
 }
 
 // control runs a statement that is about the session, and not about data.
@@ -69,6 +80,18 @@ func (x *execution) control(node *pg.Node) (r *result, ok bool, err error) {
 		r, err = tagged(x.set(n.VariableSetStmt))
 	case *pg.Node_VariableShowStmt:
 		r, err = x.queryStatement("SHOW", false, node)
+	case *pg.Node_FetchStmt:
+		r, err = x.fetch(n.FetchStmt)
+	case *pg.Node_ClosePortalStmt:
+		r, err = tagged(x.session.closeCursor(n.ClosePortalStmt.Portalname))
+	case *pg.Node_PrepareStmt:
+		r, err = tagged("PREPARE", x.prepare(n.PrepareStmt))
+	case *pg.Node_DeallocateStmt:
+		r, err = tagged(x.session.deallocate(n.DeallocateStmt))
+	case *pg.Node_DiscardStmt:
+		r, err = tagged(x.discard(n.DiscardStmt.Target))
+	case *pg.Node_UnlistenStmt: // there is no LISTEN to take back
+		r, err = tagged("UNLISTEN", nil)
 	default:
 		return nil, false, nil
 	}
@@ -77,6 +100,9 @@ func (x *execution) control(node *pg.Node) (r *result, ok bool, err error) {
 
 // run routes a statement that reads or writes.
 func (x *execution) run(node *pg.Node) (*result, error) {
+	if tag, change := x.rightsChange(node); change != nil {
+		return x.define(tag, change)
+	}
 	switch n := node.Node.(type) {
 	case *pg.Node_SelectStmt:
 		return x.queryStatement("SELECT", true, node)
@@ -90,6 +116,18 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.define("CREATE TABLE", func() error { return x.createTable(n.CreateStmt) })
 	case *pg.Node_CreateTableAsStmt:
 		return x.createTableAs(n.CreateTableAsStmt)
+	case *pg.Node_DeclareCursorStmt:
+		return tagged("DECLARE CURSOR", x.declare(n.DeclareCursorStmt))
+	case *pg.Node_IndexStmt:
+		return x.define("CREATE INDEX", func() error { return x.createIndex(n.IndexStmt) })
+	case *pg.Node_CreateSeqStmt:
+		return x.define("CREATE SEQUENCE", func() error { return x.createSequence(n.CreateSeqStmt) })
+	case *pg.Node_AlterSeqStmt:
+		return x.define("ALTER SEQUENCE", func() error { return x.alterSequence(n.AlterSeqStmt) })
+	case *pg.Node_CommentStmt:
+		return x.define("COMMENT", func() error { return x.comment(n.CommentStmt) })
+	case *pg.Node_LockStmt:
+		return tagged("LOCK TABLE", x.lockTables(n.LockStmt))
 	case *pg.Node_TruncateStmt:
 		return tagged("TRUNCATE TABLE", x.truncate(n.TruncateStmt))
 	case *pg.Node_ExplainStmt:
@@ -110,10 +148,6 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.define("CREATE SCHEMA", func() error { return x.createSchema(n.CreateSchemaStmt) })
 	case *pg.Node_DropStmt:
 		return x.define("DROP "+objectKind(n.DropStmt.RemoveType), func() error { return x.drop(n.DropStmt) })
-	case *pg.Node_CreateRoleStmt:
-		return x.define("CREATE ROLE", func() error { return x.createRole(n.CreateRoleStmt) })
-	case *pg.Node_GrantRoleStmt:
-		return x.define(grantOrRevoke(n.GrantRoleStmt.IsGrant)+" ROLE", func() error { return x.grantRole(n.GrantRoleStmt) })
 	}
 	return nil, unsupportedStatement(node)
 }
@@ -123,7 +157,7 @@ func (x *execution) define(tag string, change func() error) (*result, error) {
 	if err := x.mayWrite(tag); err != nil {
 		return nil, err
 	}
-	if err := x.tx.Lock(x.ctx); err != nil {
+	if err := x.lockDefinitions(x.statement.node); err != nil {
 		return nil, err
 	}
 	return tagged(tag, change())
@@ -151,6 +185,9 @@ func (x *execution) shape(node *pg.Node) (translate.Query, error) {
 		return x.session.show(n.VariableShowStmt.Name)
 	case *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt:
 		return x.modifyShape(node)
+	case *pg.Node_DeclareCursorStmt:
+		query, err := x.shape(n.DeclareCursorStmt.Query)
+		return translate.Query{SQL: query.SQL}, err
 	case *pg.Node_CreateTableAsStmt:
 		query, err := x.shape(n.CreateTableAsStmt.Query)
 		return translate.Query{SQL: query.SQL}, err
@@ -160,6 +197,9 @@ func (x *execution) shape(node *pg.Node) (translate.Query, error) {
 
 // columns returns the columns of a statement's rows, or nil if it has none.
 func (x *execution) columns(node *pg.Node) ([]pgdata.Column, error) {
+	if columns, ok := x.session.borrowedColumns(node); ok {
+		return columns, nil
+	}
 	query, err := x.shape(node)
 	if err != nil || query.Columns == nil {
 		return nil, err

@@ -137,6 +137,6 @@ func (x *execution) measure(sql string) ([]string, error) {
 		return nil, err
 	}
 	r := rows{source: source}
-	count, err := r.read(x.ctx, 0, func(pgdata.Batch, int, int) error { return nil })
+	count, err := r.read(x.ctx, 0, discard)
 	return []string{fmt.Sprintf("Rows: %d", count), fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)}, err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -22,6 +23,11 @@ type portal struct {
 	// simple says that it is part of a simple query, which announces its columns
 	// when it has run.
 	simple bool
+
+	// number counts the session's portals in the order of their making.
+	number int
+	// hold says that it is a cursor that outlives its transaction.
+	hold bool
 
 	result *result // nil until it has run
 }
@@ -76,7 +82,8 @@ func (s *Session) addPortal(name string, p *portal) error {
 	case len(s.portals) >= maxPortals:
 		return pgerr.New(pgerr.ProgramLimitExceeded, "a session can have at most %d open cursors", maxPortals)
 	}
-	s.portals[name] = p
+	s.portalsMade++
+	s.portals[name], p.number = p, s.portalsMade
 	return nil
 }
 
@@ -107,12 +114,17 @@ func (s *Session) ClosePortal(name string) {
 	}
 }
 
-// closePortals closes the portals that end with the transaction.
-func (s *Session) closePortals(_ bool) {
-	for name := range s.portals {
-		s.ClosePortal(name)
+func (s *Session) closePortals(which func(*portal) bool) {
+	for name, p := range s.portals {
+		if which(p) {
+			s.ClosePortal(name)
+		}
 	}
 }
+
+func anyPortal(*portal) bool { return true }
+
+func endsWithTransaction(p *portal) bool { return !p.hold }
 
 // Execute runs a portal, and sends up to maxRows of its rows, or all for zero.
 // With last, nothing more will join its implicit transaction.
@@ -148,13 +160,13 @@ func (s *Session) execute(ctx context.Context, p *portal, maxRows int, last bool
 		return false, pgerr.New(pgerr.NotInPrerequisiteState, "the portal has already run")
 	}
 	tag := p.result.tag
-	if rows := p.result.rows; rows != nil {
+	if p.result.rows != nil {
 		sent, err := s.send(ctx, p, maxRows)
 		if err != nil {
 			return false, err
 		}
 		if suspended = maxRows > 0 && sent == int64(maxRows); !suspended {
-			rows.close()
+			p.result.close()
 		}
 		if p.result.counted {
 			tag += " " + strconv.FormatInt(sent, 10)
@@ -188,17 +200,18 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 		x.mayPause = mayPause
 		r, err := x.attempt(lone, lockFirst)
 		if err == nil && x.wrote {
+			s.block.writes++
 			// Its rows are in memory, so a slow client need not hold the lock.
 			if err = s.finish(ctx, last); err != nil {
 				r.close()
 			}
 		}
-		if !lone || x.consumed || !pgerr.Is(err, pgerr.SerializationFailure) {
+		if !lone || x.consumed || !pgerr.Is(err, pgerr.SerializationFailure) && !errors.Is(err, catalog.ErrKeyTaken) {
 			return r, err
 		}
 		s.tx.Rollback()
 		s.tx.EndStatement()
-		s.block.worked = false
+		s.block.worked, s.block.writes = false, 0
 		if lockFirst = errors.Is(err, lake.ErrRunAgain); !lockFirst {
 			if err := s.backOff(ctx, attempt, began); err != nil {
 				return nil, err
@@ -234,7 +247,7 @@ func (s *Session) send(ctx context.Context, p *portal, limit int) (int64, error)
 	} else if !slices.EqualFunc(p.statement.columns, rows.columns, sameType) {
 		return 0, pgerr.New(pgerr.FeatureNotSupported, "cached plan must not change result type")
 	}
-	return rows.read(ctx, int64(limit), func(batch pgdata.Batch, from, to int) error {
+	return p.result.read(ctx, int64(limit), func(batch pgdata.Batch, from, to int) error {
 		return s.client.Rows(shape, batch, from, to)
 	})
 }

@@ -16,6 +16,8 @@ type result struct {
 	rows *rows // nil for a statement that returns none
 	// counted says that the tag ends with the number of rows sent.
 	counted bool
+	// fetch, if set, says that the rows are a cursor's, and how many more to take.
+	fetch *int64
 }
 
 func tagged(tag string, err error) (*result, error) {
@@ -30,9 +32,27 @@ func affected(command string, count int64, err error) (*result, error) {
 }
 
 func (r *result) close() {
-	if r.rows != nil {
+	if r.fetch != nil {
+		*r.fetch = 0
+	} else if r.rows != nil {
 		r.rows.close()
 	}
+}
+
+// read is rows.read, within the count of a FETCH.
+func (r *result) read(ctx context.Context, limit int64, take func(batch pgdata.Batch, from, to int) error) (int64, error) {
+	if r.fetch == nil {
+		return r.rows.read(ctx, limit, take)
+	}
+	if limit == 0 || limit > *r.fetch {
+		limit = *r.fetch
+	}
+	if limit == 0 {
+		return 0, nil
+	}
+	count, err := r.rows.read(ctx, limit, take)
+	*r.fetch -= count
+	return count, err
 }
 
 // rows is a query's result, and how far it has been read.

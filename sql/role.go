@@ -1,6 +1,9 @@
 package sql
 
 import (
+	"cmp"
+	"context"
+	"regexp"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -10,55 +13,172 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-func (x *execution) roleNamed(name string) (*catalog.Role, error) {
-	if role := x.tx.Definitions().RoleNamed(name); role != nil {
-		return role, nil
+func (x *execution) roleName(spec *pg.RoleSpec) string {
+	switch spec.Roletype {
+	case pg.RoleSpecType_ROLESPEC_CURRENT_ROLE, pg.RoleSpecType_ROLESPEC_CURRENT_USER:
+		return x.tx.Author
+	case pg.RoleSpecType_ROLESPEC_SESSION_USER:
+		return x.session.startup.User
+	case pg.RoleSpecType_ROLESPEC_PUBLIC:
+		return "public"
 	}
-	return nil, pgerr.New(pgerr.UndefinedObject, "role %q does not exist", name)
+	return spec.Rolename
 }
 
 func (x *execution) roleOf(spec *pg.RoleSpec) (*catalog.Role, error) {
-	switch spec.Roletype {
-	case pg.RoleSpecType_ROLESPEC_CURRENT_ROLE, pg.RoleSpecType_ROLESPEC_CURRENT_USER:
-		return x.roleNamed(x.tx.Author)
-	case pg.RoleSpecType_ROLESPEC_SESSION_USER:
-		return x.roleNamed(x.session.startup.User)
-	case pg.RoleSpecType_ROLESPEC_PUBLIC:
-		return x.roleNamed("public")
+	return x.tx.RoleNamed(x.roleName(spec))
+}
+
+// checkRoleName fails unless an admin may give a role this name.
+func (x *execution) checkRoleName(name string) error {
+	switch err := x.tx.RequireAdmin("to create or rename a role"); {
+	case err != nil:
+		return err
+	case strings.HasPrefix(name, "pg_"):
+		return pgerr.New(pgerr.ReservedName, "role name %q is reserved", name)
+	case x.tx.Definitions().RoleNamed(name) != nil:
+		return pgerr.New(pgerr.DuplicateObject, "role %q already exists", name)
 	}
-	return x.roleNamed(spec.Rolename)
+	return nil
 }
 
 func (x *execution) createRole(stmt *pg.CreateRoleStmt) error {
-	switch err := x.tx.RequireAdmin("to create a role"); {
-	case err != nil:
+	if err := x.checkRoleName(stmt.Role); err != nil {
 		return err
-	case strings.HasPrefix(stmt.Role, "pg_"):
-		return pgerr.New(pgerr.ReservedName, "role name %q is reserved", stmt.Role)
-	case x.tx.Definitions().RoleNamed(stmt.Role) != nil:
-		return pgerr.New(pgerr.DuplicateObject, "role %q already exists", stmt.Role)
 	}
-	role := &catalog.Role{ID: x.tx.Lake.Catalog.NewID(), Name: stmt.Role, Login: stmt.StmtType == pg.RoleStmtType_ROLESTMT_USER}
-	for _, node := range stmt.Options {
-		if err := setRoleOption(role, node.GetDefElem()); err != nil {
+	role := catalog.Role{ID: x.tx.Lake.Catalog.NewID(), Name: stmt.Role, Login: stmt.StmtType == pg.RoleStmtType_ROLESTMT_USER}
+	return x.putRole(role, stmt.Options)
+}
+
+func (x *execution) alterRole(stmt *pg.AlterRoleStmt) error {
+	role, err := x.roleOf(stmt.Role)
+	if err != nil {
+		return err
+	}
+	if ownPassword := role.ID == x.tx.Role && len(stmt.Options) == 1 && stmt.Options[0].GetDefElem().Defname == "password"; !ownPassword {
+		if err := x.tx.RequireAdmin("to alter a role"); err != nil {
 			return err
 		}
 	}
-	return x.tx.PutRole(x.ctx, role)
+	if err := x.putRole(*role, stmt.Options); err != nil {
+		return err
+	}
+	return x.keepAnAdmin()
 }
 
-func setRoleOption(role *catalog.Role, option *pg.DefElem) (err error) {
-	switch text := option.Arg.GetString_().GetSval(); option.Defname {
-	case "canlogin":
-		role.Login = option.Arg.GetBoolean().GetBoolval()
-	case "password":
+func (x *execution) putRole(role catalog.Role, options []*pg.Node) error {
+	for _, node := range options {
+		if err := x.setRoleOption(&role, node.GetDefElem()); err != nil {
+			return err
+		}
+	}
+	return x.tx.PutRole(x.ctx, &role)
+}
+
+func (x *execution) setRoleOption(role *catalog.Role, option *pg.DefElem) (err error) {
+	text, on := option.Arg.GetString_().GetSval(), option.Arg.GetBoolean().GetBoolval()
+	switch name := option.Defname; {
+	case name == "canlogin":
+		role.Login = on
+	case name == "password" && md5Password.MatchString(text):
+		err = pgerr.Unsupported("an MD5 password").WithHint("Give the password itself, or a SCRAM-SHA-256 verifier.")
+	case name == "password":
 		if role.Verifier = text; text != "" && !password.IsVerifier(text) {
 			role.Verifier, err = password.NewVerifier(text)
 		}
+	case name == "addroleto":
+		for _, node := range option.Arg.GetList().GetItems() {
+			group, err := x.roleOf(node.GetRoleSpec())
+			if err == nil {
+				err = x.setMember(group, role, true)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	case option.Arg.GetBoolean() != nil && on == (name == "inherit"): // as every role is anyway
 	default:
-		err = pgerr.Unsupported("the role option %q", option.Defname)
+		err = pgerr.Unsupported("the role option %q", name).WithHint("A member of %s may do anything.", catalog.AdminRole)
 	}
 	return err
+}
+
+var md5Password = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
+
+// removable returns a role that an admin may drop or rename.
+func (x *execution) removable(name string) (*catalog.Role, error) {
+	if err := x.tx.RequireAdmin("to drop or rename a role"); err != nil {
+		return nil, err
+	}
+	role, err := x.tx.RoleNamed(name)
+	if err == nil && (role.ID == x.tx.Role || role.ID == x.session.user || name == catalog.AdminRole) {
+		err = pgerr.New(pgerr.ObjectInUse, "role %q is in use by this session or by Dredge itself", name)
+	}
+	return role, err
+}
+
+func (x *execution) renameRole(stmt *pg.RenameStmt) error {
+	role, err := x.removable(stmt.Subname)
+	if err = cmp.Or(err, x.checkRoleName(stmt.Newname)); err != nil {
+		return err
+	}
+	renamed := *role
+	renamed.Name = stmt.Newname
+	return x.tx.PutRole(x.ctx, &renamed)
+}
+
+func (x *execution) dropRoles(stmt *pg.DropRoleStmt) error {
+	for _, node := range stmt.Roles {
+		role, err := x.removable(x.roleName(node.GetRoleSpec()))
+		switch {
+		case err != nil:
+			err = x.skip(stmt.MissingOk, pgerr.UndefinedObject, err)
+		case x.tx.Definitions().HasGrants(role.ID):
+			err = pgerr.New(pgerr.DependentObjectsExist, "role %q cannot be dropped because some objects depend on it", role.Name).
+				WithHint("Revoke its privileges, and give what it owns another owner.")
+		default:
+			err = x.tx.RemoveRole(x.ctx, role)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return x.keepAnAdmin()
+}
+
+// noRole is the setting role while the session acts as the role that logged in.
+const noRole = "none"
+
+func checkRole(_ context.Context, s *Session, name string) (string, error) {
+	defs := s.tx.Definitions()
+	switch role := defs.RoleNamed(name); {
+	case name == noRole:
+	case role == nil:
+		return "", pgerr.New(pgerr.InvalidParameterValue, "role %q does not exist", name)
+	case !defs.IsAdmin(s.user) && !defs.IsMember(s.user, role.ID):
+		return "", pgerr.New(pgerr.InsufficientPrivilege, "permission denied to set role %q", name)
+	}
+	return name, nil
+}
+
+// applyRole makes the session act as the role that its setting names. The name
+// is looked up once, so that a later role of the same name gives it nothing.
+func (s *Session) applyRole() {
+	switch name := s.settings.text("role"); {
+	case name == noRole:
+		s.tx.Role, s.tx.Author = s.user, s.startup.User
+	case name != s.tx.Author:
+		if _, err := checkRole(context.Background(), s, name); err == nil {
+			s.tx.Role, s.tx.Author = s.tx.Definitions().RoleNamed(name).ID, name
+		}
+	}
+}
+
+func checkSessionAuthorization(_ context.Context, s *Session, name string) (string, error) {
+	if name != s.startup.User {
+		return "", errUnsupportedValue
+	}
+	return name, nil
 }
 
 func grantOrRevoke(isGrant bool) string {
@@ -76,7 +196,7 @@ func (x *execution) grantRole(stmt *pg.GrantRoleStmt) error {
 		return pgerr.Unsupported("WITH OPTION or GRANTED BY")
 	}
 	for _, granted := range stmt.GrantedRoles {
-		group, err := x.roleNamed(granted.GetAccessPriv().PrivName)
+		group, err := x.tx.RoleNamed(granted.GetAccessPriv().PrivName)
 		if err != nil {
 			return err
 		}

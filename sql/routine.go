@@ -3,7 +3,6 @@ package sql
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -19,7 +18,7 @@ import (
 func (e *env) Routine(name translate.Name) (translate.Routine, bool) {
 	f := e.session.server.function(lake.Name(name))
 	if f == nil {
-		return translate.Routine{}, false
+		return e.sessionRoutine(name)
 	}
 	routine := translate.Routine{
 		Changes: f.Changes,
@@ -138,11 +137,7 @@ func (e *env) bindCalls(f *functions.Function, params []functions.Param, argsQue
 	err = e.tx.Conn().Each(e.ctx, argsQuery, func(row duck.Row) error {
 		args := make([]functions.Arg, len(params))
 		for i := range args {
-			vector := &row.Vectors[i]
-			if args[i].Type = vector.Type; !row.Null(i) {
-				encode := pgdata.NewEncoder(vector.Type, pgdata.TextFormat, time.UTC)
-				args[i].Text = new(string(encode(nil, vector, row.Index)))
-			}
+			args[i] = functions.Arg{Type: row.Vectors[i].Type, Text: textOf(row, i)}
 		}
 		c, err := f.Bind(e.ctx, e.tx, host{e.execution}, params, args)
 		calls = append(calls, c)

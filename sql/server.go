@@ -21,6 +21,8 @@ type Server struct {
 	functions *functions.Registry
 	version   string
 
+	advisory advisoryLocks
+
 	mu       sync.Mutex
 	sessions map[int32]*Session
 }

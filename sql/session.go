@@ -24,8 +24,9 @@ type Session struct {
 	block    block
 	settings settings
 
-	statements map[string]*statement
-	portals    map[string]*portal
+	statements  map[string]*statement
+	portals     map[string]*portal
+	portalsMade int
 
 	shown shownActivity
 	idle  *time.Timer // ends a session that sits in a transaction for too long
@@ -51,6 +52,9 @@ func (s *Session) Query(ctx context.Context, sql string) error {
 				return err
 			}
 		}
+		if !s.block.explicit {
+			s.closePortals(endsWithTransaction)
+		}
 		return nil
 	})
 }
@@ -73,7 +77,7 @@ func (s *Session) Sync(ctx context.Context) error {
 		if s.block.explicit {
 			return nil
 		}
-		s.closePortals(false)
+		s.closePortals(endsWithTransaction)
 		return s.commit(ctx)
 	})
 }
@@ -92,9 +96,8 @@ func (s *Session) Status() pgdata.TxStatus {
 // Close ends the session, rolling back its transaction.
 func (s *Session) Close() {
 	s.stopIdleTimer()
-	for name := range s.portals {
-		s.ClosePortal(name)
-	}
+	s.closePortals(anyPortal)
+	s.server.advisory.close(s)
 	s.tx.Close()
 	s.server.forget(s)
 }
@@ -134,7 +137,7 @@ func parse(sql string) ([]*statement, error) {
 	lower := strings.ToLower(sql)
 	confidential := strings.Contains(lower, "password") || strings.Contains(lower, "erase_rows")
 	for i, r := range raw {
-		statements[i] = &statement{source: sql, node: r.Stmt, confidential: confidential}
+		statements[i] = &statement{source: sql, node: intoAsCreate(r.Stmt), confidential: confidential}
 	}
 	return statements, err
 }

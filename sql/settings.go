@@ -74,6 +74,17 @@ func (s *settings) rollback() {
 	s.commit()
 }
 
+// mark returns a function that brings back the settings as they are now.
+func (s *settings) mark() (restore func()) {
+	session, local := maps.Clone(s.session), maps.Clone(s.local)
+	return func() {
+		if s.saved != nil {
+			s.session = maps.Clone(session)
+		}
+		s.local, s.dirty = maps.Clone(local), true
+	}
+}
+
 func (s *settings) duration(name string) time.Duration {
 	d, _ := parseDuration(s.text(name))
 	return d
@@ -134,6 +145,9 @@ func (s *Session) set(ctx context.Context, name string, value *string, local boo
 	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && !s.block.began.IsZero() {
 		s.settings.put(current, s.settings.text(current), true) // it is for the next transaction
 	}
+	if name == "session_authorization" {
+		s.settings.put("role", noRole, local)
+	}
 	s.settings.put(name, text, local)
 	return s.applySettings()
 }
@@ -151,6 +165,7 @@ func (s *Session) applySettings() (err error) {
 	}
 	settings.dirty = false
 	settings.quietBelow.Store(int32(slices.Index(messageLevels[:], settings.text("client_min_messages"))))
+	s.applyRole()
 	s.tx.LockTimeout = settings.duration("lock_timeout")
 	s.tx.SearchPath, _ = lake.ParseIdentifiers(settings.text("search_path"), ",")
 	if i := slices.Index(s.tx.SearchPath, "$user"); i >= 0 {
@@ -220,7 +235,7 @@ func (x *execution) set(stmt *pg.VariableSetStmt) (string, error) {
 
 func (s *Session) resetAll() error {
 	for name := range s.settings.session {
-		if !strings.HasPrefix(name, "transaction_") {
+		if !strings.HasPrefix(name, "transaction_") && name != "role" {
 			s.settings.put(name, s.settings.initial[name], false)
 		}
 	}

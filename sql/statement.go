@@ -148,7 +148,7 @@ func (s *Session) describe(ctx context.Context, stmt *statement) error {
 
 // reshape returns a statement with the columns that it has for some parameters.
 func (s *Session) reshape(ctx context.Context, stmt *statement, params []translate.Param) (_ *statement, err error) {
-	if len(params) == 0 || !s.callsOf(stmt).reshaping || stmt.calls.changing > 0 {
+	if _, borrows := s.borrowedColumns(stmt.node); !borrows && (len(params) == 0 || !s.callsOf(stmt).reshaping || stmt.calls.changing > 0) {
 		return stmt, nil
 	}
 	defer s.tx.EndStatement()

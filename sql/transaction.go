@@ -15,12 +15,18 @@ type block struct {
 	explicit bool      // it was opened by BEGIN
 	failed   bool      // it has been rolled back, and waits for the client to end it
 	worked   bool      // it has run a statement that reads or writes
+
+	savepoints []savepoint
+	// writes counts its statements that wrote. changesBefore is tx.Changes at its start.
+	writes, changesBefore int
+	// portalsBefore is how many portals the session had made at its start.
+	portalsBefore int
 }
 
 // begin opens an implicit transaction, unless one is open.
 func (s *Session) begin() {
 	if s.block.began.IsZero() {
-		s.block.began = s.server.lake.Catalog.Now()
+		s.block.began, s.block.changesBefore, s.block.portalsBefore = s.server.lake.Catalog.Now(), s.tx.Changes(), s.portalsMade
 	}
 }
 
@@ -29,26 +35,34 @@ func (s *Session) commit(ctx context.Context) error {
 	if s.block.began.IsZero() {
 		return nil
 	}
-	s.block = block{}
 	s.tx.TakeLease().Release()
 	if err := s.tx.Commit(ctx); err != nil {
+		s.block.explicit, s.block.savepoints = false, nil
 		return err
 	}
+	s.block = block{}
+	s.server.advisory.releaseAll(s, true)
 	s.tx.EndStatement()
 	s.settings.commit()
 	return s.applySettings()
 }
 
-// Fail aborts the transaction. It is rolled back at once, so that a client that
-// is slow to notice holds no lock meanwhile.
+// Fail aborts the transaction. Unless it has a savepoint to go back to, it is
+// rolled back at once, so that a client that is slow to notice holds no lock.
 func (s *Session) Fail() {
+	if len(s.block.savepoints) > 0 {
+		s.block.failed = true
+		s.tx.EndStatement()
+		return
+	}
 	explicit := s.block.explicit
 	s.rollback()
 	s.block = block{explicit: explicit, failed: explicit}
 }
 
 func (s *Session) rollback() {
-	s.closePortals(true)
+	s.closePortals(func(p *portal) bool { return !p.hold || !s.block.began.IsZero() && p.number > s.block.portalsBefore })
+	s.server.advisory.releaseAll(s, true)
 	s.block = block{}
 	s.tx.TakeLease().Release()
 	s.tx.Rollback()
@@ -62,7 +76,7 @@ func (s *Session) rollback() {
 // endsTransaction reports whether a statement may run in a failed transaction.
 func endsTransaction(node *pg.Node) bool {
 	switch node.GetTransactionStmt().GetKind() {
-	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return true
 	}
 	return false
@@ -91,8 +105,10 @@ func (x *execution) transaction(stmt *pg.TransactionStmt) (string, error) {
 		return "BEGIN", nil
 	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
 		return x.endTransaction(stmt)
+	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT, pg.TransactionStmtKind_TRANS_STMT_RELEASE, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+		return x.savepoint(stmt)
 	}
-	return "", pgerr.Unsupported("this transaction command")
+	return "", pgerr.Unsupported("two-phase commit")
 }
 
 func (x *execution) endTransaction(stmt *pg.TransactionStmt) (string, error) {
@@ -107,7 +123,7 @@ func (x *execution) endTransaction(stmt *pg.TransactionStmt) (string, error) {
 		s.rollback()
 		return "ROLLBACK", nil
 	}
-	s.closePortals(false)
+	s.closePortals(endsWithTransaction)
 	return "COMMIT", s.commit(x.ctx)
 }
 

@@ -35,6 +35,9 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&config.Lake.Dir, "data", "./dredge-data", "the data folder")
 	cmd.Flags().StringVar(&config.Listen, "listen", "127.0.0.1:5433", "the address to listen on")
+	cmd.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the server's certificate")
+	cmd.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM file with the certificate's key")
+	cmd.Flags().BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "let other machines connect without TLS")
 	return cmd
 }
 

@@ -95,6 +95,9 @@ func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
 	if err != nil {
 		return catalog.Object{}, err
 	}
+	if r := tx.TemporaryNamed(name.Name); r != nil && name.Schema == "" {
+		return catalog.Object{Relation: r}, nil
+	}
 	for _, schemaName := range tx.schemasFor(name) {
 		schema := defs.SchemaNamed(schemaName)
 		if schema == nil {
@@ -147,7 +150,7 @@ func (tx *Tx) TableOrDropped(ctx context.Context, name Name) (*catalog.Table, er
 
 // Schema returns the schema with a name.
 func (tx *Tx) Schema(name string) (*catalog.Schema, error) {
-	if s := tx.Definitions().SchemaNamed(name); s != nil {
+	if s := tx.Definitions().SchemaNamed(name); s != nil && name != catalog.TemporarySchema {
 		return s, nil
 	}
 	if reservedSchema(name) {

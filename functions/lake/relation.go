@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -37,8 +38,23 @@ func (tx *Tx) CreateSchema(ctx context.Context, name string, owner catalog.ID) e
 	return tx.SetGrants(ctx, nil, []catalog.Grant{{Object: schema.ID, Role: owner, Privilege: catalog.Owner}})
 }
 
+// TemporaryVacancy fails unless a name is free for a temporary relation.
+func (tx *Tx) TemporaryVacancy(name string) error {
+	if tx.TemporaryNamed(name) != nil {
+		return pgerr.New(pgerr.DuplicateTable, "relation %q already exists", name)
+	}
+	return nil
+}
+
 // CreateRelation gives a relation a name and an id, and records it.
 func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation) error {
+	if r.Temporary {
+		if err := cmp.Or(tx.Freeze(ctx), tx.TemporaryVacancy(name.Name)); err != nil {
+			return err
+		}
+		r.ID, r.Schema, r.Name, r.Creator = tx.Lake.Catalog.NewID(), tx.TemporarySchemaID(), name.Name, tx.Role
+		return tx.PutRelation(ctx, r)
+	}
 	if err := tx.Lock(ctx); err != nil {
 		return err
 	}
@@ -47,7 +63,7 @@ func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation
 		return err
 	}
 	r.ID, r.Schema, r.Name = tx.Lake.Catalog.NewID(), schema.ID, name.Name
-	if err := tx.PutRelation(ctx, r); err != nil {
+	if err := tx.PutRelation(ctx, r); err != nil || r.Parent() != 0 {
 		return err
 	}
 	return tx.own(ctx, r.ID)
@@ -64,7 +80,7 @@ func (tx *Tx) Expose(ctx context.Context, t *catalog.Table, schema string) (bool
 }
 
 // Drop drops tables and relations together. With cascade, the views that use
-// them go too. The writer lock must be held.
+// them go too. The writer lock must be held, unless all are temporary.
 func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) error {
 	defs := tx.Definitions()
 	doomed := map[catalog.ID]bool{}
@@ -89,6 +105,9 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 			doomed[r.ID], objects = true, append(objects, dependent)
 		}
 	}
+	if err := tx.dropDefaults(ctx, doomed, cascade); err != nil {
+		return err
+	}
 	for _, o := range slices.Backward(objects) {
 		var err error
 		if o.Table != nil {
@@ -98,6 +117,37 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// dropDefaults removes the defaults that call doomed sequences from the tables that stay.
+func (tx *Tx) dropDefaults(ctx context.Context, doomed map[catalog.ID]bool, cascade bool) error {
+	defs := tx.Definitions()
+	for _, r := range defs.Relations {
+		if r.Heap == nil || doomed[r.ID] {
+			continue
+		}
+		changed := *r
+		changed.Heap = r.Heap.Clone()
+		for i, c := range r.Heap.Columns {
+			sequence := defs.Object(r.Heap.Draws[c.ID])
+			if !doomed[sequence.ID()] {
+				continue
+			}
+			if !cascade || sequence.Relation.Sequence.Identity != "" {
+				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop %s because other objects depend on it", sequence).
+					WithDetail("column %s of table %s depends on %s", c.Name, r.Name, sequence)
+			}
+			tx.Notify(pgerr.Notice("drop cascades to default value for column %s of table %s", c.Name, r.Name))
+			changed.Heap.Columns[i].Default = ""
+			delete(changed.Heap.Draws, c.ID)
+		}
+		if len(changed.Heap.Draws) < len(r.Heap.Draws) {
+			if err := tx.PutRelation(ctx, &changed); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -115,7 +165,7 @@ func (tx *Tx) DropSchema(ctx context.Context, name string, cascade bool) error {
 	if err := tx.require(catalog.Owner, schema.ID, "schema "+name); err != nil {
 		return err
 	}
-	contents := tx.Definitions().Contents(schema.ID)
+	contents := slices.DeleteFunc(tx.Definitions().Contents(schema.ID), func(o catalog.Object) bool { return o.Relation.Parent() != 0 })
 	if len(contents) > 0 && !cascade {
 		return pgerr.New(pgerr.DependentObjectsExist, "cannot drop schema %s because other objects depend on it", name).
 			WithDetail("%s depends on schema %s", contents[0], name).

@@ -117,6 +117,10 @@ func (tx *Tx) forget() {
 	tx.written, tx.onRollback, tx.afterCommit = nil, nil, nil
 }
 
+// Changes returns a number that grows whenever the transaction changes the
+// catalog or a storage.
+func (tx *Tx) Changes() int { return tx.Tx.Changes() + len(tx.written) + len(tx.onRollback) }
+
 // Atomically does some work as one whole transaction.
 func (tx *Tx) Atomically(ctx context.Context, work func() error) error {
 	defer tx.EndStatement()

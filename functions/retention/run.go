@@ -65,7 +65,7 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 		ctx, cancel := context.WithCancelCause(background)
 		defer cancel(nil)
 		defer context.AfterFunc(caller, func() {
-			if cause := context.Cause(caller); !pgerr.Is(cause, pgerr.AdminShutdown) {
+			if cause := context.Cause(caller); !isShutdown(cause) {
 				cancel(cause)
 			}
 		})()
@@ -102,7 +102,7 @@ func await(ctx context.Context, tx *lake.Tx, op catalog.OperationID) error {
 		case <-progress.C:
 			tx.Notify(pgerr.Notice("operation %d: %d of %s deleted", op, r.done.Load(), Count(r.total.Load(), "file")))
 		case <-ctx.Done():
-			if !pgerr.Is(context.Cause(ctx), pgerr.AdminShutdown) {
+			if !isShutdown(context.Cause(ctx)) {
 				select {
 				case <-r.ended:
 				case <-time.After(cancelGrace):
@@ -140,7 +140,7 @@ func (r *run) execute(ctx context.Context) error {
 		return err
 	}
 	err := r.deleteAll(ctx, keep)
-	if errors.As(err, new(unrecorded)) || pgerr.Is(err, pgerr.AdminShutdown) {
+	if errors.As(err, new(unrecorded)) || isShutdown(err) {
 		return err // it stays inflight, and the next start finishes it
 	}
 	if err == nil && r.failure != nil {
@@ -151,6 +151,14 @@ func (r *run) execute(ctx context.Context) error {
 		failure = err.Error()
 	}
 	return errors.Join(r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) }), err)
+}
+
+// ErrTerminated marks the end of one session. It has the SQLSTATE of a shutdown,
+// but no start follows, so the session's sweep completes as a cancelled one does.
+var ErrTerminated = errors.New("terminating connection due to administrator command")
+
+func isShutdown(err error) bool {
+	return pgerr.Is(err, pgerr.AdminShutdown) && !errors.Is(err, ErrTerminated)
 }
 
 // unrecorded says that the journal failed, so that files may be gone that it

@@ -42,7 +42,7 @@ type Expr struct {
 	Type pgdata.Type
 	// Literal is the text of a constant or a bound parameter, or else nil.
 	Literal *string
-	// Volatile says that it can differ each time it is evaluated. Only Walk.Expr sets it.
+	// Volatile says that it can differ each time it is evaluated. Only Walk.Expr and Env.Builtin set it.
 	Volatile bool
 }
 
@@ -74,6 +74,8 @@ type Routine struct {
 	// that has only rows.
 	Rows   func(Call) (Relation, error)
 	Counts func(Call) ([]int64, error)
+	// Result, if set, makes the value of a call in a select list from its count.
+	Result func(count string, args []Expr) Expr
 }
 
 // Call is one place where a statement calls a Routine.
@@ -125,6 +127,10 @@ type Target struct {
 	Columns []TargetColumn
 	// Table is the engine's name for a heap table.
 	Table string
+	// Keys are a heap table's unique keys.
+	Keys []Key
+	// Mover names a further column of a heap table, which each update sets to NULL.
+	Mover string
 	// Scan is Relation.Scan for a lake table, with the extra columns in RowKey.
 	Scan func(filter.Condition) (string, error)
 	// RowKey names the columns that identify a row of a lake table.
@@ -136,4 +142,6 @@ type TargetColumn struct {
 	pgdata.Column
 	// Default returns the column's default as an engine expression. Nil means NULL.
 	Default func() (string, error)
+	// Identity says that it is an identity column, and Always that it is GENERATED ALWAYS.
+	Identity, Always bool
 }

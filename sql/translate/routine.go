@@ -160,8 +160,24 @@ func (w *walker) count(call *pg.FuncCall, name Name, r Routine) value {
 	s.inList, list.sites = true, append(list.sites, s)
 	names, args := w.routineArguments(call, r)
 	w.traits |= hasCount
-	c := Call{Site: call, Names: names, Skip: !s.runs}
-	if s.runs && list.stage != nil {
+	return r.result(w.countOf(Call{Site: call, Names: names, Skip: !s.runs}, r, list, slices.Clone(args)), args)
+}
+
+func (r Routine) result(count value, args []value) value {
+	if r.Result == nil {
+		return count
+	}
+	exprs := make([]Expr, len(args))
+	for i, a := range args {
+		exprs[i] = a.Expr
+	}
+	result := r.Result(count.SQL, exprs)
+	return derive(result.SQL, result.Type)
+}
+
+// countOf runs a call, or arranges for it to run over the staged rows.
+func (w *walker) countOf(c Call, r Routine, list *selectList, args []value) value {
+	if !c.Skip && list.stage != nil {
 		c.Args = w.argumentsSelect(args)
 		alias := w.generate("counts")
 		list.stage.calls = append(list.stage.calls, stagedCall{c, r, alias})
@@ -180,7 +196,7 @@ func (w *walker) count(call *pg.FuncCall, name Name, r Routine) value {
 	c.Args = w.argumentsSelect(args)
 	counts := must(r.Counts(c))
 	if len(counts) != 1 {
-		fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", name.dotted(), len(counts)))
+		fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", nameOf(c.Site.Funcname).dotted(), len(counts)))
 	}
 	return derive(duck.Cast(strconv.FormatInt(counts[0], 10), bigint.typ), bigint.typ)
 }
