@@ -215,7 +215,8 @@ func (tx *Tx) expireVersions(ctx context.Context, versions string, op OperationI
 // file of the tables.
 func (tx *Tx) Unloaded(ctx context.Context, tables []*Table, ids []SnapshotID) ([]SnapshotID, error) {
 	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT unnest(%[1]s) EXCEPT SELECT origin_snapshot FROM pga_data_file WHERE %[2]s
-		EXCEPT SELECT origin_snapshot FROM pga_file_origin WHERE %[2]s ORDER BY 1`, duck.Ints(ids), inTables(tables)),
+		SELECT unnest(%[1]s) EXCEPT SELECT origin_snapshot FROM pga_data_file WHERE %[2]s AND %[3]s
+		EXCEPT SELECT origin_snapshot FROM pga_file_origin WHERE %[2]s AND %[3]s ORDER BY 1`,
+		duck.Ints(ids), inTables(tables), SnapshotsOf(ids).Contain("origin_snapshot")),
 		func(r duck.Row) SnapshotID { return SnapshotID(r.Int(0)) })
 }

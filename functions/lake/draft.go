@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
@@ -35,9 +36,19 @@ func InParallel(ctx context.Context, n int, work func(int) error) error {
 		return work(0)
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i := 0; i < n && groupCtx.Err() == nil; i++ {
-		group.Go(func() error { return work(i) })
+	// Workers that last: a goroutine for each number costs as much as a stat.
+	var taken atomic.Int64
+	for range min(n, 8) {
+		group.Go(func() (err error) {
+			for err == nil && groupCtx.Err() == nil {
+				i := int(taken.Add(1)) - 1
+				if i >= n {
+					break
+				}
+				err = work(i)
+			}
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
