@@ -41,6 +41,10 @@ func CreateTag(ctx context.Context, tx *lake.Tx, scope Scope, name string, at ca
 		if _, err := tx.VersionAtTag(t, name); err == nil {
 			return 0, pgerr.New(pgerr.DuplicateObject, "table %s already has a tag %q", t, name)
 		}
+		if v.Snapshot == tx.Snapshot() {
+			tx.Notify(pgerr.Warning("this transaction has changed %s, so the tag keeps it as it will be at COMMIT", t).
+				WithHint("To keep the table as it is now, commit first."))
+		}
 		tags = append(tags, catalog.Tag{Name: name, Table: t.ID, Version: v.Snapshot, Expires: expires})
 	}
 	if len(tags) == 0 {
