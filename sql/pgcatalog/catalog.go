@@ -146,6 +146,9 @@ func New(s Session) *Catalog {
 	}
 	for _, defined := range s.Definitions.Schemas {
 		in := c.addSchema(oidOf(defined.ID), defined.ID, defined.Name)
+		if in.name == catalog.TemporarySchema {
+			in.name = s.TempSchema
+		}
 		for _, object := range s.Definitions.Contents(defined.ID) {
 			c.add(c.classOf(in, object))
 		}
@@ -205,7 +208,7 @@ func (c *Catalog) classOf(in *schema, object catalog.Object) *class {
 }
 
 func (c *Catalog) schemaNamed(name string) *schema {
-	if name == "pg_temp" {
+	if name == catalog.TemporarySchema {
 		name = c.TempSchema
 	}
 	if i := slices.IndexFunc(c.schemas, func(s *schema) bool { return s.name == name }); i >= 0 {
@@ -214,7 +217,7 @@ func (c *Catalog) schemaNamed(name string) *schema {
 	return nil
 }
 
-func (s *schema) temporary() bool { return strings.HasPrefix(s.name, "pg_temp_") }
+func (s *schema) temporary() bool { return strings.HasPrefix(s.name, catalog.TemporarySchema) }
 
 // find returns the relation that a name stands for, or nil. As in a query, a bare
 // name that is not on the path may still be one of the lake's own.

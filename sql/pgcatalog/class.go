@@ -1,7 +1,8 @@
 package pgcatalog
 
 import (
-	"strings"
+	"math"
+	"regexp"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
@@ -46,30 +47,21 @@ func (k *class) count(kind catalog.ConstraintKind) (n int) {
 	return n
 }
 
-// traits returns which tables have an index, and which are at either end of a
-// foreign key. Clients look for foreign keys only on tables that have triggers.
-func (c *Catalog) traits() (indexed, linked map[catalog.ID]bool) {
-	indexed, linked = map[catalog.ID]bool{}, map[catalog.ID]bool{}
-	for _, k := range c.classes {
-		if k.relation.Index != nil {
-			indexed[k.relation.Index.Table] = true
-		}
-		for _, constraint := range k.constraints() {
-			if constraint.Kind == catalog.ForeignKey {
-				linked[k.id], linked[constraint.References] = true, true
-			}
-		}
+func (c *Catalog) indexed() map[catalog.ID]bool {
+	indexed := map[catalog.ID]bool{}
+	for _, table := range c.indexes {
+		indexed[table.id] = true
 	}
-	return indexed, linked
+	return indexed
 }
 
 func (c *Catalog) pgClass() (rows []row) {
-	indexed, linked := c.traits()
+	indexed := c.indexed()
 	for _, k := range c.classes {
 		r := row{
 			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": oidOf(c.owner(k.id).ID),
 			"relam": k.accessMethod(), "relkind": k.kind, "relnatts": len(k.columns), "relchecks": k.count(catalog.Check),
-			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": true,
+			"relhasindex": indexed[k.id], "relispopulated": true,
 			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, "arwdD"),
 		}
 		if size, ok := c.size(k); ok {
@@ -80,15 +72,15 @@ func (c *Catalog) pgClass() (rows []row) {
 	return rows
 }
 
-// ownedSequences returns the sequences of serial and identity columns, by column.
-func (c *Catalog) ownedSequences() map[catalog.ID]*class {
-	owned := map[catalog.ID]*class{}
-	for _, k := range c.classes {
-		if s := k.relation.Sequence; s != nil && s.Column != 0 {
-			owned[s.Column] = k
-		}
+// ownedSequence returns the sequence of a serial or identity column, or nil.
+func (c *Catalog) ownedSequence(k *class, column catalog.Column) *class {
+	if k.relation.Heap == nil {
+		return nil
 	}
-	return owned
+	if s := c.byID[k.relation.Heap.Draws[column.ID]]; s != nil && s.relation.Sequence.Column == column.ID {
+		return s
+	}
+	return nil
 }
 
 // identity returns the attidentity of the column that owns a sequence, which may be nil.
@@ -104,14 +96,15 @@ func (c *Catalog) defaultOf(column catalog.Column, sequence *class) string {
 	switch {
 	case identity(sequence) != "":
 		return ""
-	case sequence != nil && (column.Default == "" || strings.HasPrefix(column.Default, "nextval(")):
+	case sequence != nil && (column.Default == "" || bareNextval.MatchString(column.Default)):
 		return "nextval(" + duck.Quote(c.shortName(sequence)) + "::regclass)"
 	}
 	return column.Default
 }
 
+var bareNextval = regexp.MustCompile(`^nextval\('([^']|'')*'(::regclass)?\)$`)
+
 func (c *Catalog) pgAttribute() (rows []row) {
-	owned := c.ownedSequences()
 	for _, k := range c.classes {
 		for i, column := range k.columns {
 			t := column.Type
@@ -119,8 +112,8 @@ func (c *Catalog) pgAttribute() (rows []row) {
 			r := row{
 				"attrelid": k.oid, "attname": column.Name, "atttypid": oid(t.OID()), "attnum": i + 1, "atttypmod": t.Modifier(),
 				"attlen": length, "attbyval": byValue, "attalign": align, "attstorage": storage, "attcollation": collation(t),
-				"attnotnull": column.NotNull, "atthasdef": c.defaultOf(column, owned[column.ID]) != "",
-				"attidentity": identity(owned[column.ID]), "attislocal": true, "attstattarget": -1, "attcacheoff": -1,
+				"attnotnull": column.NotNull, "atthasdef": c.defaultOf(column, c.ownedSequence(k, column)) != "",
+				"attidentity": identity(c.ownedSequence(k, column)), "attislocal": true, "attstattarget": -1, "attcacheoff": -1,
 			}
 			rows = append(rows, r.with(t.IsArray(), "attndims", 1))
 		}
@@ -129,10 +122,9 @@ func (c *Catalog) pgAttribute() (rows []row) {
 }
 
 func (c *Catalog) pgAttrdef() (rows []row) {
-	owned := c.ownedSequences()
 	for _, k := range c.classes {
 		for i, column := range k.columns {
-			if text := c.defaultOf(column, owned[column.ID]); text != "" {
+			if text := c.defaultOf(column, c.ownedSequence(k, column)); text != "" {
 				rows = append(rows, row{"oid": oidOf(column.ID), "adrelid": k.oid, "adnum": i + 1, "adbin": text})
 			}
 		}
@@ -141,12 +133,12 @@ func (c *Catalog) pgAttrdef() (rows []row) {
 }
 
 func (c *Catalog) pgTables() (rows []row) {
-	indexed, linked := c.traits()
+	indexed := c.indexed()
 	for _, k := range c.classes {
 		if k.kind == "r" {
 			rows = append(rows, row{
 				"schemaname": k.schema.name, "tablename": k.name, "tableowner": c.owner(k.id).Name,
-				"hasindexes": indexed[k.id], "hasrules": false, "hastriggers": linked[k.id], "rowsecurity": false,
+				"hasindexes": indexed[k.id], "hasrules": false, "hastriggers": false, "rowsecurity": false,
 			})
 		}
 	}
@@ -253,30 +245,24 @@ func (c *Catalog) pgDepend() (rows []row) {
 	return rows
 }
 
-// sequenceType returns the type of a sequence's values, and the least and greatest of them.
-func (c *Catalog) sequenceType(s *catalog.Sequence) (t pgdata.Type, least, greatest int64) {
-	t = pgdata.Int64.Type()
-	if table := c.byID[s.Table]; table != nil {
-		for _, n := range table.numbers([]catalog.ID{s.Column}) {
-			if owner := table.columns[n-1].Type; owner.Kind == pgdata.Int16 || owner.Kind == pgdata.Int32 {
-				t = owner
-			}
-		}
+// sequenceType returns the type that gave a sequence its limits.
+func sequenceType(s *catalog.Sequence) pgdata.Type {
+	switch {
+	case s.Min >= math.MinInt16 && s.Max == math.MaxInt16:
+		return pgdata.Int16.Type()
+	case s.Min >= math.MinInt32 && s.Max == math.MaxInt32:
+		return pgdata.Int32.Type()
 	}
-	greatest = int64(uint64(1)<<(8*t.Builtin().Size-1) - 1)
-	if s.Increment < 0 {
-		return t, -greatest - 1, max(-1, s.Start)
-	}
-	return t, min(1, s.Start), greatest
+	return pgdata.Int64.Type()
 }
 
 func (c *Catalog) pgSequence() (rows []row) {
 	for _, k := range c.classes {
 		if s := k.relation.Sequence; s != nil {
-			t, least, greatest := c.sequenceType(s)
+			t := sequenceType(s)
 			rows = append(rows, row{
 				"seqrelid": k.oid, "seqtypid": oid(t.OID()), "seqstart": s.Start, "seqincrement": s.Increment,
-				"seqmin": least, "seqmax": greatest, "seqcache": 1,
+				"seqmin": s.Min, "seqmax": s.Max, "seqcache": 1, "seqcycle": s.Cycle,
 			})
 		}
 	}
@@ -286,10 +272,10 @@ func (c *Catalog) pgSequence() (rows []row) {
 func (c *Catalog) pgSequences() (rows []row) {
 	for _, k := range c.classes {
 		if s := k.relation.Sequence; s != nil {
-			t, least, greatest := c.sequenceType(s)
+			t := sequenceType(s)
 			rows = append(rows, row{
 				"schemaname": k.schema.name, "sequencename": k.name, "sequenceowner": c.owner(k.id).Name, "data_type": t.SQLName(),
-				"start_value": s.Start, "min_value": least, "max_value": greatest, "increment_by": s.Increment, "cycle": false, "cache_size": 1,
+				"start_value": s.Start, "min_value": s.Min, "max_value": s.Max, "increment_by": s.Increment, "cycle": s.Cycle, "cache_size": 1,
 			})
 		}
 	}

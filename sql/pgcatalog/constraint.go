@@ -7,17 +7,6 @@ import (
 	"github.com/dredge/dredge/duck"
 )
 
-// referencedKey returns the constraint to which a foreign key refers. It is empty
-// if only an index makes those columns unique.
-func (c *Catalog) referencedKey(key catalog.Constraint) catalog.Constraint {
-	for _, other := range c.byID[key.References].constraints() {
-		if other.Index != 0 && slices.Equal(slices.Sorted(slices.Values(other.Columns)), slices.Sorted(slices.Values(key.ReferencedColumns))) {
-			return other
-		}
-	}
-	return catalog.Constraint{}
-}
-
 func (c *Catalog) pgConstraint() (rows []row) {
 	for _, k := range c.classes {
 		for _, con := range k.constraints() {
@@ -25,12 +14,6 @@ func (c *Catalog) pgConstraint() (rows []row) {
 				"oid": oidOf(con.ID), "conname": con.Name, "connamespace": k.schema.oid, "contype": string(con.Kind),
 				"convalidated": true, "conrelid": k.oid, "conislocal": true, "connoinherit": con.Kind != catalog.Check,
 				"confupdtype": " ", "confdeltype": " ", "confmatchtype": " ", "conkey": k.numbers(con.Columns),
-			}
-			if con.Kind == catalog.ForeignKey {
-				target := c.byID[con.References]
-				r["confrelid"], r["confkey"] = target.oid, target.numbers(con.ReferencedColumns)
-				r["confupdtype"], r["confdeltype"], r["confmatchtype"] = "a", "a", "s"
-				con.Index = c.referencedKey(con).Index
 			}
 			rows = append(rows, r.with(con.Index != 0, "conindid", oidOf(con.Index)).with(con.Check != "", "conbin", "("+con.Check+")"))
 		}
@@ -42,15 +25,12 @@ func (k *class) columnList(ids []catalog.ID) string {
 	return "(" + duck.Join(k.names(ids), quote) + ")"
 }
 
-func (c *Catalog) constraintDefinition(k *class, con catalog.Constraint, pretty bool) string {
+func (k *class) constraintDefinition(con catalog.Constraint, pretty bool) string {
 	switch con.Kind {
 	case catalog.PrimaryKey:
 		return "PRIMARY KEY " + k.columnList(con.Columns)
 	case catalog.Unique:
 		return "UNIQUE " + k.columnList(con.Columns)
-	case catalog.ForeignKey:
-		target := c.byID[con.References]
-		return "FOREIGN KEY " + k.columnList(con.Columns) + " REFERENCES " + c.shortName(target) + target.columnList(con.ReferencedColumns)
 	}
 	if pretty {
 		return "CHECK (" + con.Check + ")"

@@ -77,8 +77,8 @@ func (c *Catalog) constraintDef(args arguments) string {
 	var l lookup
 	for _, k := range c.classes {
 		for _, con := range k.constraints() {
-			l.put(pair(oidOf(con.ID), false), c.constraintDefinition(k, con, false))
-			l.put(pair(oidOf(con.ID), true), c.constraintDefinition(k, con, true))
+			l.put(pair(oidOf(con.ID), false), k.constraintDefinition(con, false))
+			l.put(pair(oidOf(con.ID), true), k.constraintDefinition(con, true))
 		}
 	}
 	return l.at(args[0].SQL, optional(args, 1, "false"))
@@ -93,10 +93,9 @@ func optional(args arguments, i int, otherwise string) string {
 
 func (c *Catalog) serialSequence(args arguments) string {
 	var l lookup
-	owned := c.ownedSequences()
 	for _, k := range c.classes {
 		for _, column := range k.columns {
-			if sequence := owned[column.ID]; sequence != nil {
+			if sequence := c.ownedSequence(k, column); sequence != nil {
 				l.put(pair(k.oid, column.Name), sequence.qualified())
 			}
 		}
@@ -205,6 +204,15 @@ func (c *Catalog) encodingName(args arguments) string {
 	l.put(0, "SQL_ASCII")
 	l.put(utf8Encoding, "UTF8")
 	return l.or(args[0].SQL, func(string) string { return "''" })
+}
+
+func (c *Catalog) currentSchema(arguments) string {
+	for _, name := range c.SearchPath {
+		if s := c.schemaNamed(name); slices.Contains(c.path, s) {
+			return duck.Quote(s.name)
+		}
+	}
+	return "NULL"
 }
 
 func (c *Catalog) currentSchemas(args arguments) string {

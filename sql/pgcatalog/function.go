@@ -15,7 +15,7 @@ type arguments = []translate.Expr
 // function is a function of pg_catalog.
 type function struct {
 	// forms has the parameters of each of its forms. A parameter is a type, or else
-	// relation, schema or role, which take a name or an OID and pass on an OID.
+	// relation, schema, role or function, which take a name or an OID and pass on an OID.
 	forms  []string
 	result string
 	write  func(c *Catalog, args arguments) string
@@ -39,7 +39,7 @@ var allFunctions = map[string]function{
 	"pg_get_userbyid": returns("name", (*Catalog).userByID, "oid"),
 	"pg_get_expr":     returns("text", func(_ *Catalog, a arguments) string { return a[0].SQL }, "text oid", "text oid bool"),
 
-	"pg_get_viewdef":                     returns("text", (*Catalog).viewDef, "relation", "relation text"),
+	"pg_get_viewdef":                     returns("text", (*Catalog).viewDef, "relation", "relation bool", "relation int4"),
 	"pg_get_indexdef":                    returns("text", (*Catalog).indexDef, "oid", "oid int4 bool"),
 	"pg_get_constraintdef":               returns("text", (*Catalog).constraintDef, "oid", "oid bool"),
 	"pg_get_serial_sequence":             returns("text", (*Catalog).serialSequence, "relation text"),
@@ -83,6 +83,7 @@ var allFunctions = map[string]function{
 
 	"pg_encoding_to_char":     returns("name", (*Catalog).encodingName, "int4"),
 	"getdatabaseencoding":     returns("name", always("'UTF8'"), ""),
+	"current_schema":          returns("name", (*Catalog).currentSchema, ""),
 	"current_schemas":         returns("_name", (*Catalog).currentSchemas, "bool"),
 	"current_setting":         returns("text", (*Catalog).currentSetting, "text", "text bool"),
 	"pg_my_temp_schema":       returns("oid", (*Catalog).myTempSchema, ""),
@@ -120,16 +121,18 @@ func Answers(name string, args []translate.Expr) bool {
 // oid and the reg* types are functions named after their results.
 func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, error) {
 	if t, ok := regType(strings.TrimPrefix(name, "to_")); ok {
+		if !accepts("relation", args[0]) {
+			return translate.Expr{}, pgerr.New(pgerr.CannotCoerce, "cannot cast type %s to %s", args[0].Type.SQLName(), t.SQLName())
+		}
 		return c.toReg(t, args[0], !strings.HasPrefix(name, "to_"))
 	}
 	if name == "oid" {
 		return c.pass("oid", args[0])
 	}
 	f := allFunctions[name]
-	i := slices.IndexFunc(f.forms, func(form string) bool { return len(strings.Fields(form)) == len(args) })
+	i := slices.IndexFunc(f.forms, func(form string) bool { return slices.EqualFunc(strings.Fields(form), args, accepts) })
 	if i < 0 {
-		types := duck.Join(args, func(a translate.Expr) string { return a.Type.SQLName() })
-		return translate.Expr{}, pgerr.New(pgerr.UndefinedFunction, "function %s(%s) does not exist", name, types)
+		return translate.Expr{}, undefined(name, args)
 	}
 	passed := make(arguments, len(args))
 	for j, param := range strings.Fields(f.forms[i]) {
@@ -140,6 +143,32 @@ func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, erro
 	}
 	call := typed(f.write(c, passed), f.result)
 	return call, c.err
+}
+
+func undefined(name string, args arguments) error {
+	types := duck.Join(args, func(a translate.Expr) string {
+		if a.Type.Kind == pgdata.Null {
+			return "unknown"
+		}
+		return a.Type.SQLName()
+	})
+	return pgerr.New(pgerr.UndefinedFunction, "function %s(%s) does not exist", name, types).
+		WithHint("No function matches the given name and argument types. You might need to add explicit type casts.")
+}
+
+func accepts(param string, arg translate.Expr) bool {
+	switch kind := arg.Type.Kind; {
+	case kind == pgdata.Null:
+		return true
+	case param == "bool":
+		return kind == pgdata.Bool
+	case param == "int8":
+		return kind.Integer() || kind == pgdata.Decimal
+	case param == "int4" || param == "oid":
+		return kind.Integer() || arg.Type.IsReg()
+	default:
+		return kind == pgdata.Text || kind.Integer()
+	}
 }
 
 // pass converts an argument for a parameter.

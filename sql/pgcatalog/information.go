@@ -18,7 +18,7 @@ func yesNo(b bool) string {
 // shown yields the tables and views on which the role has some privilege.
 func (c *Catalog) shown(yield func(*class) bool) {
 	for _, k := range c.classes {
-		if !k.readable() || k.schema.temporary() && k.schema.name != c.TempSchema {
+		if !k.readable() {
 			continue
 		}
 		if slices.ContainsFunc(tablePrivileges, func(p catalog.Privilege) bool { return c.may(c.Role, p, k) }) && !yield(k) {
@@ -118,10 +118,9 @@ func (c *Catalog) typed(r row, t pgdata.Type) row {
 }
 
 func (c *Catalog) columns() (rows []row) {
-	owned := c.ownedSequences()
 	for k := range c.shown {
 		for i, column := range k.columns {
-			sequence := owned[column.ID]
+			sequence := c.ownedSequence(k, column)
 			r := c.typed(c.ofTable(k, row{
 				"column_name": column.Name, "ordinal_position": i + 1, "dtd_identifier": i + 1, "is_nullable": yesNo(!column.NotNull),
 				"is_self_referencing": "NO", "is_identity": yesNo(identity(sequence) != ""), "identity_cycle": "NO",
@@ -129,7 +128,7 @@ func (c *Catalog) columns() (rows []row) {
 			}), column.Type)
 			if identity(sequence) != "" {
 				s := sequence.relation.Sequence
-				_, r["identity_minimum"], r["identity_maximum"] = c.sequenceType(s)
+				r["identity_minimum"], r["identity_maximum"], r["identity_cycle"] = s.Min, s.Max, yesNo(s.Cycle)
 				r["identity_generation"], r["identity_start"], r["identity_increment"] = "BY DEFAULT", s.Start, s.Increment
 				r.with(s.Identity == "a", "identity_generation", "ALWAYS")
 			}
@@ -144,9 +143,9 @@ func (c *Catalog) sequences() (rows []row) {
 	for _, k := range c.classes {
 		s := k.relation.Sequence
 		if s != nil && s.Identity == "" && (c.may(c.Role, catalog.Usage, k) || c.may(c.Role, catalog.Select, k)) {
-			t, least, greatest := c.sequenceType(s)
+			t := sequenceType(s)
 			rows = append(rows, c.typed(c.named(row{
-				"start_value": s.Start, "minimum_value": least, "maximum_value": greatest, "increment": s.Increment, "cycle_option": "NO",
+				"start_value": s.Start, "minimum_value": s.Min, "maximum_value": s.Max, "increment": s.Increment, "cycle_option": yesNo(s.Cycle),
 			}, "sequence", k.schema, k.name), t))
 		}
 	}
@@ -176,7 +175,7 @@ func (c *Catalog) shownConstraints() (all []shownConstraint) {
 
 func (c *Catalog) tableConstraints() (rows []row) {
 	kinds := map[catalog.ConstraintKind]string{
-		catalog.PrimaryKey: "PRIMARY KEY", catalog.Unique: "UNIQUE", catalog.Check: "CHECK", catalog.ForeignKey: "FOREIGN KEY",
+		catalog.PrimaryKey: "PRIMARY KEY", catalog.Unique: "UNIQUE", catalog.Check: "CHECK",
 	}
 	for _, con := range c.shownConstraints() {
 		r := con.row(row{"constraint_type": kinds[con.Kind], "is_deferrable": "NO", "initially_deferred": "NO", "enforced": "YES"})
@@ -200,12 +199,7 @@ func (c *Catalog) keyColumnUsage() (rows []row) {
 			continue
 		}
 		for i, name := range con.table.names(con.Columns) {
-			r := con.row(row{"column_name": name, "ordinal_position": i + 1})
-			if con.Kind == catalog.ForeignKey {
-				position := slices.Index(c.referencedKey(con.Constraint).Columns, con.ReferencedColumns[i])
-				r.with(position >= 0, "position_in_unique_constraint", position+1)
-			}
-			rows = append(rows, r)
+			rows = append(rows, con.row(row{"column_name": name, "ordinal_position": i + 1}))
 		}
 	}
 	return rows
@@ -213,27 +207,8 @@ func (c *Catalog) keyColumnUsage() (rows []row) {
 
 func (c *Catalog) constraintColumnUsage() (rows []row) {
 	for _, con := range c.shownConstraints() {
-		table, columns := con.table, con.Columns
-		if con.Kind == catalog.ForeignKey {
-			table, columns = c.byID[con.References], con.ReferencedColumns
-		}
-		for _, name := range table.names(columns) {
-			if c.may(c.Role, catalog.Select, table) {
-				rows = append(rows, c.ofTable(table, con.row(row{"column_name": name})))
-			}
-		}
-	}
-	return rows
-}
-
-func (c *Catalog) referentialConstraints() (rows []row) {
-	for _, con := range c.shownConstraints() {
-		if con.Kind == catalog.ForeignKey {
-			r := con.row(row{"match_option": "NONE", "update_rule": "NO ACTION", "delete_rule": "NO ACTION"})
-			if key := c.referencedKey(con.Constraint); key.ID != 0 {
-				c.named(r, "unique_constraint", c.byID[con.References].schema, key.Name)
-			}
-			rows = append(rows, r)
+		for _, name := range con.table.names(con.Columns) {
+			rows = append(rows, con.row(row{"column_name": name}))
 		}
 	}
 	return rows
