@@ -17,11 +17,16 @@ func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
 	if err != nil {
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	}
-	if object.Table == nil {
+	if object.Table == nil && object.Relation.Heap == nil {
 		return pgerr.Unsupported("altering %s", object)
 	}
 	for _, node := range stmt.Cmds {
-		if err := x.alterLakeTable(x.tx.Definitions().Table(object.ID()), node.GetAlterTableCmd()); err != nil {
+		if cmd := node.GetAlterTableCmd(); object.Table != nil {
+			err = x.alterLakeTable(x.tx.Definitions().Table(object.ID()), cmd)
+		} else {
+			err = x.changeHeap(object.ID(), func(d *heapDraft) error { return d.alter(cmd) })
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -58,6 +63,10 @@ func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) erro
 	case pg.AlterTableType_AT_AddConstraint:
 		return unsupportedConstraint(cmd.Def.GetConstraint())
 	}
+	return unsupportedAlteration(cmd)
+}
+
+func unsupportedAlteration(cmd *pg.AlterTableCmd) error {
 	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
 }
 
@@ -96,23 +105,56 @@ func renamedKind(stmt *pg.RenameStmt) pg.ObjectType {
 	if stmt.RenameType == pg.ObjectType_OBJECT_COLUMN {
 		return stmt.RelationType
 	}
+	if stmt.RenameType == pg.ObjectType_OBJECT_TABCONSTRAINT {
+		return pg.ObjectType_OBJECT_TABLE
+	}
 	return stmt.RenameType
 }
 
 func (x *execution) rename(stmt *pg.RenameStmt) error {
-	if stmt.Relation == nil || stmt.Subname != "" && stmt.RenameType != pg.ObjectType_OBJECT_COLUMN {
+	isConstraint := stmt.RenameType == pg.ObjectType_OBJECT_TABCONSTRAINT
+	if stmt.Relation == nil || stmt.Subname != "" && stmt.RenameType != pg.ObjectType_OBJECT_COLUMN && !isConstraint {
 		return pgerr.Unsupported("renaming a %s", strings.ToLower(objectKind(stmt.RenameType)))
 	}
 	object, err := x.owned(tableName(stmt.Relation), renamedKind(stmt))
 	switch {
 	case err != nil:
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
-	case stmt.RenameType != pg.ObjectType_OBJECT_COLUMN:
+	case object.Table != nil && isConstraint:
+		return pgerr.New(pgerr.UndefinedObject, "constraint %q of relation %q does not exist", stmt.Subname, object.Table.Name)
+	case object.Table != nil && stmt.Subname == "":
 		return x.tx.Rename(x.ctx, object, lake.Name{Name: stmt.Newname})
-	case object.Table == nil:
+	case object.Table != nil:
+		return x.tx.RenameColumn(x.ctx, object.Table, stmt.Subname, stmt.Newname)
+	case stmt.Subname == "" && object.Relation.Index != nil:
+		return x.renameIndex(object.Relation, stmt.Newname)
+	case stmt.Subname == "":
+		return x.moveRelation(object.Relation, "", stmt.Newname)
+	case object.Relation.Heap == nil:
 		return pgerr.Unsupported("renaming a column of %s", object)
+	case isConstraint:
+		return x.changeHeap(object.ID(), func(d *heapDraft) error { return d.renameConstraint(stmt.Subname, stmt.Newname) })
 	}
-	return x.tx.RenameColumn(x.ctx, object.Table, stmt.Subname, stmt.Newname)
+	return x.changeHeap(object.ID(), func(d *heapDraft) error { return d.renameColumn(stmt.Subname, stmt.Newname) })
+}
+
+// moveRelation gives a relation another name, in another schema unless that is empty.
+func (x *execution) moveRelation(r *catalog.Relation, schema, name string) (err error) {
+	switch {
+	case !r.Temporary:
+		err = x.tx.Rename(x.ctx, catalog.Object{Relation: r}, lake.Name{Schema: schema, Name: name})
+	case schema != "":
+		err = pgerr.Unsupported("moving a temporary relation to another schema")
+	default:
+		renamed := *r
+		if renamed.Name, err = name, x.tx.TemporaryVacancy(name); err == nil {
+			err = x.tx.PutRelation(x.ctx, &renamed)
+		}
+	}
+	if err != nil || r.Sequence == nil {
+		return err
+	}
+	return x.renameInDefaults(x.relation(r.ID))
 }
 
 func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
@@ -123,5 +165,17 @@ func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 	if err != nil {
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	}
-	return x.tx.Rename(x.ctx, object, lake.Name{Schema: stmt.Newschema, Name: stmt.Relation.Relname})
+	switch {
+	case object.Table != nil:
+		return x.tx.Rename(x.ctx, object, lake.Name{Schema: stmt.Newschema, Name: stmt.Relation.Relname})
+	case object.Relation.Parent() != 0:
+		return pgerr.Unsupported("moving %s without its table", object)
+	}
+	err = x.moveRelation(object.Relation, stmt.Newschema, object.Relation.Name)
+	for _, r := range x.tx.Definitions().Dependents(object.ID()) {
+		if err == nil && r.Parent() != 0 {
+			err = x.moveRelation(r, stmt.Newschema, r.Name)
+		}
+	}
+	return err
 }

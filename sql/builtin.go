@@ -19,6 +19,9 @@ const (
 
 // Builtin implements translate.Env.
 func (e *env) Builtin(name string, args []translate.Expr) (translate.Expr, bool, error) {
+	if call, ok, err := e.sequenceCall(name, args); ok {
+		return call, true, err
+	}
 	if pgcatalog.Answers(name, args) {
 		return e.catalogCall(name, args)
 	}
@@ -33,13 +36,6 @@ func (e *env) Builtin(name string, args []translate.Expr) (translate.Expr, bool,
 		return nameConstant(s.startup.User), true, nil
 	case "current_database", "current_catalog":
 		return nameConstant(s.startup.Database), true, nil
-	case "current_schema":
-		for _, schema := range s.tx.SearchPath {
-			if s.tx.Definitions().SchemaNamed(schema) != nil {
-				return nameConstant(schema), true, nil
-			}
-		}
-		return constant("NULL", nameType()), true, nil
 	case "pg_backend_pid":
 		return constant(fmt.Sprint(s.startup.ProcessID), pgdata.Int32.Type()), true, nil
 	case "version":

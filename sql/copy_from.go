@@ -230,5 +230,5 @@ func (c *copyIn) store(rows string) (int64, error) {
 		return c.tx.Append(c.ctx, c.object.Table, rows)
 	}
 	count, err := c.tx.Conn().Exec(c.ctx, "INSERT INTO "+c.object.Relation.EngineName()+" ("+names+") "+rows)
-	return count, heapError(c.object.Relation, err)
+	return count, c.heapError(c.object.Relation, err)
 }

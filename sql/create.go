@@ -17,17 +17,18 @@ import (
 // newTable is what CREATE TABLE says of a table beside its columns.
 type newTable struct {
 	lake.TableSpec
-	isLake bool
+	isLake, temporary bool
+	onCommit          catalog.OnCommit
 }
 
-func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node) (t newTable, err error) {
+func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node, onCommit pg.OnCommitAction) (t newTable, err error) {
 	t.Name, t.Storage, t.isLake = tableName(name), lake.DefaultStorage, accessMethod == "parquet"
-	switch {
-	case !t.isLake && accessMethod != "" && accessMethod != "heap":
+	if !t.isLake && accessMethod != "" && accessMethod != "heap" {
 		return t, pgerr.New(pgerr.UndefinedObject, "access method %q does not exist", accessMethod).
 			WithHint("USING parquet makes a lake table, and USING heap a heap table.")
-	case name.Relpersistence != "p":
-		return t, pgerr.Unsupported("a temporary or unlogged table")
+	}
+	if err := t.readLifetime(name, onCommit); err != nil {
+		return t, err
 	}
 	for _, node := range options {
 		option := node.GetDefElem()
@@ -61,17 +62,21 @@ func (x *execution) skip(allowed bool, code pgerr.Code, err error) error {
 }
 
 func (x *execution) createTable(stmt *pg.CreateStmt) error {
-	t, err := readNewTable(stmt.Relation, stmt.AccessMethod, stmt.Options)
+	t, err := readNewTable(stmt.Relation, stmt.AccessMethod, stmt.Options, stmt.Oncommit)
 	switch {
 	case err != nil:
 		return err
 	case stmt.Partspec != nil || stmt.Partbound != nil:
 		return pgerr.Unsupported("declarative partitioning").WithHint("Write USING parquet WITH (partition_by = 'a, b').")
-	case stmt.InhRelations != nil || stmt.OfTypename != nil || stmt.Tablespacename != "" || stmt.Oncommit > pg.OnCommitAction_ONCOMMIT_NOOP:
-		return pgerr.Unsupported("INHERITS, OF, TABLESPACE or ON COMMIT")
+	case stmt.InhRelations != nil || stmt.OfTypename != nil || stmt.Tablespacename != "":
+		return pgerr.Unsupported("INHERITS, OF or TABLESPACE")
 	}
-	if _, err := x.tx.Vacancy(x.ctx, t.Name); err != nil {
+	if err := x.vacancy(t); err != nil {
 		return x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err)
+	}
+	if !t.isLake {
+		_, err := x.createHeap(t, func(d *heapDraft) error { return d.addElements(stmt.TableElts...) })
+		return err
 	}
 	for _, element := range stmt.TableElts {
 		definition := element.GetColumnDef()
@@ -92,31 +97,43 @@ func (x *execution) create(t newTable) (int64, error) {
 	if t.isLake {
 		return x.tx.CreateTable(x.ctx, t.TableSpec)
 	}
-	return x.createHeap(t.Name, t.Columns, t.Query)
+	return x.createHeapAs(t)
 }
 
 func unsupportedConstraint(c *pg.Constraint) error {
 	if c == nil {
 		return pgerr.Unsupported("LIKE in CREATE TABLE").WithHint("Use CREATE TABLE ... AS ... WITH NO DATA.")
 	}
-	kind := strings.TrimPrefix(c.Contype.String(), "CONSTR_")
+	kind := strings.TrimPrefix(strings.TrimPrefix(c.Contype.String(), "CONSTR_"), "ATTR_")
 	if kind == "PRIMARY" || kind == "FOREIGN" {
 		kind += " KEY"
 	}
 	return pgerr.Unsupported("a %s constraint on this table", kind)
 }
 
-func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err error) {
+// bareColumn reads a column's name and type.
+func (x *execution) bareColumn(definition *pg.ColumnDef, typeName *pg.TypeName) (c catalog.Column, err error) {
 	if definition.CollClause != nil || definition.Compression != "" || definition.StorageName != "" {
 		return c, pgerr.Unsupported("COLLATE, COMPRESSION or STORAGE on a column")
 	}
 	c.Name = definition.Colname
-	if c.Type, err = translate.Type(definition.TypeName); err != nil {
+	if c.Type, err = translate.Type(typeName); err != nil {
 		return c, err
 	}
-	if c.Type.Equal(pgdata.Numeric()) && definition.TypeName.Typmods == nil {
+	if c.Type.Equal(pgdata.Numeric()) && typeName.Typmods == nil {
 		x.session.notify(pgerr.Notice("column %q will round to %d digits after the decimal point", c.Name, pgdata.NumericScale).
 			WithHint("For another scale, write numeric(precision, scale)."))
+	}
+	return c, nil
+}
+
+// readColumn reads a column of a lake table.
+func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err error) {
+	if serialType(definition.TypeName) != nil {
+		return c, pgerr.Unsupported("a serial column in a lake table")
+	}
+	if c, err = x.bareColumn(definition, definition.TypeName); err != nil {
+		return c, err
 	}
 	for _, node := range definition.Constraints {
 		switch constraint := node.GetConstraint(); constraint.Contype {
@@ -134,9 +151,17 @@ func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err 
 	return c, nil
 }
 
-// setDefault gives a column a default, or none for nil. A default runs with the
-// rights of whoever inserts, so it may neither read a table nor call the lake.
-func (x *execution) setDefault(c *catalog.Column, expr *pg.Node) (err error) {
+// setDefault gives a lake table's column a default, or none for nil.
+func (x *execution) setDefault(c *catalog.Column, expr *pg.Node) error {
+	if sequenceCalls(expr) != nil {
+		return pgerr.Unsupported("a sequence in the default of a lake column")
+	}
+	return x.setDrawingDefault(c, expr, nil)
+}
+
+// setDrawingDefault sets a default that may call a sequence. A default runs with
+// the rights of whoever inserts, so it may neither read a table nor call the lake.
+func (x *execution) setDrawingDefault(c *catalog.Column, expr *pg.Node, sequence *catalog.Relation) (err error) {
 	if c.Default = ""; expr == nil {
 		return nil
 	}
@@ -157,7 +182,7 @@ func (x *execution) setDefault(c *catalog.Column, expr *pg.Node) (err error) {
 	if c.Default, err = expressionText(expr); err != nil {
 		return err
 	}
-	sql, err := x.defaultOf(*c)
+	sql, err := x.drawingDefault(*c, sequence)
 	if err == nil {
 		_, err = x.tx.Conn().Describe(x.ctx, "SELECT "+sql)
 	}
@@ -167,23 +192,27 @@ func (x *execution) setDefault(c *catalog.Column, expr *pg.Node) (err error) {
 func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	const command = "CREATE TABLE AS"
 	into := stmt.Into
-	t, err := readNewTable(into.Rel, into.AccessMethod, into.Options)
+	t, err := readNewTable(into.Rel, into.AccessMethod, into.Options, into.OnCommit)
 	switch {
 	case err != nil:
 		return nil, err
 	case stmt.Objtype != pg.ObjectType_OBJECT_TABLE:
 		return nil, pgerr.Unsupported("a materialized view")
-	case into.TableSpaceName != "" || into.OnCommit > pg.OnCommitAction_ONCOMMIT_NOOP:
-		return nil, pgerr.Unsupported("TABLESPACE or ON COMMIT")
+	case into.TableSpaceName != "":
+		return nil, pgerr.Unsupported("TABLESPACE")
 	}
 	if err := x.mayWrite(command); err != nil {
 		return nil, err
 	}
 	x.tx.Lone = x.tx.Lone && t.isLake
-	if err := x.tx.BeginWrite(x.ctx); err != nil {
+	begin := x.tx.BeginWrite
+	if t.temporary {
+		begin = x.tx.Freeze
+	}
+	if err := begin(x.ctx); err != nil {
 		return nil, err
 	}
-	if _, err := x.tx.Vacancy(x.ctx, t.Name); err != nil {
+	if err := x.vacancy(t); err != nil {
 		return tagged(command, x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err))
 	}
 	x.walk.Describing = into.SkipData
@@ -203,6 +232,20 @@ func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	}
 	count, err := x.create(t)
 	return affected("SELECT", count, err)
+}
+
+// intoAsCreate turns a freshly parsed SELECT INTO into the CREATE TABLE AS that it means.
+func intoAsCreate(node *pg.Node) *pg.Node {
+	first := node.GetSelectStmt()
+	for first.GetLarg() != nil {
+		first = first.Larg
+	}
+	if first.GetIntoClause() == nil {
+		return node
+	}
+	stmt := &pg.CreateTableAsStmt{Query: node, Into: first.IntoClause, Objtype: pg.ObjectType_OBJECT_TABLE}
+	first.IntoClause = nil
+	return &pg.Node{Node: &pg.Node_CreateTableAsStmt{CreateTableAsStmt: stmt}}
 }
 
 // namedColumns returns columns for a query's result, the first under other names.

@@ -13,7 +13,7 @@ import (
 func (x *execution) drop(stmt *pg.DropStmt) error {
 	cascade := stmt.Behavior == pg.DropBehavior_DROP_CASCADE
 	switch stmt.RemoveType {
-	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW:
+	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
 	case pg.ObjectType_OBJECT_SCHEMA:
 		for _, node := range stmt.Objects {
 			if err := x.skip(stmt.MissingOk, pgerr.InvalidSchemaName, x.tx.DropSchema(x.ctx, node.GetString_().GetSval(), cascade)); err != nil {
@@ -24,12 +24,21 @@ func (x *execution) drop(stmt *pg.DropStmt) error {
 	default:
 		return pgerr.Unsupported("DROP %s", objectKind(stmt.RemoveType))
 	}
+	if stmt.Concurrent {
+		return pgerr.Unsupported("DROP INDEX CONCURRENTLY")
+	}
 	var objects []catalog.Object
 	for _, node := range stmt.Objects {
 		object, err := x.owned(nameOf(node.GetList().Items), stmt.RemoveType)
-		if err == nil {
+		switch {
+		case err != nil:
+			err = x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
+		case stmt.RemoveType == pg.ObjectType_OBJECT_INDEX:
+			err = x.dropIndex(object.Relation)
+		default:
 			objects = append(objects, object)
-		} else if err := x.skip(stmt.MissingOk, pgerr.UndefinedTable, err); err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ type env struct {
 	view *catalog.Relation
 	// uses, if set, gathers what the names in a new view's query mean.
 	uses *[]catalog.Use
+	// draws is the sequence that nextval means in the default being walked, or nil.
+	draws *catalog.Relation
 	// catalog is nil until the statement needs pg_catalog.
 	catalog *pgcatalog.Catalog
 }
@@ -51,6 +53,9 @@ func (e *env) Relation(name translate.Name) (translate.Relation, error) {
 		return translate.Relation{}, err
 	}
 	if e.uses != nil {
+		if object.Relation != nil && object.Relation.Temporary {
+			return translate.Relation{}, pgerr.Unsupported("a view of a temporary table")
+		}
 		*e.uses = append(*e.uses, catalog.Use{Schema: name.Schema, Name: name.Name, Object: object.ID(), Columns: object.Columns()})
 	}
 	return e.readable(defs, object)
@@ -64,7 +69,9 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 	case object.Table != nil:
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:
-		return e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName()), nil
+		heap := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
+		heap.Heap = true
+		return heap, nil
 	case r.View != nil:
 		return e.viewRelation(r)
 	}

@@ -27,13 +27,17 @@ type modification struct {
 
 func modificationOf(node *pg.Node) modification {
 	if n := node.GetInsertStmt(); n != nil {
-		return modification{catalog.Insert, "INSERT 0", n.Relation, n.ReturningList, n.ReturningList != nil}
+		return modification{catalog.Insert, "INSERT 0", n.Relation, n.ReturningList, n.ReturningList != nil || upserts(node)}
 	}
 	if n := node.GetUpdateStmt(); n != nil {
 		return modification{catalog.Update, "UPDATE", n.Relation, n.ReturningList, mentionsColumn(node)}
 	}
 	n := node.GetDeleteStmt()
 	return modification{catalog.Delete, "DELETE", n.Relation, n.ReturningList, mentionsColumn(node)}
+}
+
+func upserts(node *pg.Node) bool {
+	return node.GetInsertStmt().GetOnConflictClause().GetAction() == pg.OnConflictAction_ONCONFLICT_UPDATE
 }
 
 func mentionsColumn(node *pg.Node) (found bool) {
@@ -73,19 +77,25 @@ func (x *execution) beginWrite(name lake.Name, privilege catalog.Privilege) (cat
 	if err := x.mayWrite(string(privilege)); err != nil {
 		return catalog.Object{}, err
 	}
-	object, err := x.writable(name, privilege)
-	if err != nil {
-		return object, err
-	}
-	if object.Table != nil {
-		if err := x.tx.BeginWrite(x.ctx); err != nil {
+	// A wait may change what the name stands for.
+	for held := catalog.ID(0); ; {
+		object, err := x.writable(name, privilege)
+		switch {
+		case err != nil || object.ID() == held && object.Table != nil:
+			return object, err
+		case object.ID() == held:
+			return object, x.tx.Freeze(x.ctx)
+		case object.Table != nil:
+			err = x.tx.BeginWrite(x.ctx)
+		case privilege == catalog.Truncate:
+			err = x.tx.LockHeap(x.ctx, object.Relation, catalog.Exclusive, true)
+		default:
+			err = x.tx.LockHeap(x.ctx, object.Relation, catalog.Shared, true)
+		}
+		if held = object.ID(); err != nil {
 			return object, err
 		}
-		if object, err = x.writable(name, privilege); err != nil || object.Table != nil {
-			return object, err
-		}
 	}
-	return object, x.tx.Freeze(x.ctx)
 }
 
 func (x *execution) target(object catalog.Object) translate.Target {
@@ -101,18 +111,21 @@ func (x *execution) target(object catalog.Object) translate.Target {
 		target.Scan = x.scanner(lake.Version{Table: t, At: catalog.Current}, true)
 		target.RowKey = []string{lake.FileColumn, lake.RowColumn}
 	} else {
-		target.Table = object.Relation.EngineName()
+		x.heapTarget(object.Relation, &target)
 	}
 	return target
 }
 
 // defaultOf translates a column's default.
-func (x *execution) defaultOf(c catalog.Column) (string, error) {
+func (x *execution) defaultOf(c catalog.Column) (string, error) { return x.drawingDefault(c, nil) }
+
+// drawingDefault translates a default in which nextval means a given sequence.
+func (x *execution) drawingDefault(c catalog.Column, sequence *catalog.Relation) (string, error) {
 	expr, err := parseExpression(c.Default)
 	if err != nil {
 		return "", err
 	}
-	walk := translate.Walk{Env: x.walk.Env, Describing: x.walk.Describing}
+	walk := translate.Walk{Env: &env{execution: x, draws: sequence}, Describing: x.walk.Describing}
 	sql, err := walk.Assign(expr, pgdata.Column{Name: c.Name, Type: c.Type})
 	if err != nil {
 		return "", withoutPosition(err)
@@ -155,6 +168,9 @@ func (x *execution) modify(node *pg.Node) (*result, error) {
 	if err == nil && m.reads {
 		err = x.tx.Require(catalog.Select, object)
 	}
+	if err == nil && upserts(node) {
+		err = x.tx.Require(catalog.Update, object)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -162,16 +178,23 @@ func (x *execution) modify(node *pg.Node) (*result, error) {
 	if object.Table != nil {
 		return x.modifyLake(node, m, object.Table, target)
 	}
+	r, err := x.modifyHeap(node, m, target)
+	if x.missedConflict(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err) {
+		return nil, concurrentWrite(object.Relation)
+	}
+	return r, x.heapError(object.Relation, err)
+}
+
+func (x *execution) modifyHeap(node *pg.Node, m modification, target translate.Target) (*result, error) {
 	query, err := x.walk.HeapWrite(node, target)
 	if err != nil {
 		return nil, err
 	}
 	if m.returning != nil {
-		r, err := x.answer(m.tag, true, query)
-		return r, heapError(object.Relation, err)
+		return x.answer(m.tag, true, query)
 	}
 	count, err := x.tx.Conn().Exec(x.ctx, query.SQL)
-	return affected(m.tag, count, heapError(object.Relation, err))
+	return affected(m.tag, count, err)
 }
 
 func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, target translate.Target) (*result, error) {
@@ -218,6 +241,9 @@ func (x *execution) truncate(stmt *pg.TruncateStmt) error {
 			_, err = x.tx.Truncate(x.ctx, object.Table)
 		default:
 			_, err = x.tx.Conn().Exec(x.ctx, "DELETE FROM "+object.Relation.EngineName())
+		}
+		if err == nil && stmt.RestartSeqs {
+			err = x.restartSequences(object)
 		}
 		if err != nil {
 			return err

@@ -54,6 +54,12 @@ func (w *walker) positional(call *pg.FuncCall) []value {
 		return w.intervalArguments(call)
 	}
 	nodes := w.arguments(call)
+	if name.system() && slices.Contains([]string{"nextval", "currval", "setval"}, name.Name) && len(nodes) > 0 {
+		// The session looks a sequence up by its name, and has no use for an OID.
+		if cast := nodes[0].GetTypeCast(); cast != nil && nameOf(cast.TypeName.Names).Name == "regclass" {
+			nodes = slices.Concat([]*pg.Node{cast.Arg}, nodes[1:])
+		}
+	}
 	if slices.ContainsFunc(nodes, func(n *pg.Node) bool { return n.GetNamedArgExpr() != nil }) {
 		w.failf(call.Location, pgerr.UndefinedFunction, "function %s with named arguments does not exist", name.dotted())
 	}
@@ -113,7 +119,9 @@ func (w *walker) builtin(site proto.Message, name string, args []value) (value, 
 		w.survey.builtins[site] = e
 	}
 	v.Expr = e
-	if v.SQL = "(" + e.SQL + ")"; e.Literal == nil {
+	if v.SQL = "(" + e.SQL + ")"; e.Volatile {
+		v.traits |= hasVolatile
+	} else if e.Literal == nil {
 		v.traits |= hasSubquery // for all that the walk knows
 	}
 	return v, true

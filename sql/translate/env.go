@@ -55,6 +55,8 @@ type Relation struct {
 	// Count, if set, returns a scalar expression for the number of rows, which is
 	// cheaper than a scan.
 	Count func() (string, error)
+	// Heap says that it is a heap table, on which FOR UPDATE is accepted.
+	Heap bool
 	// View is a view's query. Its names resolve in ViewEnv, and Columns, if set,
 	// renames and limits its columns.
 	View    *pg.SelectStmt

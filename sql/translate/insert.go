@@ -2,7 +2,6 @@ package translate
 
 import (
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -14,7 +13,6 @@ import (
 // columns, and the FROM clause that they read. The value has no SQL for a
 // column that is not given and has no default.
 func (w *walker) inserted(stmt *pg.InsertStmt, target Target) (values []value, from string) {
-	w.refuse(stmt.Override > pg.OverridingKind_OVERRIDING_NOT_SET, nowhere, "OVERRIDING")
 	values = make([]value, len(target.Columns))
 	if source := stmt.SelectStmt.GetSelectStmt(); source != nil {
 		positions := w.insertColumns(stmt, target)
@@ -25,6 +23,11 @@ func (w *walker) inserted(stmt *pg.InsertStmt, target Target) (values []value, f
 			return target.Columns[positions[i]]
 		}
 		q, assigned := w.insertSource(source, columnAt)
+		if stmt.Override <= pg.OverridingKind_OVERRIDING_NOT_SET {
+			for i := range q.outputs {
+				refuseIdentity(columnAt(i), assigned && allDefault(source.ValuesLists, i))
+			}
+		}
 		if len(q.outputs) < len(stmt.Cols) {
 			w.failf(nowhere, pgerr.SyntaxError, "INSERT has more target columns than expressions")
 		}
@@ -39,11 +42,24 @@ func (w *walker) inserted(stmt *pg.InsertStmt, target Target) (values []value, f
 		from = " FROM " + item.render()
 	}
 	for i, c := range target.Columns {
-		if values[i].SQL == "" && c.Default != nil {
+		overridden := c.Identity && stmt.Override == pg.OverridingKind_OVERRIDING_USER_VALUE
+		if values[i].SQL == "" && c.Default != nil || overridden {
 			values[i] = defaultOf(c)
 		}
 	}
 	return values, from
+}
+
+func allDefault(rows []*pg.Node, column int) bool {
+	return !slices.ContainsFunc(rows, func(row *pg.Node) bool { return row.GetList().Items[column].GetSetToDefault() == nil })
+}
+
+func refuseIdentity(c TargetColumn, isDefault bool) {
+	if c.Always && !isDefault {
+		fail(pgerr.New(pgerr.GeneratedAlways, "cannot insert a non-DEFAULT value into column %q", c.Name).
+			WithDetail("Column %q is an identity column defined as GENERATED ALWAYS.", c.Name).
+			WithHint("Use OVERRIDING SYSTEM VALUE to override."))
+	}
 }
 
 // insertColumns returns the positions of the columns that INSERT gives values for.
@@ -84,25 +100,28 @@ func (w *walker) insertSource(stmt *pg.SelectStmt, columnAt func(int) TargetColu
 	return q, true
 }
 
-func (w *walker) heapInsert(stmt *pg.InsertStmt, target Target) Query {
+// insertedRows returns a query for the rows that INSERT adds, with all of the
+// target's columns in order.
+func (w *walker) insertedRows(stmt *pg.InsertStmt, target Target) string {
 	with := w.with(stmt.WithClause)
 	values, from := w.inserted(stmt, target)
-	var names []string
-	var given []value
-	for i, v := range values {
-		if v.SQL != "" {
-			names, given = append(names, duck.Ident(target.Columns[i].Name)), append(given, v)
+	outputs := make([]output, len(values))
+	for i, c := range target.Columns {
+		if outputs[i] = (output{name: c.Name, value: values[i]}); values[i].SQL == "" {
+			outputs[i].value = nullOf(c.Type)
 		}
 	}
-	table, _ := w.target(stmt.Relation, target)
-	sql := with + "INSERT INTO " + table.render()
-	if len(given) == 0 {
-		sql += " DEFAULT VALUES"
-	} else {
-		sql += " (" + strings.Join(names, ", ") + ") (SELECT " + commas(given) + from + ")"
-	}
+	return with + "SELECT " + selectItems(outputs) + from
+}
+
+func (w *walker) heapInsert(stmt *pg.InsertStmt, target Target) Query {
+	rows := w.insertedRows(stmt, target)
+	table, alias := w.target(stmt.Relation, target)
+	names := duck.Join(target.Columns, func(c TargetColumn) string { return duck.Ident(c.Name) })
+	sql := "INSERT INTO " + table.render() + " (" + names + ") (" + rows + ")"
 	if stmt.OnConflictClause != nil {
-		sql += w.onConflict(stmt.OnConflictClause, stmt.Relation, target)
+		w.ctes = nil // they are inside the query for the rows
+		sql = w.upsert(stmt, target, table, alias, rows)
 	}
 	// The engine does not know the table's alias in the RETURNING of an INSERT,
 	// and a subquery's columns could capture the bare names.
@@ -111,33 +130,4 @@ func (w *walker) heapInsert(stmt *pg.InsertStmt, target Target) Query {
 		table.sources[0].columns[i].sql = duck.Ident(c.Name)
 	}
 	return w.returning(sql, stmt.ReturningList, table)
-}
-
-func (w *walker) onConflict(c *pg.OnConflictClause, rel *pg.RangeVar, target Target) string {
-	defer w.ascend(w.descend())
-	sql := " ON CONFLICT"
-	if c.Infer != nil {
-		w.refuse(c.Infer.Conname != "", c.Infer.Location, "ON CONFLICT ON CONSTRAINT")
-		w.refuse(c.Infer.WhereClause != nil, c.Infer.Location, "ON CONFLICT with a partial index")
-		sql += " (" + duck.Join(c.Infer.IndexElems, func(node *pg.Node) string {
-			e := node.GetIndexElem()
-			w.refuse(e.Expr != nil || e.Collation != nil || e.Opclass != nil || e.Ordering > pg.SortByDir_SORTBY_DEFAULT ||
-				e.NullsOrdering > pg.SortByNulls_SORTBY_NULLS_DEFAULT, c.Infer.Location, "ON CONFLICT with anything but column names")
-			w.targetColumn(&pg.ResTarget{Name: e.Name, Location: c.Infer.Location}, rel, target)
-			return duck.Ident(e.Name)
-		}) + ")"
-	}
-	if c.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
-		return sql + " DO NOTHING"
-	}
-	if c.Infer == nil {
-		w.failf(c.Location, pgerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name")
-	}
-	excluded := newSource("excluded", "excluded", target.columns())
-	w.scope = &scope{frame: w.frame, sources: w.beside(w.scope.sources, []*source{excluded})}
-	sql += " DO UPDATE" + setClause(w.assignments(c.TargetList, rel, target), target)
-	if c.WhereClause != nil {
-		sql += " WHERE " + w.boolean(w.rowwise("WHERE", c.WhereClause), "WHERE").SQL
-	}
-	return sql
 }

@@ -39,15 +39,7 @@ func (w *Walk) HeapWrite(stmt *pg.Node, target Target) (Query, error) {
 func (w *Walk) LakeInsert(stmt *pg.InsertStmt, target Target) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		w.refuse(stmt.OnConflictClause != nil, stmt.OnConflictClause.GetLocation(), "ON CONFLICT on a lake table")
-		with := w.with(stmt.WithClause)
-		values, from := w.inserted(stmt, target)
-		outputs := make([]output, len(values))
-		for i, c := range target.Columns {
-			if outputs[i] = (output{name: c.Name, value: values[i]}); values[i].SQL == "" {
-				outputs[i].value = nullOf(c.Type)
-			}
-		}
-		return Query{SQL: with + "SELECT " + selectItems(outputs) + from}
+		return Query{SQL: w.insertedRows(stmt, target)}
 	})
 	return q.SQL, err
 }
@@ -89,6 +81,26 @@ func (w *Walk) Returning(list []*pg.Node, rel *pg.RangeVar, target Target, table
 		outputs := w.returned(list, item)
 		return Query{SQL: "SELECT " + selectItems(outputs) + " FROM " + item.render(), Columns: columnsOf(outputs)}
 	})
+}
+
+// Using translates the new value of a column whose type changes. The old row's
+// columns have their bare names.
+func (w *Walk) Using(node *pg.Node, columns []pgdata.Column, to pgdata.Column) (string, error) {
+	q, err := w.run(func(w *walker) Query {
+		w.bareRow(columns, "transform expression")
+		return Query{SQL: w.assign(w.rowwise("transform expressions", node), to).SQL}
+	})
+	return q.SQL, err
+}
+
+// bareRow puts a row's columns in scope, for a kind of expression that can have no subquery.
+func (w *walker) bareRow(columns []pgdata.Column, kind string) {
+	table := &source{}
+	for _, c := range columns {
+		table.columns = append(table.columns, column{Column: c, sql: duck.Ident(c.Name)})
+	}
+	w.scope = &scope{frame: w.frame, sources: []*source{table}}
+	w.noSubquery = kind
 }
 
 func tableScan(table string) func(filter.Condition) (string, error) {
@@ -205,6 +217,10 @@ func (w *walker) assignments(nodes []*pg.Node, rel *pg.RangeVar, target Target) 
 			}
 			expr = row.Args[multi.Colno-1]
 		}
+		if c := target.Columns[i]; c.Always && expr.GetSetToDefault() == nil {
+			fail(pgerr.New(pgerr.GeneratedAlways, "column %q can only be updated to DEFAULT", c.Name).
+				WithDetail("Column %q is an identity column defined as GENERATED ALWAYS.", c.Name))
+		}
 		values[i] = w.stored("UPDATE", expr, target.Columns[i])
 	}
 	return values
@@ -216,6 +232,9 @@ func setClause(values []value, target Target) string {
 		if v.SQL != "" {
 			parts = append(parts, duck.Ident(target.Columns[i].Name)+" = "+v.SQL)
 		}
+	}
+	if target.Mover != "" {
+		parts = append(parts, duck.Ident(target.Mover)+" = NULL")
 	}
 	return " SET " + strings.Join(parts, ", ")
 }

@@ -13,6 +13,7 @@ import (
 func (s *session) target() translate.Target {
 	return translate.Target{
 		Table: "h", Scan: s.scan("h", "*, rowid AS position"), RowKey: []string{"position"},
+		Keys: []translate.Key{{Columns: []string{"id"}}},
 		Columns: []translate.TargetColumn{
 			{Column: pgdata.Column{Name: "id", Type: pgdata.Int32.Type()}},
 			{

@@ -1,0 +1,102 @@
+package sql
+
+import (
+	"cmp"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// lockDefinitions takes what a statement that changes definitions needs. Its heap
+// tables come before the writer lock, because until then it may wait for their
+// writers. Temporary relations need neither.
+func (x *execution) lockDefinitions(node *pg.Node) error {
+	created := cmp.Or(node.GetCreateStmt().GetRelation(), node.GetCreateSeqStmt().GetSequence())
+	if created != nil {
+		if temporary, err := isTemporary(created); temporary || err != nil {
+			return cmp.Or(err, x.tx.Freeze(x.ctx))
+		}
+	}
+	var temporary, shared bool
+	for _, name := range changedNames(node) {
+		object, err := x.tx.Find(x.ctx, name)
+		if err != nil {
+			return err
+		}
+		r := cmp.Or(x.relation(object.Relation.Parent()), object.Relation)
+		if r != nil && r.Temporary {
+			temporary = true
+			continue
+		}
+		if shared = true; r != nil && r.Heap != nil && x.tx.Require(catalog.Owner, object) == nil {
+			if err := x.tx.LockHeap(x.ctx, r, catalog.Exclusive, true); err != nil {
+				return err
+			}
+		}
+	}
+	if temporary && !shared {
+		return x.tx.Freeze(x.ctx)
+	}
+	return x.tx.Lock(x.ctx)
+}
+
+// changedNames returns the relations that a statement alters or drops.
+func changedNames(node *pg.Node) (names []lake.Name) {
+	for _, cmd := range node.GetAlterTableStmt().GetCmds() {
+		if cmd.GetAlterTableCmd().Subtype == pg.AlterTableType_AT_ChangeOwner {
+			return nil // that is a change of grants
+		}
+	}
+	altered := cmp.Or(node.GetAlterTableStmt().GetRelation(), node.GetRenameStmt().GetRelation(),
+		node.GetIndexStmt().GetRelation(), node.GetAlterSeqStmt().GetSequence())
+	if altered != nil {
+		return []lake.Name{tableName(altered)}
+	}
+	for _, object := range node.GetDropStmt().GetObjects() {
+		if parts := object.GetList(); parts != nil {
+			names = append(names, nameOf(parts.Items))
+		}
+	}
+	return names
+}
+
+// PostgreSQL's lock modes, from the weakest, where they matter here.
+const (
+	rowExclusiveLock    = 3
+	accessExclusiveLock = 8
+)
+
+// lockTables runs LOCK TABLE. A mode that keeps some writers out keeps them all out.
+func (x *execution) lockTables(stmt *pg.LockStmt) error {
+	if x.lone {
+		return pgerr.New(pgerr.NoActiveTransaction, "LOCK TABLE can only be used in transaction blocks")
+	}
+	x.wrote = true // so that going back to a later savepoint keeps the locks
+	for _, node := range stmt.Relations {
+		if err := x.lockTable(tableName(node.GetRangeVar()), stmt); err != nil {
+			return err
+		}
+	}
+	if stmt.Mode == accessExclusiveLock {
+		x.session.notify(pgerr.Notice("the lock keeps writers out, but not readers"))
+	}
+	return nil
+}
+
+func (x *execution) lockTable(name lake.Name, stmt *pg.LockStmt) error {
+	object, err := x.writable(name, catalog.Update)
+	switch {
+	case err != nil:
+		return err
+	case object.Table == nil && stmt.Mode <= rowExclusiveLock:
+		return x.tx.LockHeap(x.ctx, object.Relation, catalog.Shared, !stmt.Nowait)
+	case object.Table == nil:
+		return x.tx.LockHeap(x.ctx, object.Relation, catalog.Exclusive, !stmt.Nowait)
+	case stmt.Mode <= rowExclusiveLock || stmt.Nowait:
+		return pgerr.Unsupported("locking a lake table with NOWAIT, or in a mode that admits other writers,")
+	}
+	return x.tx.Lock(x.ctx)
+}

@@ -1,0 +1,115 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Key is a primary key, unique constraint or unique index of a heap table.
+type Key struct {
+	Constraint string // empty for a bare index
+	Columns    []string
+}
+
+// upsert writes INSERT … ON CONFLICT, for a query that has all of the target's
+// columns. The engine's own clause will not do: it takes two NULL keys for equal,
+// and silently keeps one of two rows that would update the same row.
+func (w *walker) upsert(stmt *pg.InsertStmt, target Target, table fromItem, alias, rows string) string {
+	defer w.ascend(w.descend())
+	c := stmt.OnConflictClause
+	keys := w.arbiters(c, stmt.Relation, target)
+	names := duck.Join(target.Columns, func(c TargetColumn) string { return duck.Ident(c.Name) })
+	proposed, place := w.generate("proposed"), w.generate("place")
+	rows = fmt.Sprintf("SELECT *, row_number() OVER () AS %s FROM (%s) AS %s(%s)", place, rows, proposed, names)
+	from := func(rows string) string { return "SELECT * FROM (" + rows + ") AS " + proposed }
+	if c.Action == pg.OnConflictAction_ONCONFLICT_NOTHING {
+		for _, key := range keys {
+			rows = from(rows) + " WHERE NOT EXISTS (SELECT 1 FROM " + table.render() + " WHERE " + key.equal(alias, proposed) + ")"
+		}
+		for range keys {
+			rows = w.withoutRepeats(rows, keys, place)
+		}
+		return fmt.Sprintf("INSERT INTO %s (%s) (SELECT %[2]s FROM (%s) ORDER BY %s)", table.render(), names, rows, place)
+	}
+	key := keys[0]
+	twice := duck.Raise(pgerr.CardinalityViolation, duck.Quote("ON CONFLICT DO UPDATE command cannot affect row a second time"))
+	rows = from(rows) + fmt.Sprintf(" QUALIFY CASE WHEN %s OR count(*) OVER (PARTITION BY %s) = 1 THEN true ELSE %s END ORDER BY %s",
+		key.hasNull(), key.list(), twice, place)
+	w.scope = &scope{frame: w.frame, sources: w.beside(w.scope.sources, []*source{newSource("excluded", proposed, target.columns())})}
+	set, when := setClause(w.assignments(c.TargetList, stmt.Relation, target), target), ""
+	if c.WhereClause != nil {
+		when = " AND " + w.boolean(w.rowwise("WHERE", c.WhereClause), "WHERE").SQL
+	}
+	values := duck.Join(target.Columns, func(c TargetColumn) string { return proposed + "." + duck.Ident(c.Name) })
+	return fmt.Sprintf("MERGE INTO %s USING (%s) AS %s ON %s WHEN MATCHED%s THEN UPDATE%s WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
+		table.render(), rows, proposed, key.equal(alias, proposed), when, set, names, values)
+}
+
+// withoutRepeats leaves out the rows that share a key with one that is sure to be
+// inserted, being the first with each of its keys. For one key that settles it.
+// With several, a row that is left out can free another, so it is repeated; what
+// is unsettled even then violates its key, and no row is lost in silence.
+func (w *walker) withoutRepeats(rows string, keys []Key, place string) string {
+	sure := w.generate("sure")
+	var first, free []string
+	for _, key := range keys {
+		first = append(first, fmt.Sprintf("(%s OR row_number() OVER (PARTITION BY %s ORDER BY %s) = 1)", key.hasNull(), key.list(), place))
+		free = append(free, fmt.Sprintf("(%s OR NOT bool_or(%s) OVER (PARTITION BY %s))", key.hasNull(), sure, key.list()))
+	}
+	return fmt.Sprintf("SELECT * FROM (SELECT *, %s AS %s FROM (%s)) QUALIFY %[2]s OR %[4]s",
+		strings.Join(first, " AND "), sure, rows, strings.Join(free, " AND "))
+}
+
+// arbiters returns the keys on which ON CONFLICT acts.
+func (w *walker) arbiters(c *pg.OnConflictClause, rel *pg.RangeVar, target Target) []Key {
+	if c.Infer == nil {
+		if c.Action != pg.OnConflictAction_ONCONFLICT_NOTHING {
+			w.failf(c.Location, pgerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name")
+		}
+		return target.Keys
+	}
+	w.refuse(c.Infer.WhereClause != nil, c.Infer.Location, "ON CONFLICT with a partial index")
+	var columns []string
+	for _, node := range c.Infer.IndexElems {
+		e := node.GetIndexElem()
+		w.refuse(e.Expr != nil || e.Collation != nil || e.Opclass != nil || e.Ordering > pg.SortByDir_SORTBY_DEFAULT ||
+			e.NullsOrdering > pg.SortByNulls_SORTBY_NULLS_DEFAULT, c.Infer.Location, "ON CONFLICT with anything but column names")
+		w.targetColumn(&pg.ResTarget{Name: e.Name, Location: c.Infer.Location}, rel, target)
+		columns = append(columns, e.Name)
+	}
+	slices.Sort(columns)
+	for _, key := range target.Keys {
+		if c.Infer.Conname != "" && key.Constraint == c.Infer.Conname || slices.Equal(columns, slices.Sorted(slices.Values(key.Columns))) {
+			return []Key{key}
+		}
+	}
+	if c.Infer.Conname != "" {
+		w.failf(nowhere, pgerr.UndefinedObject, "constraint %q for table %q does not exist", c.Infer.Conname, rel.Relname)
+	}
+	w.failf(nowhere, pgerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification")
+	return nil
+}
+
+func (k Key) list() string { return duck.Join(k.Columns, duck.Ident) }
+
+func (k Key) hasNull() string {
+	return k.each(" OR ", func(column string) string { return column + " IS NULL" })
+}
+
+func (k Key) equal(a, b string) string {
+	return k.each(" AND ", func(column string) string { return a + "." + column + " = " + b + "." + column })
+}
+
+func (k Key) each(separator string, condition func(column string) string) string {
+	parts := make([]string, len(k.Columns))
+	for i, name := range k.Columns {
+		parts[i] = condition(duck.Ident(name))
+	}
+	return strings.Join(parts, separator)
+}
