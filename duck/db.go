@@ -59,20 +59,23 @@ func Open(config Config) (*DB, error) {
 	if bindings.OpenExt(config.Path, &db.handle, options, &message) == bindings.StateError {
 		return nil, errors.New(message)
 	}
-	if err := db.defaultToUTC(); err != nil {
+	if err := db.setUp(); err != nil {
 		db.Close()
 		return nil, err
 	}
 	return db, nil
 }
 
-// defaultToUTC keeps the host's zone and calendar out of every result.
-func (db *DB) defaultToUTC() error {
+// setUp adds the functions written in Go, and keeps the host's zone and calendar out of every result.
+func (db *DB) setUp() error {
 	conn, err := db.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	if err := conn.registerScalar(); err != nil {
+		return err
+	}
 	return conn.Do("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
 }
 

@@ -32,7 +32,6 @@ var errorCodes = [...]struct {
 	{"Binder", "Referenced table", pgerr.UndefinedTable},
 	{"Binder", "Referenced column", pgerr.UndefinedColumn},
 	{"Binder", "does not have a column", pgerr.UndefinedColumn},
-	{"Binder", "No function matches", pgerr.UndefinedFunction},
 	{"Binder", "Cannot compare", pgerr.UndefinedFunction},
 	{"Binder", "Could not choose", pgerr.AmbiguousFunction},
 	{"Binder", "Cannot mix", pgerr.DatatypeMismatch},
@@ -46,10 +45,8 @@ var errorCodes = [...]struct {
 	{"Constraint", "foreign key", pgerr.ForeignKeyViolation},
 	{"Constraint", "uplicate", pgerr.UniqueViolation},
 	{"Constraint", "", pgerr.IntegrityViolation},
-	{"Conversion", "Unimplemented type for cast", pgerr.CannotCoerce},
 	{"Conversion", "field value out of range", pgerr.DatetimeOverflow},
 	{"Conversion", "field format", pgerr.InvalidDatetimeFormat},
-	{"Conversion", "to INTERVAL", pgerr.InvalidDatetimeFormat},
 	{"Conversion", "out of range", pgerr.NumericOutOfRange},
 	{"Conversion", "Could not cast value", pgerr.NumericOutOfRange},
 	{"Conversion", "", pgerr.InvalidTextRepresentation},
@@ -65,6 +62,9 @@ var errorCodes = [...]struct {
 	{"Out of Range", "", pgerr.NumericOutOfRange},
 	// PostgreSQL's grammar has accepted whatever DuckDB's is given.
 	{"Parser", "", pgerr.FeatureNotSupported},
+	{"Sequence", "not yet defined", pgerr.NotInPrerequisiteState},
+	{"Sequence", "out of bounds", pgerr.NumericOutOfRange},
+	{"Sequence", "", pgerr.SequenceLimitExceeded},
 	{"Syntax", "", pgerr.SyntaxError},
 	{"TransactionContext", "onflict", pgerr.SerializationFailure},
 	{"TransactionContext", "another transaction", pgerr.SerializationFailure},
@@ -104,8 +104,9 @@ func classify(class, text string) *pgerr.Error {
 			return pgerr.New(pgerr.Code(code), "%s", message)
 		}
 	}
-	if strings.HasPrefix(text, "Division by zero") {
-		return pgerr.New(pgerr.DivisionByZero, "division by zero")
+	text = internals.ReplaceAllString(text, "")
+	if err, ok := reworded(text); ok {
+		return err
 	}
 	for _, e := range errorCodes {
 		if (e.class == "" || e.class == class) && strings.Contains(text, e.phrase) {

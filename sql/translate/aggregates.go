@@ -12,6 +12,11 @@ import (
 // shortestText wraps a float that is to become a numeric.
 const shortestText = "CAST($1 AS VARCHAR)"
 
+// exactNumber widens an integer or a decimal to the scale that its average is to have.
+var exactNumber = parameter{pgdata.Numeric(), func(t pgdata.Type) bool {
+	return t.Kind.Integer() || t.Kind == pgdata.Decimal && t.Scale <= pgdata.NumericScale
+}, converted}
+
 var wideInteger = parameter{typ: pgdata.DecimalOf(pgdata.MaxPrecision, 0)}
 
 func statistic(engine string) []form {
@@ -23,6 +28,20 @@ func statistic(engine string) []form {
 
 func regression(engine string) []form { return one(is(float8, engine, float8, float8)) }
 
+// sumIntervals adds up a list, as the engine has no sum of intervals.
+func sumIntervals(_ *walker, all []value) value {
+	return derive(expand(`list_reduce(nullif(list_filter($1, lambda "item#": "item#" IS NOT NULL), []), lambda "sum#", "item#": "sum#" + "item#")`,
+		all...), interval.typ, all...)
+}
+
+// extremeType is that of min and max, which PostgreSQL has for text but not for varchar.
+func extremeType(args []value) pgdata.Type {
+	if t := args[0].Type; t.Declared != pgdata.OIDVarchar {
+		return t
+	}
+	return text.typ
+}
+
 func widest(args []value) pgdata.Type {
 	return pgdata.DecimalOf(pgdata.MaxPrecision, args[0].Type.Scale)
 }
@@ -32,11 +51,14 @@ var aggregates = map[string][]form{
 	"count": {is(bigint, "count"), is(bigint, "count", anything)},
 	"sum": {
 		is(bigint, "sum", integer), is(wideInteger, "sum", anyInteger), gives(widest, "sum", decimal),
-		is(float4, "sum", float4), is(float8, "sum", float8), is(interval, "sum", interval),
+		is(float4, "sum", float4), is(float8, "sum", float8), {params: []parameter{interval}, sql: "array_agg", write: sumIntervals},
 	},
-	"avg":       append(statistic("avg"), is(interval, "avg", interval)),
-	"min":       one(gives(firstType, "min", anything)),
-	"max":       one(gives(firstType, "max", anything)),
+	"avg": {
+		gives(firstType, "decimal_average", exactNumber), gives(firstType, "decimal_average", decimal),
+		is(float8, "avg", float8), is(interval, "avg", interval),
+	},
+	"min":       one(gives(extremeType, "min", anything)),
+	"max":       one(gives(extremeType, "max", anything)),
 	"any_value": one(gives(firstType, "any_value", anything)),
 	"bool_and":  one(is(boolean, "bool_and", boolean)),
 	"every":     one(is(boolean, "bool_and", boolean)),
@@ -45,12 +67,12 @@ var aggregates = map[string][]form{
 	"bit_or":    one(gives(firstType, "bit_or", anyInteger)),
 	"bit_xor":   one(gives(firstType, "bit_xor", anyInteger)),
 	"array_agg": one(gives(listOfFirst, "array_agg", anything)),
-	"json_agg":  one(is(jsonType, "array_agg", anything)),
-	"jsonb_agg": one(is(jsonType, "array_agg", anything)),
+	"json_agg":  gathering(jsonType, anything),
+	"jsonb_agg": gathering(jsonbType, anything),
 
 	"string_agg":       one(is(text, "string_agg", text, text)),
-	"json_object_agg":  one(is(jsonType, "json_group_object", asString, anything)),
-	"jsonb_object_agg": one(is(jsonType, "json_group_object", asString, anything)),
+	"json_object_agg":  gathering(jsonType, anything, anything),
+	"jsonb_object_agg": gathering(jsonbType, anything, anything),
 
 	"stddev": statistic("stddev_samp"), "stddev_samp": statistic("stddev_samp"), "stddev_pop": statistic("stddev_pop"),
 	"variance": statistic("var_samp"), "var_samp": statistic("var_samp"), "var_pop": statistic("var_pop"),
@@ -110,12 +132,19 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	}
 	f := w.form(call, forms, args)
 	w.pass(f, args)
+	if f.write != nil && len(args) > 1 {
+		args = []value{pairOf(args)}
+	}
 	var sql string
 	switch {
 	case call.AggWithinGroup:
 		keys[0].value = args[0]
 		sql = f.sql + "(" + commas(args[1:]) + ") WITHIN GROUP (" + strings.TrimSpace(orderBy(keys)) + ")"
 	case call.AggDistinct:
+		// PostgreSQL finds distinct values by sorting, and queries rely on that order.
+		if len(keys) == 0 && len(args) > 0 && call.Over == nil && (f.sql == "array_agg" || f.sql == "string_agg") {
+			keys = []sortKey{{value: args[0]}}
+		}
 		sql = f.sql + "(DISTINCT " + commas(args) + orderBy(keys) + ")"
 	default:
 		sql = f.sql + "(" + commas(args) + orderBy(keys) + ")"
@@ -128,6 +157,11 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	} else {
 		w.traits |= hasWindow
 		sql += " OVER " + w.over(call.Over)
+	}
+	if f.write != nil {
+		gathered := derive(sql, listOfFirst(args), args...)
+		gathered.traits |= w.traits
+		return f.write(w, []value{gathered})
 	}
 	if f.wrap != "" {
 		sql = fill(f.wrap, []value{derive(sql, pgdata.Type{})})

@@ -25,10 +25,14 @@ func (w *walker) adopt(v value, t pgdata.Type) value {
 	if !v.untyped || t.Kind == pgdata.Null {
 		return v
 	}
-	t = unbounded(t)
+	if t = unbounded(t); t.Declared == pgdata.OIDBpchar && v.Literal != nil {
+		v.Literal = new(strings.TrimRight(*v.Literal, " ")) // char(n) is held without its padding
+	}
 	switch {
 	case v.param > 0 && w.Describing:
-		w.infer(v.param, t)
+		if w.infer(v.param, t); t.Kind == pgdata.List {
+			v.SQL = "[]" // the engine cannot describe a lambda over a parameter, even one that is cast
+		}
 		return derive(duck.Cast(v.SQL, t), t)
 	case v.Literal == nil:
 		return nullOf(t)
@@ -95,6 +99,11 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 	}
 	from := v.Type
 	switch {
+	case isJSONB(t) && !isJSONB(from):
+		if from.Nested() {
+			v = w.jsonText(v)
+		}
+		return derive(duck.Cast(canonical(v.SQL), t), t, v)
 	case from.Equal(t):
 		v.Type = t
 		return v
@@ -103,6 +112,14 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 	case from.Kind.Float() && t.Kind == pgdata.Decimal:
 		// The shortest text of a float has none of the noise of its binary fraction.
 		return derive(duck.Cast(duck.Cast(v.SQL, pgdata.Text.Type()), t), t, v)
+	case from.Kind == pgdata.Text && t.Kind.Integer():
+		// The engine would round a fraction, and read hexadecimal.
+		raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type `+label(t)+`: "' || $1 || '"'`)
+		return derive(duck.Cast(expand(`CASE WHEN NOT regexp_full_match($1, '\s*[+-]?\d+\s*') THEN `+raise+` ELSE CAST($1 AS HUGEINT) END`, v), t), t, v)
+	case from.Kind == pgdata.Text && t.Kind == pgdata.Interval:
+		return derive(duck.Cast(expand("replace($1, '+', '')", v), t), t, v)
+	case from.Kind == pgdata.TimestampTZ && t.Kind == pgdata.Time:
+		return w.convert(w.convert(v, timestamp.typ), t)
 	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob:
 		return derive(expand(`CASE WHEN starts_with($1, '\x') THEN unhex(substr($1, 3)) ELSE encode($1) END`, v), t, v)
 	case from.Kind == pgdata.Text && t.Kind == pgdata.List:
@@ -138,11 +155,14 @@ func (w *walker) asText(v value) string {
 	case t.Kind == pgdata.Text:
 		return v.SQL
 	case t.Kind.Float():
-		return expand(`replace(replace(regexp_replace($1, '\.0$', ''), 'inf', 'Infinity'), 'nan', 'NaN')`, text)
-	case t.Equal(pgdata.Numeric()):
+		return expand(floatText(t.Kind), text)
+	case t.Kind == pgdata.Decimal && t.Precision == t.Scale:
+		return expand(`replace($1, '.', '0.')`, text)
+	case t.Precision == pgdata.MaxPrecision && t.Scale >= pgdata.NumericScale:
 		return expand(`rtrim(rtrim($1, '0'), '.')`, text)
 	case t.Kind == pgdata.Interval:
-		return expand(`replace($1, 'month', 'mon')`, text)
+		return expand(`regexp_replace(regexp_replace(replace($1, 'month', 'mon'), '(-1 (?:year|mon|day))\b', '\1s', 'g'), `+
+			`'(-\d+ [a-z]+) (\d)', '\1 +\2', 'g')`, text)
 	case t.Kind == pgdata.Blob:
 		return expand(`('\x' || lower(hex($1)))`, v)
 	case t.IsArray():
@@ -154,6 +174,17 @@ func (w *walker) asText(v value) string {
 		return expand("CAST(to_json($1) AS VARCHAR)", v)
 	}
 	return text.SQL
+}
+
+// floatText is a template that rewrites the engine's text of a float, which goes over to an exponent later.
+func floatText(k pgdata.Kind) string {
+	digits := "15"
+	if k == pgdata.Float32 {
+		digits = "6"
+	}
+	return `CASE WHEN strpos(ltrim($1, '-'), '.') - 1 > ` + digits +
+		` THEN rtrim(rtrim(regexp_replace(replace($1, '.', ''), '\d', '\0.'), '0'), '.') || printf('e+%02d', strpos(ltrim($1, '-'), '.') - 2)` +
+		` ELSE replace(replace(regexp_replace($1, '\.0$', ''), 'inf', 'Infinity'), 'nan', 'NaN') END`
 }
 
 // output is a value's text as a client would get it, which for a boolean is

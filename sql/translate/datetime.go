@@ -84,7 +84,9 @@ func (w *walker) timeField(args []value) (sql string, scale uint8) {
 	case "millisecond", "milliseconds", "msec", "msecs", "ms":
 		return expand("(date_part('microseconds', $1) * 0.001)", args[1]), 3
 	case "epoch", "julian":
-		scale = 6
+		if args[1].Type.Kind != pgdata.Date {
+			scale = 6
+		}
 	}
 	return "date_part(" + duck.Quote(field) + ", " + args[1].SQL + ")", scale
 }
@@ -94,6 +96,21 @@ func extract(w *walker, args []value) value {
 	sql, scale := w.timeField(args)
 	t := pgdata.DecimalOf(wholeDigits+scale, scale)
 	return derive(duck.Cast(sql, t), t, args...)
+}
+
+// truncating is a template for date_trunc. The engine begins centuries and millennia a year early.
+func truncating(moment string) string {
+	return "CASE WHEN lower($1) IN ('century', 'centuries', 'millennium', 'millennia') THEN date_trunc($1, " + moment +
+		" - INTERVAL 1 YEAR) + INTERVAL 1 YEAR ELSE date_trunc($1, " + moment + ") END"
+}
+
+// truncate writes date_trunc, plainly for a constant unit that needs no correction.
+func truncate(_ *walker, args []value) value {
+	template, t := truncating("$2"), args[1].Type
+	if unit := args[0].Literal; unit != nil && !strings.HasPrefix(strings.ToLower(*unit), "cent") && !strings.HasPrefix(strings.ToLower(*unit), "millen") {
+		template = "date_trunc($*)"
+	}
+	return derive(duck.Cast(expand(template, args...), t), t, args...)
 }
 
 func datePart(w *walker, args []value) value {

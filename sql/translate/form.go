@@ -17,7 +17,8 @@ type form struct {
 	// the type that the engine's result has.
 	fixed  pgdata.Type
 	result func(args []value) pgdata.Type
-	// write replaces all of those, for a call that no template can express.
+	// write replaces all of those, for a call that no template can express. An
+	// aggregate's is given the list of its arguments that sql gathered.
 	write func(w *walker, args []value) value
 }
 
@@ -35,6 +36,8 @@ const (
 	unchanged
 	asElement // to the type that all of a form's elements and arrays have in common
 	asArray
+	asOutput  // to the text that a client would get
+	asPattern // to a regular expression in the engine's syntax
 )
 
 func exactly(k pgdata.Kind) parameter {
@@ -76,6 +79,8 @@ var (
 	jsonType  = parameter{pgdata.JSON.Type(), func(t pgdata.Type) bool { return t.Builtin().Kind == pgdata.JSON && !t.IsArray() }, converted}
 	textArray = parameter{pgdata.ListOf(text.typ), func(t pgdata.Type) bool { return elementType(t).Kind == pgdata.Text }, converted}
 	asString  = parameter{text.typ, always, converted}
+	printed   = parameter{text.typ, always, asOutput}
+	pattern   = parameter{text.typ, text.accepts, asPattern}
 	notArray  = parameter{text.typ, func(t pgdata.Type) bool { return t.Kind != pgdata.List }, converted}
 
 	decimal    = parameter{pgdata.Numeric(), func(t pgdata.Type) bool { return t.Kind == pgdata.Decimal }, unchanged}
@@ -188,7 +193,12 @@ func (w *walker) pass(f form, args []value) {
 		case asArray:
 			p.typ = listOf(elem)
 		}
-		if a = w.adopt(a, p.typ); a.known() && p.passing != unchanged && (sure || p.passing == converted) {
+		switch a = w.adopt(a, p.typ); {
+		case p.passing == asOutput:
+			a = w.output(a)
+		case p.passing == asPattern:
+			a = w.regexp(a)
+		case a.known() && p.passing != unchanged && (sure || p.passing == converted):
 			a = w.convert(a, p.typ)
 		}
 		args[i] = a

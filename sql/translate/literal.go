@@ -11,6 +11,7 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 // Literal turns a value in PostgreSQL's text form into a constant of a type.
@@ -47,17 +48,17 @@ func literal(text string, t pgdata.Type) string {
 	case t.Kind == pgdata.Blob:
 		return "unhex('" + hex.EncodeToString(must(pgdata.ParseBytea(text))) + "')"
 	case t.Kind == pgdata.Interval:
-		trimmed = fromISODuration(trimmed)
+		trimmed = strings.ReplaceAll(fromISODuration(trimmed), "+", "")
 	case familyOf(t) == instants:
-		if date, ok := strings.CutSuffix(trimmed, " BC"); ok {
-			day, clock, _ := strings.Cut(date, " ")
-			trimmed = strings.TrimSpace(day + " (BC) " + clock)
-		}
+		trimmed = isoInstant(trimmed)
 	case t.IsArray() || t.Kind == pgdata.List && strings.HasPrefix(trimmed, "{"):
 		return itemLiteral(pgdata.Item{Array: append(pgdata.Array{}, must(pgdata.ParseArray(text))...)}, t)
 	case t.Kind == pgdata.JSON || t.Nested():
 		if !json.Valid([]byte(text)) {
 			fail(invalidInput(text, t))
+		}
+		if isJSONB(t) {
+			text = must(pgfunc.Canonical(text))
 		}
 		return duck.Cast(duck.Cast(duck.Quote(text), pgdata.JSON.Type()), t)
 	}

@@ -1,11 +1,13 @@
 package translate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 // jsonKey and jsonPath are JSON pointers, in which no key of a user's has a meaning of its own.
@@ -28,20 +30,19 @@ var operators = map[string][]form{
 		is(date, "($1 - $2)", date, integer), is(integer, "($1 - $2)", date, date),
 		is(interval, "($1 - $2)", interval, interval),
 		is(timestamp, "($1 - $2)", timestamp, interval), is(timestamptz, "($1 - $2)", timestamptz, interval),
-		is(interval, "($1 - $2)", timestamp, timestamp), is(interval, "($1 - $2)", timestamptz, timestamptz),
+		is(interval, "($1 - $2)", timestamp, timestamp), is(interval, "(timezone('UTC', $1) - timezone('UTC', $2))", timestamptz, timestamptz),
 		is(clock, "($1 - $2)", clock, interval),
 		is(interval, "((DATE '2000-01-01' + $1) - (DATE '2000-01-01' + $2))", clock, clock),
 	},
-	"*":  {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
-	"/":  {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
-	"^":  {is(float8, "pow($*)", float8, float8)},
-	"&":  {is(integer, "($1 & $2)", integer, integer), is(bigint, "($1 & $2)", bigint, bigint)},
-	"|":  {is(integer, "($1 | $2)", integer, integer), is(bigint, "($1 | $2)", bigint, bigint)},
-	"#":  {is(integer, "xor($*)", integer, integer), is(bigint, "xor($*)", bigint, bigint)},
+	"*": {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
+	"/": {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
+	"^": power,
+	"&": bitwise("($1 & $2)"), "|": bitwise("($1 | $2)"), "#": bitwise("xor($*)"),
 	"<<": {is(integer, "($1 << $2)", integer, integer), is(bigint, "($1 << $2)", bigint, bigint)},
 	">>": {is(integer, "($1 >> $2)", integer, integer), is(bigint, "($1 >> $2)", bigint, bigint)},
 	"||": {
 		is(text, "($1 || $2)", text, text), is(bytea, "($1 || $2)", bytea, bytea),
+		is(jsonbType, ofDocuments(pgfunc.JSONBConcat, "$1", "$2"), jsonbType, jsonbType),
 		is(text, "($1 || $2)", text, notArray), is(text, "($1 || $2)", notArray, text),
 		gives(firstType, "CASE WHEN $1 IS NULL THEN $2 ELSE list_concat($1, $2) END", anyArray, anyArray),
 		gives(firstType, "list_append($*)", anyArray, anyElement),
@@ -51,29 +52,43 @@ var operators = map[string][]form{
 	"!~~":  {is(boolean, `($1 NOT LIKE $2 ESCAPE '\')`, text, text)},
 	"~~*":  {is(boolean, `($1 ILIKE $2 ESCAPE '\')`, text, text)},
 	"!~~*": {is(boolean, `($1 NOT ILIKE $2 ESCAPE '\')`, text, text)},
-	"~":    {is(boolean, "regexp_matches($1, $2, 's')", text, text)},
-	"!~":   {is(boolean, "(NOT regexp_matches($1, $2, 's'))", text, text)},
-	"~*":   {is(boolean, "regexp_matches($1, $2, 'si')", text, text)},
-	"!~*":  {is(boolean, "(NOT regexp_matches($1, $2, 'si'))", text, text)},
+	"~":    {is(boolean, "regexp_matches($1, $2, 's')", text, pattern)},
+	"!~":   {is(boolean, "(NOT regexp_matches($1, $2, 's'))", text, pattern)},
+	"~*":   {is(boolean, "regexp_matches($1, $2, 'si')", text, pattern)},
+	"!~*":  {is(boolean, "(NOT regexp_matches($1, $2, 'si'))", text, pattern)},
 	"^@":   {is(boolean, "starts_with($*)", text, text)},
-	"@>":   {is(boolean, "(list_has_all($1, $2) AND list_count($2) = len($2))", anyArray, anyArray)},
-	"<@":   {is(boolean, "(list_has_all($2, $1) AND list_count($1) = len($1))", anyArray, anyArray)},
+	"@>":   {is(boolean, "(list_has_all($1, $2) AND list_count($2) = len($2))", anyArray, anyArray), is(boolean, containment("$1", "$2"), jsonbType, jsonbType)},
+	"<@":   {is(boolean, "(list_has_all($2, $1) AND list_count($1) = len($1))", anyArray, anyArray), is(boolean, containment("$2", "$1"), jsonbType, jsonbType)},
 	"&&":   {is(boolean, "list_has_any($*)", anyArray, anyArray)},
-	"->":   {is(jsonType, "json_extract($1, "+jsonKey+")", jsonType, text), is(jsonType, "json_extract($*)", jsonType, bigint)},
-	"->>":  {is(text, "json_extract_string($1, "+jsonKey+")", jsonType, text), is(text, "json_extract_string($*)", jsonType, bigint)},
-	"#>":   {is(jsonType, "json_extract($1, "+jsonPath+")", jsonType, textArray)},
-	"#>>":  {is(text, "json_extract_string($1, "+jsonPath+")", jsonType, textArray)},
-	"?": {is(boolean, "CASE json_type($1) WHEN 'ARRAY' THEN list_contains(json_extract($1, '$[*]'), to_json($2)) "+
-		"ELSE list_contains(json_keys($1), $2) END", jsonType, text)},
+	"->":   slices.Concat(extracting(jsonKey, text), extracting("$2", bigint)),
+	"#>":   extracting(jsonPath, textArray),
+	"->>":  slices.Concat(extractingText(jsonKey, text), extractingText("$2", bigint)),
+	"#>>":  extractingText(jsonPath, textArray),
+	"?":    {is(boolean, "list_contains("+jsonNames+", $2)", jsonType, text)},
+	"?|":   {is(boolean, "list_has_any("+jsonNames+", $2)", jsonType, textArray)},
+	"?&":   {is(boolean, "list_has_all("+jsonNames+", $2)", jsonType, textArray)},
 }
+
+func bitwise(sql string) []form {
+	smallint := integerUpTo(pgdata.Int16)
+	return []form{is(smallint, sql, smallint, smallint), is(integer, sql, integer, integer), is(bigint, sql, bigint, bigint)}
+}
+
+func containment(whole, part string) string {
+	return duck.Cast(ofDocuments(pgfunc.JSONBContains, whole, part), boolean.typ)
+}
+
+// jsonNames is a template for the keys of an object, or the strings in an array.
+const jsonNames = "CASE json_type($1) WHEN 'ARRAY' THEN from_json(to_json(list_filter(json_extract($1, '$[*]'), " +
+	`lambda "item#": json_type("item#") = 'VARCHAR')), '["VARCHAR"]') ELSE json_keys($1) END`
 
 // prefixes has the operators that take one operand.
 var prefixes = map[string][]form{
 	"-":   {gives(firstType, "(- $1)", anyNumber), is(interval, "(- $1)", interval)},
 	"+":   {gives(firstType, "$1", anyNumber)},
 	"@":   {gives(firstType, "abs($1)", anyNumber)},
-	"~":   {is(integer, "(~ $1)", integer), is(bigint, "(~ $1)", bigint)},
-	"|/":  {is(float8, "sqrt($1)", float8)},
+	"~":   {gives(firstType, "(~ $1)", anyInteger)},
+	"|/":  squareRoot,
 	"||/": {is(float8, "cbrt($1)", float8)},
 }
 
@@ -148,9 +163,7 @@ const maxShortPrecision = 18
 
 func (w *walker) decimalArithmetic(operator string, l, r value) value {
 	if operator == "/" {
-		double := pgdata.Float64.Type()
-		quotient := derive(infix("/", w.convert(l, double), w.convert(r, double)), double, l, r)
-		return w.convert(quotient, pgdata.Numeric())
+		return w.quotient(l, r, max(l.Type.Scale, pgdata.NumericScale))
 	}
 	a, b := decimalFor(l), decimalFor(r)
 	t := roomFor(max(wholeDigits(a), wholeDigits(b))+1, int(max(a.Scale, b.Scale)))

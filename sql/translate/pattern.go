@@ -2,7 +2,6 @@ package translate
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -10,6 +9,7 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 func (w *walker) likeExpr(operator string, e *pg.A_Expr) value {
@@ -92,42 +92,36 @@ func similarToRegexp(w *walker, args []value) value {
 	return derive(duck.Quote("^(?:"+re.String()+")$"), pgdata.Text.Type())
 }
 
-// groupsOf returns the number of capturing groups in a constant regular
-// expression. Go and the engine share RE2's syntax.
-func (w *walker) groupsOf(pattern value) int {
-	source, _ := w.constantText(pattern, "a regular expression")
-	re, err := regexp.Compile(source)
-	if err != nil {
+// regexp rewrites a constant regular expression in RE2's syntax, which Go and
+// the engine share, and checks it.
+func (w *walker) regexp(v value) value {
+	if v.Literal == nil {
+		return v
+	}
+	source := strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\m`, `\b`, `\M`, `\b`, `\Y`, `\B`, `\Z`, `\z`, `\b`, `\x08`).Replace(*v.Literal)
+	if _, err := regexp.Compile(source); err != nil {
+		w.refuse(beyondRE2.MatchString(source), nowhere, "a back reference or look-around in a regular expression")
 		fail(pgerr.New(pgerr.InvalidRegularExpression, "invalid regular expression: %w", err))
 	}
-	return re.NumSubexp()
+	return w.constant(source, text.typ)
 }
 
-// regexpSubstring gives the first group of the first match, or all of it if there is no group.
-func regexpSubstring(w *walker, args []value) value {
-	group := "0"
-	if w.groupsOf(args[1]) > 0 {
-		group = "1"
-	}
-	return derive(expand("list_extract(regexp_extract_all($1, $2, "+group+", 's'), 1)", args...), pgdata.Text.Type(), args...)
+var beyondRE2 = regexp.MustCompile(`\\[1-9]|\(\?<?[=!]`)
+
+// allMatches is a template for the groups of each match, as a list of lists.
+func allMatches(pattern, flags string) string {
+	return "from_json(" + duck.Call(pgfunc.RegexpMatches, "$1", pattern, flags) + `, '[["VARCHAR"]]')`
 }
 
-// regexpMatch gives the groups of the first match.
-func regexpMatch(w *walker, args []value) value {
-	flags := "s"
-	if len(args) > 2 {
-		more, _ := w.constantText(args[2], "a string of flags")
-		w.refuse(strings.Trim(more, "ic") != "", nowhere, "a regular expression flag other than i and c")
-		flags += more
-	}
-	groups := w.groupsOf(args[1])
-	parts := make([]value, 0, groups+1)
-	for n := min(groups, 1); n <= groups; n++ {
-		parts = append(parts, derive("list_extract(regexp_extract_all($1, $2, "+strconv.Itoa(n)+", '"+flags+"'), 1)", pgdata.Type{}))
-	}
-	template := "CASE WHEN regexp_matches($1, $2, '" + flags + "') THEN [" + commas(parts) + "] END"
-	// The pattern stays a constant, which the engine compiles once.
-	return derive(share(args[:1], func(subject []value) string {
-		return fill(template, []value{subject[0], args[1]})
-	}), textArray.typ, args...)
+// once is a template for flags that must not ask for every match.
+func once(flags string) string {
+	return "CASE WHEN contains(" + flags + ", 'g') THEN " +
+		duck.Raise(pgerr.InvalidParameterValue, `'this function does not support the "global" option'`) + " ELSE " + flags + " END"
 }
+
+func splitByPattern(flags string) string {
+	return textsIn(duck.Call(pgfunc.RegexpSplit, "$1", "$2", flags))
+}
+
+// replacement is a template that gives the engine its own name for the whole match.
+const replacement = `replace(replace(replace($3, '\\', chr(1)), '\&', '\0'), chr(1), '\\')`

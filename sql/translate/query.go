@@ -66,7 +66,7 @@ func (w *walker) framed(stmt *pg.SelectStmt, r *recursion) *query {
 	defer w.ascend(w.descend())
 	w.refuse(stmt == nil, nowhere, "this kind of subquery")
 	w.refuse(stmt.IntoClause != nil, nowhere, "SELECT INTO at this place")
-	w.refuse(len(stmt.LockingClause) > 0, nowhere, "locking rows with FOR UPDATE or FOR SHARE")
+	w.refuse(len(stmt.LockingClause) > 0 && (stmt.Larg != nil || stmt.ValuesLists != nil), nowhere, "FOR UPDATE or FOR SHARE with VALUES or a set operation")
 	w.refuse(stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES, nowhere, "FETCH FIRST WITH TIES")
 	w.refuse(stmt.GroupDistinct, nowhere, "GROUP BY DISTINCT")
 	f, before := &frame{outer: w.frame, barred: w.barred}, w.traits

@@ -2,15 +2,44 @@ package translate
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 func one(f form) []form { return []form{f} }
 
 func ofFloat(engine string) []form { return one(is(float8, engine+"($1)", float8)) }
+
+// unless is a template that fails where a condition holds.
+func unless(condition string, code pgerr.Code, message, otherwise string) string {
+	return "CASE WHEN " + condition + " THEN " + duck.Raise(code, duck.Quote(message)) + " ELSE " + otherwise + " END"
+}
+
+func positive(arg string) string {
+	return unless(arg+" <= 0", pgerr.InvalidLogarithmArgument, "cannot take logarithm of zero or a negative number", arg)
+}
+
+func logarithm(engine string) []form { return one(is(float8, engine+"("+positive("$1")+")", float8)) }
+
+func arc(engine string) []form {
+	return one(is(float8, unless("abs($1) > 1 AND NOT isnan($1)", pgerr.NumericOutOfRange, "input is out of range", engine+"($1)"), float8))
+}
+
+var (
+	squareRoot = one(is(float8, unless("$1 < 0", pgerr.InvalidPowerArgument, "cannot take square root of a negative number", "sqrt($1)"), float8))
+	power      = one(is(float8, unless("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 <> floor($2)", pgerr.InvalidPowerArgument, "the power is not a real number", "pow($*)"), float8, float8))
+)
+
+// wholeQuotient is div.
+func wholeQuotient(w *walker, args []value) value {
+	return derive(duck.Cast(share(args, func(a []value) string {
+		return w.operator("/", w.operator("-", a[0], w.operator("%", a[0], a[1], nowhere), nowhere), a[1], nowhere).SQL
+	}), wideInteger.typ), wideInteger.typ, args...)
+}
 
 func rounding(engine string) []form {
 	return []form{is(float8, engine+"($1)", exactly(pgdata.Float64)), gives(wholePart, engine+"($1)", decimal), is(float8, engine+"($1)", float8)}
@@ -21,27 +50,33 @@ func trimming(engine string) []form {
 }
 
 func padding(engine string) []form {
-	return []form{is(text, engine+"($1, $2, ' ')", text, integer), is(text, engine+"($*)", text, integer, text)}
+	return []form{is(text, engine+"($1, $2, ' ')", text, integer), is(text, "CASE WHEN $3 = '' THEN left($1, greatest($2, 0)) ELSE "+engine+"($*) END", text, integer, text)}
 }
 
 var (
 	substrings = []form{
-		written(regexpSubstring, text, text),
+		is(text, allMatches("$2", "''")+"[1][1]", text, pattern),
 		is(text, "substr($1, greatest($2, 1) + $2 * 0)", text, bigint),
 		is(text, "CASE WHEN $3 < 0 THEN "+duck.Raise(pgerr.SubstringError, "'negative substring length not allowed'")+
 			" WHEN $2 >= 1 THEN substr($1, $2, $3) WHEN $2 + $3 > 1 THEN substr($1, 1, $2 + $3 - 1) ELSE substr($1, $2 * 0 + 1, $3 * 0) END",
 			text, bigint, bigint),
 	}
 	lengths     = []form{is(integer, "length($1)", text), is(integer, "octet_length($1)", bytea)}
-	jsonObjects = []form{is(jsonType, "json_object()"), is(jsonType, "json_object($*)", anything).repeating()}
-	jsonArrays  = []form{is(jsonType, "json_array()"), is(jsonType, "json_array($*)", anything).repeating()}
-	jsonTypes   = one(is(text, "CASE json_type($1) WHEN 'VARCHAR' THEN 'string' WHEN 'BIGINT' THEN 'number' "+
+	jsonObjects = []form{is(jsonType, "'{}'"), written(buildObject, anything).repeating()}
+	jsonArrays  = []form{is(jsonType, "'[]'"), written(buildArray, anything).repeating()}
+	splits      = []form{
+		is(textArray, splitString, text, text),
+		is(textArray, "list_transform("+splitString+`, lambda "part#": nullif("part#", $3))`, text, text, text),
+	}
+	splitsByPattern = []form{is(textArray, splitByPattern("''"), text, pattern), is(textArray, splitByPattern(once("$3")), text, pattern, text)}
+	jsonTypes       = one(is(text, "CASE json_type($1) WHEN 'VARCHAR' THEN 'string' WHEN 'BIGINT' THEN 'number' "+
 		"WHEN 'UBIGINT' THEN 'number' WHEN 'DOUBLE' THEN 'number' ELSE lower(json_type($1)) END", jsonType))
-	toJSON     = one(is(jsonType, "to_json($1)", anything))
-	jsonLength = one(is(integer, "json_array_length($1)", jsonType))
-	jsonAtPath = one(written(extractPath("#>"), jsonType, text).repeating())
-	textAtPath = one(written(extractPath("#>>"), jsonType, text).repeating())
-	startTime  = one(written(func(w *walker, _ []value) value { return w.now() }))
+	jsonLength      = one(is(integer, "json_array_length("+checked("ARRAY")+")", jsonType))
+	jsonAtPath      = one(written(extractPath("#>"), jsonType, text).repeating())
+	jsonbAtPath     = one(written(extractPath("#>"), jsonbType, text).repeating())
+	jsonbTextAtPath = one(written(extractPath("#>>"), jsonbType, text).repeating())
+	textAtPath      = one(written(extractPath("#>>"), jsonType, text).repeating())
+	startTime       = one(written(func(w *walker, _ []value) value { return w.now() }))
 	// The engine's own now() is when its transaction began, which for a lone statement is the same.
 	engineTime = one(is(timestamptz, "now()").with(hasVolatile))
 )
@@ -50,7 +85,7 @@ var (
 // run a string, or reveal the engine's settings or environment.
 var scalars = map[string][]form{
 	"abs":     one(gives(firstType, "abs($1)", anyNumber)),
-	"sign":    {is(float8, "sign($1)", float8)},
+	"sign":    {is(decimal, "sign($1)", decimal), is(float8, "sign($1)", float8)},
 	"ceil":    rounding("ceil"),
 	"ceiling": rounding("ceil"),
 	"floor":   rounding("floor"),
@@ -60,16 +95,16 @@ var scalars = map[string][]form{
 	},
 	"trunc": append(rounding("trunc"), written(toDigits("trunc"), anyNumber, integer)),
 	"mod":   one(gives(firstType, "($1 % $2)", anyElement, anyElement)),
-	"div":   {is(bigint, "($1 / $2)", bigint, bigint), is(decimal, "trunc($1 / $2)", float8, float8)},
+	"div":   {is(wideInteger, "($1 / $2)", bigint, bigint), written(wholeQuotient, anyNumber, anyNumber)},
 	"gcd":   {is(integer, "gcd($*)", integer, integer), is(bigint, "gcd($*)", bigint, bigint)},
 	"lcm":   {is(integer, "lcm($*)", integer, integer), is(bigint, "lcm($*)", bigint, bigint)},
-	"power": one(is(float8, "pow($*)", float8, float8)),
-	"pow":   one(is(float8, "pow($*)", float8, float8)),
-	"log":   {is(float8, "log10($1)", float8), is(float8, "log($*)", float8, float8)},
+	"power": power,
+	"pow":   power,
+	"log":   append(logarithm("log10"), is(float8, "log("+positive("$1")+", "+positive("$2")+")", float8, float8)),
 	"atan2": one(is(float8, "atan2($*)", float8, float8)),
-	"sqrt":  ofFloat("sqrt"), "cbrt": ofFloat("cbrt"), "exp": ofFloat("exp"), "ln": ofFloat("ln"), "log10": ofFloat("log10"),
+	"sqrt":  squareRoot, "cbrt": ofFloat("cbrt"), "exp": ofFloat("exp"), "ln": logarithm("ln"), "log10": logarithm("log10"),
 	"sin": ofFloat("sin"), "cos": ofFloat("cos"), "tan": ofFloat("tan"), "cot": ofFloat("cot"),
-	"asin": ofFloat("asin"), "acos": ofFloat("acos"), "atan": ofFloat("atan"),
+	"asin": arc("asin"), "acos": arc("acos"), "atan": ofFloat("atan"),
 	"sinh": ofFloat("sinh"), "cosh": ofFloat("cosh"), "tanh": ofFloat("tanh"),
 	"degrees": ofFloat("degrees"), "radians": ofFloat("radians"),
 	"pi":              one(is(float8, "pi()")),
@@ -97,36 +132,60 @@ var scalars = map[string][]form{
 	"position":    one(is(integer, "strpos($*)", text, text)),
 	"strpos":      one(is(integer, "strpos($*)", text, text)),
 	"starts_with": one(is(boolean, "starts_with($*)", text, text)),
-	"split_part":  one(is(text, "split_part($*)", text, text, integer)),
+	"split_part": one(is(text, unless("$3 = 0", pgerr.InvalidParameterValue, "field position must not be zero",
+		"CASE WHEN $2 <> '' THEN split_part($*) WHEN $2 = '' AND abs($3) = 1 THEN $1 ELSE left($1 || $2, $3 * 0) END"), text, text, integer)),
 	"overlay": {
 		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + length($2)))", text, text, integer),
 		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + $4))", text, text, integer, integer),
 	},
-	"concat":         one(is(text, "concat($*)", asString).repeating()),
-	"concat_ws":      one(is(text, "concat_ws($*)", text, asString).repeating()),
-	"ascii":          one(is(integer, "ascii($1)", text)),
-	"chr":            one(is(text, "chr($1)", integer)),
-	"to_hex":         one(is(text, "lower(to_hex($1))", bigint)),
-	"md5":            {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
-	"sha256":         one(is(bytea, "unhex(sha256($1))", bytea)),
-	"encode":         one(written(coding("lower(hex($1))", "to_base64($1)", text), bytea, text)),
-	"decode":         one(written(coding("unhex($1)", "from_base64($1)", bytea), text, text)),
-	"regexp_like":    {is(boolean, "regexp_matches($1, $2, 's')", text, text), is(boolean, "regexp_matches($1, $2, 's' || $3)", text, text, text)},
-	"regexp_match":   {written(regexpMatch, text, text), written(regexpMatch, text, text, text)},
-	"regexp_replace": {is(text, "regexp_replace($*, 's')", text, text, text), is(text, "regexp_replace($1, $2, $3, 's' || $4)", text, text, text, text)},
+	"concat":      one(is(text, "concat($*)", printed).repeating()),
+	"concat_ws":   one(is(text, "concat_ws($*)", text, printed).repeating()),
+	"ascii":       one(is(integer, "ascii($1)", text)),
+	"chr":         one(is(text, unless("$1 = 0", pgerr.ProgramLimitExceeded, "null character not permitted", "chr($1)"), integer)),
+	"to_hex":      {is(text, "lower(to_hex($1 & 4294967295))", integer), is(text, "lower(to_hex($1))", bigint)},
+	"md5":         {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
+	"sha256":      one(is(bytea, "unhex(sha256($1))", bytea)),
+	"encode":      one(written(coding("lower(hex($1))", "to_base64($1)", text), bytea, text)),
+	"decode":      one(written(coding("unhex($1)", "from_base64($1)", bytea), text, text)),
+	"regexp_like": {is(boolean, "regexp_matches($1, $2, 's')", text, pattern), is(boolean, "regexp_matches($1, $2, 's' || $3)", text, pattern, text)},
+	"regexp_match": {
+		is(textArray, allMatches("$2", "''")+"[1]", text, pattern), is(textArray, allMatches("$2", once("$3"))+"[1]", text, pattern, text),
+	},
+	"regexp_replace": {
+		is(text, "regexp_replace($1, $2, "+replacement+", 's')", text, pattern, text),
+		is(text, "regexp_replace($1, $2, "+replacement+", 's' || $4)", text, pattern, text, text),
+	},
+	"regexp_count":  one(is(integer, "len("+allMatches("$2", "'g'")+")", text, pattern)),
+	"regexp_substr": one(is(text, allMatches("'(' || $2 || ')'", "''")+"[1][1]", text, pattern)),
 
 	"similar_to_escape":     {written(similarToRegexp, text), written(similarToRegexp, text, text)},
-	"regexp_split_to_array": one(is(textArray, "regexp_split_to_array($*)", text, text)),
-	"string_to_array":       one(is(textArray, splitString, text, text)),
+	"regexp_split_to_array": splitsByPattern,
+	"string_to_array":       splits,
+
+	"quote_ident":    one(is(text, duck.Call(pgfunc.QuoteIdent, "$1"), text)),
+	"quote_literal":  one(is(text, duck.Call(pgfunc.QuoteLiteral, "$1"), asString)),
+	"quote_nullable": one(is(text, "coalesce("+duck.Call(pgfunc.QuoteLiteral, "$1")+", 'NULL')", asString)),
+	"parse_ident": {
+		is(textArray, textsIn(duck.Call(pgfunc.ParseIdent, "$1", "'true'")), text),
+		is(textArray, textsIn(duck.Call(pgfunc.ParseIdent, "$1", digitsOf("$2"))), text, boolean),
+	},
+	"format":       {is(text, duck.Call(pgfunc.Format, "$1"), text), is(text, duck.Call(pgfunc.Format, "$*"), text, printed).repeating()},
+	"to_char":      toChar,
+	"to_number":    one(is(decimal, duck.Call(pgfunc.ParseNumber, "$*"), text, text)),
+	"to_date":      one(is(date, duck.Call(pgfunc.ParseTime, "$*"), text, text)),
+	"convert_to":   one(written(inUTF8("encode($1)", bytea), text, text)),
+	"convert_from": one(written(inUTF8("decode($1)", text), bytea, text)),
+	"num_nonnulls": one(is(integer, "list_count([$*])", asString).repeating()),
+	"num_nulls":    one(is(integer, `len(list_filter([$*], lambda "item#": "item#" IS NULL))`, asString).repeating()),
 
 	"now": startTime, "transaction_timestamp": startTime,
 	"statement_timestamp": engineTime, "clock_timestamp": engineTime,
 	"extract":   one(written(extract, text, anything)),
 	"date_part": one(written(datePart, text, anything)),
 	"date_trunc": {
-		is(timestamp, "date_trunc($*)", text, strictTimestamp), is(timestamptz, "date_trunc($*)", text, timestamptz),
+		written(truncate, text, strictTimestamp), written(truncate, text, timestamptz),
 		is(interval, "date_trunc($*)", text, interval),
-		is(timestamptz, "timezone($3, date_trunc($1, timezone($3, $2)))", text, timestamptz, text),
+		is(timestamptz, "timezone($3, "+truncating("timezone($3, $2)")+")", text, timestamptz, text),
 	},
 	"date_bin": {
 		is(timestamp, "time_bucket($*)", interval, strictTimestamp, timestamp),
@@ -137,10 +196,12 @@ var scalars = map[string][]form{
 		written(ageToday, timestamptz),
 	},
 	"timezone": {
-		is(timestamptz, "timezone($*)", text, strictTimestamp), is(timestamp, "timezone($*)", text, timestamptz),
+		written(atZone, text, exactly(pgdata.TimestampTZ)), written(atZone, text, strictTimestamp), written(atZone, text, timestamptz),
+		written(atZone, interval, strictTimestamp), written(atZone, interval, timestamptz),
 	},
-	"isfinite":         one(is(boolean, "isfinite($1)", timestamptz)),
-	"to_timestamp":     one(is(timestamptz, "to_timestamp($1)", float8)),
+	"isfinite":         {is(boolean, "isfinite($1)", timestamptz), is(boolean, "($1 = $1)", interval)},
+	"to_timestamp":     {is(timestamptz, "to_timestamp($1)", float8), is(timestamptz, duck.Call(pgfunc.ParseTime, "$*"), text, text)},
+	"overlaps":         {is(boolean, overlapping, timestamptz, timestamptz, timestamptz, timestamptz), is(boolean, overlapping, clock, clock, clock, clock)},
 	"make_date":        one(is(date, "make_date($*)", integer, integer, integer)),
 	"make_time":        one(is(clock, "make_time($*)", integer, integer, float8)),
 	"make_timestamp":   one(is(timestamp, "make_timestamp($*)", integer, integer, integer, integer, integer, float8)),
@@ -158,18 +219,22 @@ var scalars = map[string][]form{
 	"array_position": one(is(integer, "list_position($*)", anyArray, anyElement)),
 	"array_remove": one(gives(firstType, `CASE WHEN $1 IS NOT NULL THEN list_filter($1, lambda "item#": "item#" IS DISTINCT FROM $2) END`,
 		anyArray, anyElement)),
-	"array_to_string": {
-		is(text, "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce("+joinStrings(`list_filter(CAST($1 AS VARCHAR[]), lambda "item#": "item#" IS NOT NULL)`)+", '') END", anyArray, text),
-		is(text, "CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce("+joinStrings(`list_transform(CAST($1 AS VARCHAR[]), lambda "item#": coalesce("item#", $3))`)+", '') END", anyArray, text, text),
-	},
+	"array_replace": one(gives(firstType, `list_transform($1, lambda "item#": CASE WHEN "item#" IS DISTINCT FROM $2 THEN "item#" ELSE $3 END)`,
+		anyArray, anyElement, anyElement)),
+	"array_positions": one(is(rowsOf(integer), `list_filter(generate_series(1, len($1)), lambda "index#": list_extract($1, "index#") IS NOT DISTINCT FROM $2)`,
+		anyArray, anyElement)),
+	"array_ndims":     one(is(integer, "CASE WHEN len($1) > 0 THEN 1 END", anyArray)),
+	"array_to_string": {written(joinArray, anyArray, text), written(joinArray, anyArray, text, text)},
 
-	"to_json": toJSON, "to_jsonb": toJSON, "row_to_json": toJSON, "array_to_json": toJSON,
-	"json_build_object": jsonObjects, "jsonb_build_object": jsonObjects,
-	"json_build_array": jsonArrays, "jsonb_build_array": jsonArrays,
-	"json_typeof": jsonTypes, "jsonb_typeof": jsonTypes,
+	"to_json": one(written(toJSON, anything)), "to_jsonb": asJSONB(written(toJSON, anything)),
+	"row_to_json": one(written(toJSON, anything)), "array_to_json": one(written(toJSON, anyArray)),
+	"json_build_object": jsonObjects, "jsonb_build_object": asJSONB(jsonObjects...),
+	"json_build_array": jsonArrays, "jsonb_build_array": asJSONB(jsonArrays...),
+	"jsonb_pretty": one(is(text, duck.Call(pgfunc.JSONBPretty, digitsOf("$1")), jsonbType)),
+	"json_typeof":  jsonTypes, "jsonb_typeof": jsonTypes,
 	"json_array_length": jsonLength, "jsonb_array_length": jsonLength,
-	"json_extract_path": jsonAtPath, "jsonb_extract_path": jsonAtPath,
-	"json_extract_path_text": textAtPath, "jsonb_extract_path_text": textAtPath,
+	"json_extract_path": jsonAtPath, "jsonb_extract_path": jsonbAtPath,
+	"json_extract_path_text": textAtPath, "jsonb_extract_path_text": jsonbTextAtPath,
 
 	// DuckDB's own, for the nested values that Parquet files hold.
 	"len":                 {is(bigint, "len($1)", anyArray), is(bigint, "len($1)", text)},
@@ -198,11 +263,31 @@ var scalars = map[string][]form{
 	"json_valid":          one(is(boolean, "json_valid($1)", asString)),
 }
 
+const overlapping = "CASE WHEN ($1 <= $2) IS NOT NULL AND ($3 <= $4) IS NOT NULL THEN least($1, $2) = least($3, $4) OR " +
+	"least($1, $2) < greatest($3, $4) AND least($3, $4) < greatest($1, $2) END"
+
 const splitString = "CASE WHEN $1 = '' THEN [] WHEN $2 = '' THEN [$1] ELSE string_split($1, coalesce($2, '')) END"
 
-// joinStrings joins a list with $2, which the engine's own function needs to be a constant.
-func joinStrings(list string) string {
-	return `substr(array_to_string(list_transform(` + list + `, lambda "part#": $2 || "part#"), ''), length($2) + 1)`
+// joinArray is array_to_string. The engine's own function needs a constant separator.
+func joinArray(w *walker, args []value) value {
+	args[0] = mapList(args[0], w.output)
+	parts := "$1"
+	if len(args) > 2 {
+		parts = `list_transform($1, lambda "item#": coalesce("item#", $3))`
+	}
+	return derive(expand("CASE WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN coalesce(substr(array_to_string(list_transform("+parts+
+		`, lambda "part#": $2 || "part#"), ''), length($2) + 1), '') END`, args...), text.typ, args...)
+}
+
+func inUTF8(template string, result parameter) func(*walker, []value) value {
+	return func(w *walker, args []value) value {
+		name, ok := w.constantText(args[1], "an encoding")
+		if !ok {
+			return nullOf(result.typ)
+		}
+		w.refuse(!strings.EqualFold(strings.ReplaceAll(name, "-", ""), "utf8"), nowhere, "the encoding "+strconv.Quote(name))
+		return derive(expand(template, args[0]), result.typ, args[0])
+	}
 }
 
 func wholePart(args []value) pgdata.Type {

@@ -27,6 +27,7 @@ type source struct {
 	// qualified says that its columns are found only through its name, because a
 	// join stands for them.
 	qualified bool
+	heap      bool // as Relation.Heap
 }
 
 type column struct {

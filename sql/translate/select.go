@@ -35,6 +35,7 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	keys := w.sortKeys(stmt.SortClause, func(node *pg.Node) value { return w.key("ORDER BY", node, q.outputs) })
 	distinct := w.distinct(stmt.DistinctClause, keys, q.outputs)
 	reshapes := w.traits&(hasAggregate|hasWindow|hasSet) != 0
+	w.locking(stmt.LockingClause, reshapes || group+distinct != "")
 	q.transparent = !reshapes && group == "" && distinct == "" && limit == "" && len(list.sites) == 0
 
 	rows := func(outputs string) string {

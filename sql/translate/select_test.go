@@ -39,9 +39,9 @@ func TestExpressions(t *testing.T) {
 		now(), current_date, localtimestamp(0), localtime, now() - interval '1' day, now() - '2025-03-04', 'today'::date + 1, 'P1DT2H'::interval → 2025-03-04 05:06:07.5+00|2025-03-04|2025-03-04 05:06:08|05:06:07.5|2025-03-03 05:06:07.5+00|05:06:07.5|2025-03-05|1 day 02:00:00
 		extract(second from now()), extract(year from now()), extract(epoch from now()), date_trunc('month', current_date), now() AT TIME ZONE 'Asia/Tokyo', current_date - '2025-03-01', make_interval(days => 2) * 1.5, interval '1 hour' / 2 → 7.500000|2025|1741064767.500000|2025-03-01 00:00:00+00|2025-03-04 14:06:07.5|3|3 days|00:30:00
 		(ARRAY[1,2])[2], (ARRAY[1,2])[-1], (ARRAY[1,2,3])[2:], ARRAY[1] || 2, ARRAY[1] || '{2}', array_length('{}'::int[], 1), array_to_string(ARRAY[1,NULL,2], ', '), array_remove(ARRAY[1,2], 1), ARRAY[1,2] @> '{1}', string_to_array('a,b', ',') → 2|∅|[2, 3]|[1, 2]|[1, 2]|∅|1, 2|[2]|true|[a, b]
-		'{"a":[1,2],"$":3}'::json->'a'->>-1, '{"$":3}'::jsonb->>'$', '{"a":[5]}'::json#>>'{a,0}', json_build_object('a', 1), '{"a":1}'::jsonb ? 'a', json_typeof('1') → 2|3|5|{"a":1}|true|number
-		(ROW(1, 'x')).f2, (a).id, to_json(a), CASE id WHEN '1' THEN 1 ELSE 2.5 END, current_user, pg_catalog.lower('A')::pg_catalog.text FROM a WHERE id = 1 → x|1|{"id":1,"s":"x","n":1.5}|1.0|ann|a
-		sum(id), sum(id::int8), avg(id)::text, sum(n), count(*) FILTER (WHERE id > 1), string_agg(s, ',' ORDER BY id DESC), array_agg(DISTINCT id ORDER BY id), json_agg(id), percentile_cont(0.5) WITHIN GROUP (ORDER BY id), mode() WITHIN GROUP (ORDER BY 1) FROM a → 6|6|2|3.75|2|y,x|[1, 2, 3]|[1,2,3]|2.0|1
+		'{"a":[1,2],"$":3}'::json->'a'->>-1, '{"$":3}'::jsonb->>'$', '{"a":[5]}'::json#>>'{a,0}', json_build_object('a', 1), '{"a":1}'::jsonb ? 'a', json_typeof('1') → 2|3|5|{"a" : 1}|true|number
+		(ROW(1, 'x')).f2, (a).id, to_json(a), CASE id WHEN '1' THEN 1 ELSE 2.5 END, current_user, pg_catalog.lower('A')::pg_catalog.text FROM a WHERE id = 1 → x|1|{"id":1,"s":"x","n":1.50}|1.0|ann|a
+		sum(id), sum(id::int8), avg(id)::text, sum(n), count(*) FILTER (WHERE id > 1), string_agg(s, ',' ORDER BY id DESC), array_agg(DISTINCT id ORDER BY id), json_agg(id), percentile_cont(0.5) WITHIN GROUP (ORDER BY id), mode() WITHIN GROUP (ORDER BY 1) FROM a → 6|6|2|3.75|2|y,x|[1, 2, 3]|[1, 2, 3]|2.0|1
 		generate_series(1, 2), unnest('{a}'::text[]) → 1|a 2|∅
 		1 COLLATE "de_DE" → 0A000
 		xmlelement(name a) → 0A000

@@ -14,30 +14,39 @@ import (
 
 const series = "generate_series($*)"
 
+var stepped = "generate_series($1, $2, " + unless("$3 = 0", pgerr.InvalidParameterValue, "step size cannot equal zero", "$3") + ")"
+
 func rowsOf(p parameter) parameter { return parameter{typ: pgdata.ListOf(p.typ)} }
 
 var (
-	jsonElements = one(is(rowsOf(jsonType), "json_extract($1, '$[*]')", jsonType))
-	textElements = one(is(textArray, "json_extract_string($1, '$[*]')", jsonType))
-	jsonKeys     = one(is(textArray, "json_keys($1)", jsonType))
+	elements     = "json_extract(" + checked("ARRAY") + ", '$[*]')"
+	jsonElements = one(is(rowsOf(jsonType), elements, jsonType))
+	textElements = one(is(textArray, "json_extract_string("+checked("ARRAY")+", '$[*]')", jsonType))
+	jsonKeys     = one(is(textArray, "json_keys("+checked("OBJECT")+")", jsonType))
 )
 
 // setReturning is the allow-list of functions that return rows. Each form gives them as a list.
 var setReturning = map[string][]form{
 	"generate_series": {
-		is(rowsOf(integer), series, integer, integer), is(rowsOf(integer), series, integer, integer, integer),
-		is(rowsOf(bigint), series, bigint, bigint), is(rowsOf(bigint), series, bigint, bigint, bigint),
+		is(rowsOf(integer), series, integer, integer), is(rowsOf(integer), stepped, integer, integer, integer),
+		is(rowsOf(bigint), series, bigint, bigint), is(rowsOf(bigint), stepped, bigint, bigint, bigint),
 		is(rowsOf(timestamp), series, strictTimestamp, timestamp, interval),
 		is(rowsOf(timestamptz), series, timestamptz, timestamptz, interval),
 	},
 	"unnest":                one(gives(firstType, "$1", anyArray)),
 	"generate_subscripts":   one(is(rowsOf(integer), "generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)", anyArray, integer)),
-	"string_to_table":       one(is(textArray, splitString, text, text)),
-	"regexp_split_to_table": one(is(textArray, "regexp_split_to_array($*)", text, text)),
+	"string_to_table":       splits,
+	"regexp_split_to_table": splitsByPattern,
+	"regexp_matches": {
+		is(rowsOf(textArray), allMatches("$2", "''"), text, pattern), is(rowsOf(textArray), allMatches("$2", "$3"), text, pattern, text),
+	},
 
 	"_pg_expandarray": expandArray, "pg_partition_ancestors": partitionAncestors,
 
-	"json_array_elements": jsonElements, "jsonb_array_elements": jsonElements,
+	"json_array_elements":  jsonElements,
+	"jsonb_array_elements": one(is(rowsOf(jsonbType), "list_transform("+elements+`, lambda "item#": `+canonical(`"item#"`)+")", jsonType)),
+	"json_each":            members(jsonType, "json_extract($1, "+jsonKey+")"), "json_each_text": members(text, "json_extract_string($1, "+jsonKey+")"),
+	"jsonb_each": members(jsonbType, canonical("json_extract($1, "+jsonKey+")")), "jsonb_each_text": members(text, inCanonicalForm(jsonKey)),
 	"json_array_elements_text": textElements, "jsonb_array_elements_text": textElements,
 	"json_object_keys": jsonKeys, "jsonb_object_keys": jsonKeys,
 }
@@ -68,11 +77,20 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 		var more []value
 		more, streams = w.functionRows(parts[0])
 		for _, list := range more {
+			// A function that gives rows of several fields has a column for each.
+			if row := elementType(list.Type); row.Kind == pgdata.Struct && strings.Contains(columnName(parts[0]), "_each") {
+				for _, f := range row.Fields {
+					lists = append(lists, mapList(list, func(e value) value { return w.field(e, f.Name) }))
+					columns = append(columns, pgdata.Column(f))
+				}
+				continue
+			}
 			lists = append(lists, list)
 			columns = append(columns, pgdata.Column{Name: columnName(parts[0]), Type: elementType(list.Type)})
 		}
 	}
-	name := columns[0].Name
+	name := columnName(r.Functions[0].GetList().GetItems()[0])
+	lists, columns = w.spreadExpanded(lists, columns)
 	switch {
 	case len(columns) > 1:
 		streams = ""
@@ -111,7 +129,9 @@ func (w *walker) functionRows(node *pg.Node) (lists []value, streams string) {
 		lists = append(lists, list)
 	}
 	if name == "generate_series" && all == 0 && elementType(lists[0].Type).Kind.Integer() {
-		streams = fill(series, args)
+		if streams = fill(series, args); len(args) > 2 {
+			streams = fill(stepped, args)
+		}
 	}
 	return lists, streams
 }

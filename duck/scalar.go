@@ -1,0 +1,89 @@
+package duck
+
+/*
+extern void dredgeScalar(void *info, void *input, void *output);
+*/
+import "C"
+
+import (
+	"errors"
+	"strings"
+	"unsafe"
+
+	bindings "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
+)
+
+// scalarName is the engine's one function for all of pgfunc.
+const scalarName = "dredge_scalar"
+
+// Call returns an expression that runs a function of pgfunc on VARCHAR
+// expressions, and gives a VARCHAR. It must not be stored in a table's
+// definition, because the engine replays its log before it knows the function.
+func Call(name pgfunc.Name, args ...string) string {
+	return scalarName + "(" + Quote(string(name)) + ", " + strings.Join(args, ", ") + ")"
+}
+
+// Calls reports whether an expression may hold the result of Call.
+func Calls(sql string) bool { return strings.Contains(sql, scalarName+"(") }
+
+func (c *Conn) registerScalar() error {
+	f, varchar := bindings.CreateScalarFunction(), bindings.CreateLogicalType(bindings.TypeVarchar)
+	defer bindings.DestroyScalarFunction(&f)
+	defer bindings.DestroyLogicalType(&varchar)
+	bindings.ScalarFunctionSetName(f, scalarName)
+	bindings.ScalarFunctionSetVarargs(f, varchar)
+	bindings.ScalarFunctionSetReturnType(f, varchar)
+	bindings.ScalarFunctionSetSpecialHandling(f)
+	bindings.ScalarFunctionSetFunction(f, unsafe.Pointer(C.dredgeScalar))
+	if bindings.RegisterScalarFunction(c.handle, f) == bindings.StateError {
+		return errors.New("cannot register a function with DuckDB")
+	}
+	return nil
+}
+
+//export dredgeScalar
+func dredgeScalar(info, input, output unsafe.Pointer) {
+	if err := callRows(bindings.DataChunk{Ptr: input}, bindings.Vector{Ptr: output}); err != nil {
+		failure := pgerr.From(err)
+		bindings.ScalarFunctionSetError(bindings.FunctionInfo{Ptr: info}, raised+string(failure.Code)+": "+failure.Message)
+	}
+}
+
+func callRows(input bindings.DataChunk, output bindings.Vector) (err error) {
+	// On one of the engine's threads, a panic would end the server.
+	defer func() {
+		if r := recover(); r != nil {
+			err = pgerr.New(pgerr.InternalError, "%v", r)
+		}
+	}()
+	rows := int(bindings.DataChunkGetSize(input))
+	vectors := make([]pgdata.Vector, bindings.DataChunkGetColumnCount(input))
+	for i := range vectors {
+		vectors[i] = view(bindings.DataChunkGetVector(input, bindings.IdxT(i)), pgdata.Text.Type(), rows)
+	}
+	bindings.VectorEnsureValidityWritable(output)
+	var caller pgfunc.Caller
+	args := make([]pgfunc.Text, len(vectors))
+	for row := range rows {
+		for i := range vectors {
+			if vectors[i].IsNull(row) {
+				args[i] = pgfunc.Text{Null: true}
+			} else if text := pgdata.Values[pgdata.String](&vectors[i])[row].Bytes(); args[i].Null || string(text) != args[i].Value {
+				args[i] = pgfunc.Text{Value: string(text)}
+			}
+		}
+		switch result, err := caller.Call(pgfunc.Name(args[0].Value), args[1:]); {
+		case err != nil:
+			return err
+		case result.Null:
+			bindings.ValiditySetRowInvalid(bindings.VectorGetValidity(output), bindings.IdxT(row))
+		default:
+			bindings.VectorAssignStringElementLen(output, bindings.IdxT(row), []byte(result.Value))
+		}
+	}
+	return nil
+}

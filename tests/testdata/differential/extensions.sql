@@ -1,0 +1,4 @@
+-- PostgreSQL fails on these, so to differ from it they must run.
+SELECT any_value(id) ¦ approx_count_distinct(s) ¦¦ FROM {t} -- fails -- differs: Functions that PostgreSQL 15 lacks
+SELECT len(ia) ¦ list_value(id,2) ¦ list_contains(ia,1) ¦ list_extract(ia,1) ¦ list_slice(ia,1,2) ¦ list_concat(ia,ia) ¦ list_sort(sa) ¦ list_reverse(ia) ¦ list_distinct(ia) ¦ list_min(ia) ¦ list_max(ia) ¦ list_sum(ia) ¦ flatten(list_value(ia,ia)) ¦ struct_extract(ROW(id),'f1') ¦ json_extract(j,'$.a') ¦ json_extract_string(j,'$.a') ¦ json_keys(j) ¦ json_valid(s) ¦¦ FROM heap -- fails -- differs: Functions that PostgreSQL 15 lacks
+SELECT map_keys(m) ¦ map_values(m) ¦ map_entries(m) ¦ map_extract(m,'a') ¦ map_contains(m,'a') ¦¦ FROM (SELECT map(ARRAY['a'],ARRAY[1])) q(m) -- fails -- differs: Functions that PostgreSQL 15 lacks
