@@ -102,7 +102,13 @@ func (tx *Tx) withHolds(files string) string {
 		reasons += ` WHEN g.snapshot_id < f.end_snapshot THEN 'tag "' || g.tag_name || '"'`
 	}
 	if pin := tx.catalog.pins.oldest(tx.holder); pin != nil {
-		reasons += fmt.Sprintf(" WHEN f.commit_id > %d THEN %s", pin.commit, duck.Quote(pin.holder+" may still read it"))
+		readable := fmt.Sprintf("f.commit_id > %d", pin.commit)
+		if len(defs.Tags) > 0 {
+			// The reader may have begun under a tag that has since run out.
+			join += " ASOF LEFT JOIN pga_tag l ON f.table_id = l.table_id AND f.begin_snapshot <= l.snapshot_id"
+			readable += " OR l.snapshot_id < f.end_snapshot"
+		}
+		reasons += fmt.Sprintf(" WHEN %s THEN %s", readable, duck.Quote(pin.holder+" may still read it"))
 	}
 	return "SELECT f.*, CASE" + reasons + " WHEN false THEN '' END AS hold FROM " + files + " f " + join
 }

@@ -148,3 +148,35 @@ func TestAddedColumnHasItsDefaultInItsBounds(t *testing.T) {
 	c.Do("SELECT metastore.expire_snapshot('[1]')")
 	c.Want("200|200", bounds)
 }
+
+func TestReaderOutlastsItsTag(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	reader, admin := l.Connect(), l.Connect()
+	admin.Do("CREATE TABLE t USING parquet AS SELECT generate_series(1, 2) AS n")
+	admin.Do("SELECT metastore.create_tag('brief', expires_in => '1 hour'), metastore.expire_snapshot(now())")
+	reader.Do("BEGIN")
+	exchange(reader, "1 ... T", bound("p", "SELECT n FROM metastore.table_at('t', tag => 'brief')", fetch("p", 1))...)
+	l.Advance(2 * time.Hour)
+	const sweep = "SELECT status, detail LIKE '%%may still read it' FROM metastore.delete_expired_files(dry_run => %t)"
+	admin.Want("held|t", sweep, true)
+	admin.Want("held|t", sweep, false)
+	reader.Do("COMMIT")
+	admin.Want("would_delete|NULL", sweep, true)
+	admin.Want("deleted|NULL", sweep, false)
+}
+
+func TestUndoBringsBackADroppedTablesHistory(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n")
+	c.Do("DROP TABLE t")
+	for _, call := range []string{"expire_history(retain_last => 1)", "expire_snapshot(now())", "expire_snapshot('[1]', 't')"} {
+		op := c.Int("SELECT operation_id FROM metastore.%s", call)
+		c.Fails("72000", "SELECT * FROM metastore.table_at('t', 1)")
+		c.Want("0", "SELECT metastore.cleanup_old_files('1 day')")
+		c.Want("1", "SELECT metastore.undo_expire(%d)", op)
+		c.Want("1", "SELECT * FROM metastore.table_at('t', 1)")
+		wantSound(c)
+	}
+}

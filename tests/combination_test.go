@@ -58,7 +58,7 @@ func (m *combination) expire(call string, rows []int) {
 // step makes one call. It is not ok if that was an undo that was refused.
 func (m *combination) step() (ok bool) {
 	n := m.random.IntN(m.next + 1)
-	switch m.random.IntN(14) {
+	switch m.random.IntN(15) {
 	case 0, 1, 2:
 		m.do(`INSERT INTO t SELECT n %% 2, n, CASE n %% 7 WHEN 0 THEN NULL WHEN 3 THEN 'NaN'::float8 ELSE n * 5 %% 11 END::float8, 'v' || n * 7 %% 10
 			FROM generate_series(%d, %d) n`, m.next, m.next+2)
@@ -89,6 +89,8 @@ func (m *combination) step() (ok bool) {
 	case 13:
 		m.do("SELECT metastore.erase_rows('t', 'n = %d')", n)
 		delete(m.rows, n)
+	case 14:
+		m.do("ALTER TABLE t DROP COLUMN IF EXISTS added; ALTER TABLE t ADD added int DEFAULT %d", n)
 	}
 	return true
 }
