@@ -8,6 +8,7 @@ import (
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/sql/pgcatalog"
 	"github.com/dredge/dredge/sql/translate"
@@ -27,8 +28,11 @@ func (e *env) pgCatalog() (*pgcatalog.Catalog, error) {
 		Definitions: defs, System: s.server.lake.Catalog.SystemRelations(), Functions: s.server.functions,
 		Database: s.startup.Database, Role: e.tx.Role, SearchPath: e.tx.SearchPath,
 		TempSchema: fmt.Sprintf("pg_temp_%d", s.startup.ProcessID),
-		Sizes:      func() (map[catalog.ID]catalog.Size, error) { return e.tx.Sizes(e.ctx) },
-		Settings:   s.shownSettings, Activities: s.shownActivities, Prepared: s.shownStatements,
+		Texts: func(query string) ([]string, error) {
+			return duck.Collect(e.ctx, e.tx.Conn(), query, func(r duck.Row) string { return r.Text(0) })
+		},
+		Sizes:    func() (map[catalog.ID]catalog.Size, error) { return e.tx.Sizes(e.ctx) },
+		Settings: s.shownSettings, Activities: s.shownActivities, Prepared: s.shownStatements,
 	})
 	return e.catalog, nil
 }
@@ -44,7 +48,7 @@ func (e *env) catalogRelation(name translate.Name) (translate.Relation, bool) {
 	if !ok {
 		return translate.Relation{}, false
 	}
-	return translate.Relation{Columns: pgcatalog.Columns(schema, name.Name), Scan: func(filter.Condition) (string, error) {
+	return translate.Relation{Columns: pgcatalog.Columns(schema, name.Name), Scan: func(needed filter.Condition) (string, error) {
 		if e.walk.Describing {
 			return pgcatalog.Empty(schema, name.Name), nil
 		}
@@ -52,7 +56,7 @@ func (e *env) catalogRelation(name translate.Name) (translate.Relation, bool) {
 		if err != nil {
 			return "", err
 		}
-		return c.Query(schema, name.Name)
+		return c.Query(schema, name.Name, needed)
 	}}, true
 }
 

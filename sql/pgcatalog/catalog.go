@@ -64,6 +64,8 @@ type Session struct {
 	// TempSchema is the name of the session's schema for temporary tables.
 	TempSchema string
 
+	// Texts runs a query of one column in the engine.
+	Texts      func(query string) ([]string, error)
 	Sizes      func() (map[catalog.ID]catalog.Size, error)
 	Settings   func() []Setting
 	Activities func() []Activity

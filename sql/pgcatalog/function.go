@@ -114,7 +114,7 @@ func regType(name string) (pgdata.Type, bool) {
 // Answers reports whether Call knows a function.
 func Answers(name string, args []translate.Expr) bool {
 	_, isCast := regType(strings.TrimPrefix(name, "to_"))
-	return allFunctions[name].write != nil || len(args) == 1 && (isCast || name == "oid" && args[0].Type.IsReg())
+	return allFunctions[name].write != nil || len(args) == 1 && (isCast || name == "pg_typeof" || name == "oid" && args[0].Type.IsReg())
 }
 
 // Call writes a call of a function for which Answers is true. The casts between
@@ -126,8 +126,11 @@ func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, erro
 		}
 		return c.toReg(t, args[0], !strings.HasPrefix(name, "to_"))
 	}
-	if name == "oid" {
+	switch name {
+	case "oid":
 		return c.pass("oid", args[0])
+	case "pg_typeof":
+		return typeOf(args[0])
 	}
 	f := allFunctions[name]
 	i := slices.IndexFunc(f.forms, func(form string) bool { return slices.EqualFunc(strings.Fields(form), args, accepts) })
@@ -143,6 +146,17 @@ func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, erro
 	}
 	call := typed(f.write(c, passed), f.result)
 	return call, c.err
+}
+
+// typeOf keeps its argument in the query, where it may be an aggregate.
+func typeOf(arg translate.Expr) (translate.Expr, error) {
+	name := typeWithOID(oid(arg.Type.OID())).sqlName
+	if arg.Type.Kind == pgdata.Null {
+		if name = "unknown"; arg.Literal == nil && arg.SQL != "NULL" {
+			return translate.Expr{}, pgerr.Unsupported("pg_typeof of this expression")
+		}
+	}
+	return typed(once(arg.SQL, func(string) string { return duck.Quote(name) }), "regtype"), nil
 }
 
 func undefined(name string, args arguments) error {

@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
@@ -83,8 +85,9 @@ func Empty(schemaName, name string) string {
 	return constants(shapes().byName[[2]string{schemaName, name}].columns, nil)
 }
 
-// Query returns the rows of a relation that Locate has found, as a parenthesised query.
-func (c *Catalog) Query(schemaName, name string) (string, error) {
+// Query returns the rows of a relation that Locate has found, as a parenthesised
+// query. It may leave out those for which a condition is false.
+func (c *Catalog) Query(schemaName, name string, needed filter.Condition) (string, error) {
 	if name == "pg_timezone_names" {
 		return "(SELECT name, abbrev, utc_offset, is_dst FROM system.main.pg_timezone_names())", nil
 	}
@@ -92,7 +95,34 @@ func (c *Catalog) Query(schemaName, name string) (string, error) {
 	if source := sources[name]; source != nil {
 		rows = source(c)
 	}
-	return constants(shapes().byName[[2]string{schemaName, name}].columns, rows), c.err
+	columns := shapes().byName[[2]string{schemaName, name}].columns
+	rows, err := c.narrow(columns, rows, needed)
+	return constants(columns, rows), cmp.Or(c.err, err)
+}
+
+// fewRows is how many rows cost the engine less to read than it costs to ask it anything.
+const fewRows = 50
+
+// narrow drops the rows that fail a test of an OID or a name for equality, which
+// is how clients ask about one table among many.
+func (c *Catalog) narrow(columns []catalog.Column, rows []row, needed filter.Condition) (_ []row, err error) {
+	if needed.Op == filter.And {
+		for _, term := range needed.Terms {
+			if rows, err = c.narrow(columns, rows, term); err != nil {
+				return nil, err
+			}
+		}
+	}
+	i := slices.IndexFunc(columns, func(column catalog.Column) bool {
+		return column.Name == needed.Column && (column.Type.Declared == pgdata.OIDOid || column.Type.Declared == pgdata.OIDName)
+	})
+	if needed.Op != filter.Equal || i < 0 || len(rows) <= fewRows {
+		return rows, nil
+	}
+	wanted, err := c.Texts("SELECT unnest([" + duck.Join(needed.Values, func(value string) string {
+		return "'=' || TRY_CAST(" + value + " AS " + duck.TypeName(columns[i].Type) + ")"
+	}) + "])")
+	return slices.DeleteFunc(rows, func(r row) bool { return !slices.Contains(wanted, cell(r[needed.Column], columns[i])) }), err
 }
 
 // constants writes rows column by column, each as one string, which the engine

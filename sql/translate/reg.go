@@ -108,6 +108,20 @@ var expandArray = one(gives(func(args []value) pgdata.Type {
 	return pgdata.ListOf(pgdata.Type{Kind: pgdata.Struct, Fields: []pgdata.Field{{Name: "x", Type: args[0].Type.Elem()}, {Name: "n", Type: integer.typ}}})
 }, `list_transform($1, lambda "x#", "n#": struct_pack(x := "x#", n := CAST("n#" AS INTEGER)))`, anyArray))
 
+// spreadExpanded makes two columns of the rows of _pg_expandarray, which is how FROM shows them.
+func (w *walker) spreadExpanded(lists []value, columns []pgdata.Column) ([]value, []pgdata.Column) {
+	if len(columns) != 1 || columns[0].Name != "_pg_expandarray" {
+		return lists, columns
+	}
+	rows := lists[0]
+	lists, columns = nil, nil
+	for _, name := range []string{"x", "n"} {
+		list := mapList(rows, func(row value) value { return w.field(row, name) })
+		lists, columns = append(lists, list), append(columns, pgdata.Column{Name: name, Type: elementType(list.Type)})
+	}
+	return lists, columns
+}
+
 // partitionAncestors has no rows, as no table is a partition of another.
 var partitionAncestors = one(is(rowsOf(parameter{typ: pgdata.Type{Kind: pgdata.Text, Declared: pgdata.OIDRegclass}}), "[]", anything))
 
