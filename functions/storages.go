@@ -12,11 +12,14 @@ func storageFunctions() []*Function {
 	name := required("name", Text)
 	return []*Function{{
 		Name: "add_storage", Topic: topicStorages, Admin: true, Changes: true, Counts: "1",
-		Doc: "Claims a folder for data files, given as a path or a `file:///` URI. It may not overlap another storage or hold the catalog. " +
+		Doc: "Claims a place for data files: a path, a `file:///` URI, or `s3://bucket/prefix` (see [S3](s3.md)). " +
+			"It may not overlap another storage or hold the catalog. " +
 			"Files are made in `tmp_uri`, a local folder, before they are moved in.",
-		Params: []Param{name, required("uri", Text), optional("tmp_uri", Text)},
+		Params: append([]Param{name, required("uri", Text), optional("tmp_uri", Text)},
+			namedOnly(optional("endpoint", Text), optional("region", Text), Param{Name: "path_style", Kind: Flag, Default: "false"})...),
 		run: func(ctx context.Context, c *Call) (Result, error) {
 			s := catalog.Storage{Name: c.text("name"), URI: c.text("uri"), TmpURI: c.text("tmp_uri")}
+			s.Endpoint, s.Region, s.PathStyle = c.text("endpoint"), c.text("region"), c.flag("path_style")
 			return c.done(c.Tx.AddStorage(ctx, s), "added storage %s", s.Name)
 		},
 	}, {

@@ -161,3 +161,6 @@ func (d *Disk) failure(op string, key Key, err error) error {
 	}
 	return &fs.PathError{Op: op, Path: d.URI(key), Err: err}
 }
+
+// KeepsDeleted implements Store.
+func (*Disk) KeepsDeleted(context.Context) bool { return false }

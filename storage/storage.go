@@ -87,6 +87,9 @@ type Store interface {
 	// never makes a concurrent Put fail.
 	Prune(ctx context.Context, folders []Key) error
 
+	// KeepsDeleted reports whether the store is known to keep a copy of what is deleted.
+	KeepsDeleted(ctx context.Context) bool
+
 	// Close frees what the store holds.
 	Close() error
 }

@@ -38,6 +38,8 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the server's certificate")
 	cmd.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM file with the certificate's key")
 	cmd.Flags().BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "let other machines connect without TLS")
+	config.Lake.CacheSize = 10 << 30
+	cmd.Flags().Var((*sizeFlag)(&config.Lake.CacheSize), "cache-size", "how much of the local disk may hold files from S3")
 	return cmd
 }
 

@@ -93,7 +93,7 @@ func (tx *Tx) folderSources(ctx context.Context, f *catalog.Folder, inside strin
 // or else the objects at or below what it matches. It follows no link.
 func storeSources(ctx context.Context, store storage.Store, folder storage.Key, pattern string) (sources []source, err error) {
 	var matched []source
-	parts := strings.Split(pattern, "/")
+	parts := strings.FieldsFunc(pattern, func(r rune) bool { return r == '/' })
 	literal := slices.IndexFunc(parts, func(part string) bool { return strings.ContainsAny(part, "*?[") })
 	if literal < 0 {
 		literal = len(parts)
@@ -127,7 +127,7 @@ func storeSource(store storage.Store, key storage.Key, named int) source {
 	return source{name: name, root: len(name) - len(found), local: func(ctx context.Context) (string, func(), error) {
 		paths, release, err := store.Fetch(ctx, []storage.Object{{Key: key}})
 		if err != nil {
-			return "", nil, err
+			return "", nil, unreachable{err}
 		}
 		return paths[0], release, nil
 	}}

@@ -19,6 +19,7 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
+	"github.com/dredge/dredge/storage/cache"
 )
 
 // What a data folder holds.
@@ -27,6 +28,7 @@ const (
 	lockFile      = "dredge.lock"
 	defaultFolder = "storage"
 	spillFolder   = "tmp"
+	cacheFolder   = "cache"
 )
 
 // The names that a new lake begins with.
@@ -44,7 +46,9 @@ type Config struct {
 	// for a new lake.
 	FirstVerifier func() (string, error)
 	MemoryLimit   int64
-	Logger        *slog.Logger
+	// CacheSize is how many bytes of files from S3 are kept on the local disk.
+	CacheSize int64
+	Logger    *slog.Logger
 	// OnFatal is called if the catalog's database can no longer be used.
 	OnFatal func(error)
 
@@ -63,6 +67,7 @@ type Lake struct {
 	dir     string
 	lock    *os.File
 	stores  stores
+	cache   *cache.Cache
 	writing writing
 
 	background context.Context
@@ -85,7 +90,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Logger: config.Logger, config: config, dir: dir}
+	l := &Lake{Logger: config.Logger, config: config, dir: dir, cache: cache.New(config.CacheSize)}
 	if l.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
@@ -93,6 +98,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, errors.Join(err, l.lock.Close())
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	l.removeScratch(filepath.Join(dir, cacheFolder))
 	l.clearScratch(ctx)
 	l.clearSpools()
 	return l, nil
@@ -148,5 +154,6 @@ func (l *Lake) Close() error {
 	l.stop(pgerr.New(pgerr.AdminShutdown, "the server is shutting down"))
 	l.running.Wait()
 	l.Catalog.Close()
+	l.removeScratch(filepath.Join(l.dir, cacheFolder))
 	return errors.Join(l.stores.close(), l.lock.Close())
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 )
@@ -33,6 +34,8 @@ func (s source) failure(err error) error {
 		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return pgerr.New(pgerr.UndefinedFile, "file %q does not exist", s.name)
+	case errors.As(err, new(unreachable)):
+		known.Code = pgerr.IOError
 	case isPathErr:
 		known.Code, known.Message = pgerr.IOError, pathErr.Err.Error()
 	case known.Code == pgerr.InternalError:
@@ -41,6 +44,11 @@ func (s source) failure(err error) error {
 	known.Message = "cannot load " + `"` + strings.ToValidUTF8(s.name, "?") + `": ` + known.Message
 	return &known
 }
+
+// unreachable is the error of a store that could not give a source.
+type unreachable struct{ error }
+
+func (u unreachable) Unwrap() error { return u.error }
 
 // folderKey is a folder named column=value, as Hive, Spark and pyarrow write them.
 type folderKey struct {
@@ -106,12 +114,41 @@ func (tx *Tx) namedSources(ctx context.Context, path string) ([]source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if location.Scheme != storage.SchemeFile {
-		return nil, pgerr.Unsupported("loading from %s", location.Scheme)
+	if location.Scheme == storage.SchemeS3 {
+		return tx.bucketSources(ctx, location)
 	}
 	sources, err := localSources(ctx, location.Path)
 	if err != nil {
 		return nil, source{name: path}.failure(err)
+	}
+	return sources, nil
+}
+
+// bucketSources finds objects on S3. It reaches the bucket as a storage in that
+// bucket does, and any other by the standard AWS chain.
+func (tx *Tx) bucketSources(ctx context.Context, location storage.Location) ([]source, error) {
+	bucket := storage.Location{Scheme: storage.SchemeS3, Bucket: location.Bucket}
+	access := &catalog.Storage{Name: bucket.String()}
+	for _, s := range tx.Definitions().Storages {
+		if theirs, err := tx.Lake.locate(s); err == nil && bucket.Contains(theirs) {
+			access = s
+		}
+	}
+	opened, err := tx.Lake.openStore(access, bucket)
+	if err != nil {
+		return nil, err
+	}
+	store, key := &Store{Store: opened, Name: access.Name}, storage.Key(location.Path)
+	if _, err := store.Stat(ctx, key); err == nil {
+		return []source{storeSource(store, key, strings.Count(location.Path, "/")+1)}, nil
+	}
+	folder := key
+	if glob := strings.IndexAny(location.Path, "*?["); glob >= 0 {
+		folder = key[:max(strings.LastIndexByte(location.Path[:glob], '/'), 0)]
+	}
+	sources, err := storeSources(ctx, store, folder, location.Path)
+	if err != nil {
+		return nil, store.Failure(ctx, err)
 	}
 	return sources, nil
 }

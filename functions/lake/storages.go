@@ -1,10 +1,12 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"path"
 	"path/filepath"
 	"strings"
@@ -48,6 +50,9 @@ func (tx *Tx) AddStorage(ctx context.Context, s catalog.Storage) error {
 	if s.ID, s.URI = l.Catalog.NewID(), location.String(); l.location().Contains(location) {
 		s.URI, _ = filepath.Rel(l.dir, location.Path)
 	}
+	if err := checkEndpoint(&s, location); err != nil {
+		return err
+	}
 	if s.TmpURI, err = scratchURI(s.TmpURI); err != nil {
 		return err
 	}
@@ -64,7 +69,47 @@ func (tx *Tx) AddStorage(ctx context.Context, s catalog.Storage) error {
 	if claimed {
 		tx.onRollback = append(tx.onRollback, func(ctx context.Context) error { return l.disown(ctx, &s) })
 	}
+	if err := tx.checkAccess(ctx, &s); err != nil {
+		return err
+	}
 	return tx.Tx.AddStorage(ctx, &s)
+}
+
+// checkEndpoint also keeps credentials that are part of a URL out of the catalog.
+func checkEndpoint(s *catalog.Storage, location storage.Location) error {
+	if location.Scheme != storage.SchemeS3 && (s.Endpoint != "" || s.Region != "" || s.PathStyle) {
+		return pgerr.New(pgerr.InvalidParameterValue, "endpoint, region and path_style are only for a storage on S3")
+	}
+	if s.Endpoint = strings.TrimRight(s.Endpoint, "/"); s.Endpoint == "" {
+		return nil
+	}
+	if u, err := url.Parse(s.Endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return pgerr.New(pgerr.InvalidParameterValue, "endpoint must be a URL such as https://host:port, with no credentials in it").
+			WithHint("Credentials come from the server's environment, through the standard AWS chain.")
+	}
+	return nil
+}
+
+// checkAccess tries, on a new storage, what a claim has not: listing and deleting.
+func (tx *Tx) checkAccess(ctx context.Context, s *catalog.Storage) error {
+	const probe storage.Key = ".dredge-probe"
+	store, err := tx.Lake.Store(s)
+	if err != nil {
+		return err
+	}
+	if err = store.Replace(ctx, probe, nil); err == nil {
+		err = store.Delete(ctx, []storage.Key{probe})[0]
+	}
+	for _, listErr := range store.List(ctx, probe) {
+		err = cmp.Or(err, listErr)
+	}
+	if err != nil {
+		return store.Failure(ctx, err)
+	}
+	if warning := store.DeletionWarning(ctx); warning != nil {
+		tx.Notify(warning)
+	}
+	return nil
 }
 
 func scratchURI(uri string) (string, error) {
@@ -92,9 +137,11 @@ func (tx *Tx) checkApart(ctx context.Context, s *catalog.Storage, location stora
 		return pgerr.New(pgerr.InvalidParameterValue, "%s overlaps %s", location, what).
 			WithHint("Give each storage a folder of its own.")
 	}
-	spill := storage.Location{Scheme: storage.SchemeFile, Path: filepath.Join(l.dir, spillFolder)}
-	if location.Contains(l.location()) || spill.Contains(location) {
-		return overlap("the catalog's own files")
+	for _, folder := range []string{spillFolder, cacheFolder} {
+		own := storage.Location{Scheme: storage.SchemeFile, Path: filepath.Join(l.dir, folder)}
+		if location.Contains(l.location()) || own.Contains(location) {
+			return overlap("the catalog's own files")
+		}
 	}
 	for _, other := range tx.Definitions().Storages {
 		theirs, err := l.locate(other)
@@ -106,7 +153,9 @@ func (tx *Tx) checkApart(ctx context.Context, s *catalog.Storage, location stora
 		}
 	}
 	for above := location; strings.Trim(above.Path, "/") != ""; {
-		above.Path = strings.TrimSuffix(path.Dir(above.Path), ".")
+		if above.Path = path.Dir(above.Path); above.Path == "." {
+			above.Path = ""
+		}
 		if l.hasMarker(ctx, s, above) {
 			return overlap("the storage at " + above.String())
 		}

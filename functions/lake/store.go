@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
+	"github.com/dredge/dredge/storage/s3"
 )
 
 // Store is the open store of a storage.
@@ -37,6 +39,15 @@ func (s *Store) Failure(ctx context.Context, err error) error {
 		code = pgerr.DiskFull
 	}
 	return pgerr.New(code, "storage %q: %w", s.Name, err)
+}
+
+// DeletionWarning returns a warning if deleting in the store frees nothing, or else nil.
+func (s *Store) DeletionWarning(ctx context.Context) *pgerr.Error {
+	if !s.KeepsDeleted(ctx) {
+		return nil
+	}
+	return pgerr.Warning("the bucket of storage %q has versioning, so deleting a file frees no space and erases nothing", s.Name).
+		WithHint("Give the bucket a lifecycle rule that expires noncurrent versions.")
 }
 
 type stores struct {
@@ -81,9 +92,6 @@ func (l *Lake) Store(s *catalog.Storage) (*Store, error) {
 }
 
 func (l *Lake) openStore(s *catalog.Storage, location storage.Location) (storage.Store, error) {
-	if location.Scheme != storage.SchemeFile {
-		return nil, pgerr.Unsupported("a storage on %s", location.Scheme)
-	}
 	var scratch string
 	if s.TmpURI != "" {
 		tmp, err := storage.ParseLocation(s.TmpURI)
@@ -92,7 +100,20 @@ func (l *Lake) openStore(s *catalog.Storage, location storage.Location) (storage
 		}
 		scratch = filepath.Join(tmp.Path, "dredge-"+l.Catalog.UUID())
 	}
-	return storage.OpenDisk(location.Path, scratch)
+	if location.Scheme == storage.SchemeFile {
+		return storage.OpenDisk(location.Path, scratch)
+	}
+	scratch = cmp.Or(scratch, filepath.Join(l.dir, cacheFolder))
+	if err := os.MkdirAll(scratch, 0o700); err != nil {
+		return nil, FileFailure(err)
+	}
+	store, err := s3.Open(s3.Config{
+		Bucket: location.Bucket, Prefix: location.Path, Endpoint: s.Endpoint, Region: s.Region, PathStyle: s.PathStyle, Scratch: scratch,
+	})
+	if err != nil {
+		return nil, pgerr.New(pgerr.IOError, "storage %q: %w", s.Name, err)
+	}
+	return l.cache.Wrap(store), nil
 }
 
 // location returns where the data folder is.
@@ -130,11 +151,11 @@ func (l *Lake) clearScratch(ctx context.Context) {
 			continue
 		}
 		entries, _ := os.ReadDir(store.Scratch())
-		if len(entries) == 0 || store.CheckOwner(ctx) != nil {
+		if len(entries) == 0 || store.location.Scheme == storage.SchemeFile && store.CheckOwner(ctx) != nil {
 			continue
 		}
 		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), scratchPrefix) {
+			if strings.HasPrefix(entry.Name(), scratchPrefix) || strings.HasPrefix(entry.Name(), s3.FetchedPrefix) {
 				l.removeScratch(filepath.Join(store.Scratch(), entry.Name()))
 			}
 		}

@@ -34,6 +34,8 @@ type run struct {
 
 	done, total atomic.Int64
 	failure     *deleteFailure
+	// warnings has an entry, which may be nil, for each storage that it has deleted in.
+	warnings map[catalog.ID]*pgerr.Error
 
 	ended chan struct{}
 	err   error // set before ended is closed
@@ -60,7 +62,7 @@ func (f *deleteFailure) Unwrap() error {
 // it stops deleting and completes with what it has done. When the server shuts
 // down, it stops and leaves the rest to the next start.
 func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
-	r := &run{op: op, ended: make(chan struct{})}
+	r := &run{op: op, ended: make(chan struct{}), warnings: map[catalog.ID]*pgerr.Error{}}
 	l.Go(func(background context.Context) {
 		ctx, cancel := context.WithCancelCause(background)
 		defer cancel(nil)
@@ -98,6 +100,11 @@ func await(ctx context.Context, tx *lake.Tx, op catalog.OperationID) error {
 	for {
 		select {
 		case <-r.ended:
+			for _, warning := range r.warnings {
+				if warning != nil {
+					tx.Notify(warning)
+				}
+			}
 			return r.err
 		case <-progress.C:
 			tx.Notify(pgerr.Notice("operation %d: %d of %s deleted", op, r.done.Load(), Count(r.total.Load(), "file")))
@@ -267,6 +274,9 @@ func (r *run) deleteIn(ctx context.Context, id catalog.ID, keys []storage.Key) [
 			outcomes[i] = err
 		}
 		return outcomes
+	}
+	if _, asked := r.warnings[id]; !asked {
+		r.warnings[id] = store.DeletionWarning(ctx)
 	}
 	outcomes := store.Delete(ctx, keys)
 	var missing error

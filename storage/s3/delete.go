@@ -1,0 +1,131 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/dredge/dredge/storage"
+)
+
+const (
+	batchKeys     = 1000 // S3's limit
+	batchesAtOnce = 4
+)
+
+// doomed is a key on its way out. Its outcome is errUntried until the store has
+// answered for it.
+type doomed struct {
+	key     storage.Key
+	name    *string
+	outcome *error
+}
+
+var errUntried = errors.New("the store did not answer for this key")
+
+// Delete implements storage.Store. S3 says "deleted" also of a key that was not there.
+func (s *Store) Delete(ctx context.Context, keys []storage.Key) []error {
+	outcomes := make([]error, len(keys))
+	var batched, single []doomed
+	for i, key := range keys {
+		d := doomed{key: key, outcome: &outcomes[i]}
+		if d.name, outcomes[i] = s.name(key); outcomes[i] != nil {
+			continue
+		}
+		// XML would turn a control character into another, and so name another object.
+		if outcomes[i] = errUntried; strings.ContainsFunc(*d.name, func(r rune) bool { return r < ' ' || r == 0xFFFE || r == 0xFFFF }) {
+			single = append(single, d)
+		} else {
+			batched = append(batched, d)
+		}
+	}
+	batches := slices.Collect(slices.Chunk(batched, batchKeys))
+	// Failures are in the outcomes, so that none stops the rest.
+	_ = each(ctx, len(batches), batchesAtOnce, func(ctx context.Context, i int) error {
+		s.deleteSingly(ctx, s.deleteBatch(ctx, batches[i]))
+		return nil
+	})
+	s.deleteSingly(ctx, single)
+	for i, outcome := range outcomes {
+		if errors.Is(outcome, errUntried) {
+			outcomes[i] = cmp.Or(ctx.Err(), outcome)
+		}
+	}
+	return outcomes
+}
+
+// deleteBatch deletes up to batchKeys, and returns those that must be tried singly.
+func (s *Store) deleteBatch(ctx context.Context, batch []doomed) (unanswered []doomed) {
+	for attempt := 1; len(batch) > 0 && !s.noBatchDelete.Load(); attempt++ {
+		objects, waiting := make([]types.ObjectIdentifier, len(batch)), make(map[string]doomed, len(batch))
+		for i, d := range batch {
+			objects[i].Key, waiting[*d.name] = d.name, d
+		}
+		// Not in quiet mode: a key counts as gone only if the store says so.
+		answer, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: s.bucket, Delete: &types.Delete{Objects: objects}})
+		if refusesBatches(err) {
+			s.noBatchDelete.Store(true)
+			break
+		}
+		if err != nil {
+			for _, d := range batch {
+				*d.outcome = s.failure(ctx, d.key, err)
+			}
+			return unanswered
+		}
+		throttled := s.readAnswer(ctx, answer, waiting)
+		if unanswered = slices.AppendSeq(unanswered, maps.Values(waiting)); attempt == attempts {
+			return unanswered
+		}
+		if batch = throttled; len(batch) > 0 {
+			backOff(ctx, attempt)
+		}
+	}
+	return append(unanswered, batch...)
+}
+
+// readAnswer sets the outcomes that an HTTP 200 holds, takes their keys out of
+// waiting, and returns those that are worth another try.
+func (s *Store) readAnswer(ctx context.Context, answer *s3.DeleteObjectsOutput, waiting map[string]doomed) (throttled []doomed) {
+	for _, refusal := range answer.Errors {
+		code := aws.ToString(refusal.Code)
+		if d, ok := waiting[aws.ToString(refusal.Key)]; ok {
+			*d.outcome = s.failure(ctx, d.key, &smithy.GenericAPIError{Code: code, Message: aws.ToString(refusal.Message)})
+			if delete(waiting, *d.name); strings.HasPrefix(code, "SlowDown") || code == "InternalError" || code == "ServiceUnavailable" {
+				throttled = append(throttled, d)
+			}
+		}
+	}
+	for _, deleted := range answer.Deleted {
+		if d, ok := waiting[aws.ToString(deleted.Key)]; ok {
+			*d.outcome = nil
+			delete(waiting, *d.name)
+		}
+	}
+	return throttled
+}
+
+// refusesBatches reports whether a store has no batch delete, or wants it in a
+// form that the SDK does not send.
+func refusesBatches(err error) bool {
+	status := httpStatus(err)
+	return status == http.StatusNotImplemented || status == http.StatusMethodNotAllowed ||
+		slices.Contains([]string{"NotImplemented", "MissingContentMD5", "InvalidRequest", "MalformedXML"}, errorCode(err))
+}
+
+func (s *Store) deleteSingly(ctx context.Context, keys []doomed) {
+	_ = each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
+		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name})
+		*keys[i].outcome = s.failure(ctx, keys[i].key, err)
+		return nil
+	})
+}

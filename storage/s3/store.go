@@ -1,0 +1,183 @@
+// Package s3 is a storage.Store on Amazon S3, or on anything that speaks its API.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dredge/dredge/storage"
+)
+
+// Config says where a store is. Credentials come from the standard AWS chain.
+type Config struct {
+	Bucket, Prefix string
+	// Endpoint and Region are taken from that chain too if they are empty.
+	Endpoint, Region string
+	PathStyle        bool
+	// Scratch is a local folder for files on their way up or down.
+	Scratch string
+}
+
+// Store is the objects under one prefix of a bucket.
+type Store struct {
+	client  *s3.Client
+	bucket  *string
+	prefix  string // empty, or with a slash at its end
+	scratch string
+
+	noBatchDelete atomic.Bool
+}
+
+const (
+	// requests is how many objects are moved, or deleted singly, at a time.
+	requests = 16
+	// answerTime is how long the store may take to begin an answer. Deleting a
+	// thousand keys is the slowest thing that it is asked.
+	answerTime = time.Minute
+)
+
+// Open prepares a store. It sends no request.
+func Open(c Config) (*Store, error) {
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.ResponseHeaderTimeout, t.MaxIdleConnsPerHost = answerTime, 2*requests
+	})
+	base, err := config.LoadDefaultConfig(context.Background(),
+		config.WithRegion(c.Region), config.WithHTTPClient(client), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{bucket: &c.Bucket, prefix: strings.TrimPrefix(c.Prefix+"/", "/"), scratch: c.Scratch}
+	s.client = s3.NewFromConfig(base, func(o *s3.Options) {
+		if o.Region, o.UsePathStyle = cmp.Or(o.Region, "us-east-1"), c.PathStyle; c.Endpoint != "" {
+			o.BaseEndpoint = &c.Endpoint
+		}
+		// Not every store knows the SDK's newer checksums. Uploads carry an MD5, and
+		// downloads are checked against the catalog.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})
+	return s, nil
+}
+
+// URI implements storage.Store.
+func (s *Store) URI(key storage.Key) string {
+	return "s3://" + *s.bucket + "/" + s.prefix + string(key)
+}
+
+// Scratch implements storage.Store.
+func (s *Store) Scratch() string { return s.scratch }
+
+// Close implements storage.Store.
+func (*Store) Close() error { return nil }
+
+// name returns an object's key in the bucket.
+func (s *Store) name(key storage.Key) (*string, error) {
+	if !key.Valid() {
+		return nil, fmt.Errorf("%w: %q", storage.ErrInvalidKey, key)
+	}
+	return new(s.prefix + string(key)), nil
+}
+
+func errorCode(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+func httpStatus(err error) int {
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// failure names the object and the cause, without the SDK's account of its attempts.
+func (s *Store) failure(ctx context.Context, key storage.Key, err error) error {
+	api, answered := errors.AsType[smithy.APIError](err)
+	network, unreached := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errorCode(err) == "NoSuchKey" || errorCode(err) == "NotFound":
+		err = fs.ErrNotExist
+	case errorCode(err) == "NoSuchBucket":
+		err = errors.New("the bucket does not exist")
+	case answered:
+		err = fmt.Errorf("%s: %s", api.ErrorCode(), api.ErrorMessage())
+	case unreached:
+		err = network
+	}
+	return fmt.Errorf("%s: %w", s.URI(key), err)
+}
+
+// Stat implements storage.Store.
+func (s *Store) Stat(ctx context.Context, key storage.Key) (storage.Info, error) {
+	name, err := s.name(key)
+	if err != nil {
+		return storage.Info{}, err
+	}
+	head, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: s.bucket, Key: name})
+	if err != nil {
+		return storage.Info{}, s.failure(ctx, key, err)
+	}
+	return storage.Info{Size: aws.ToInt64(head.ContentLength), Modified: aws.ToTime(head.LastModified)}, nil
+}
+
+// KeepsDeleted implements storage.Store. A bucket whose versioning is suspended
+// still keeps the versions from before.
+func (s *Store) KeepsDeleted(ctx context.Context) bool {
+	versioning, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: s.bucket})
+	return err == nil && versioning.Status != ""
+}
+
+// Prune implements storage.Store. There are no folders to remove.
+func (*Store) Prune(_ context.Context, folders []storage.Key) error {
+	for _, folder := range folders {
+		if folder != "" && !folder.Valid() {
+			return fmt.Errorf("%w: %q", storage.ErrInvalidKey, folder)
+		}
+	}
+	return nil
+}
+
+// each calls work for each number below n, some at a time, until one fails.
+func each(ctx context.Context, n, limit int, work func(context.Context, int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for i := 0; i < n && running.Err() == nil; i++ {
+		group.Go(func() error { return work(running, i) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// attempts bounds the tries at what the SDK does not retry by itself.
+const attempts = 5
+
+// backOff waits before another try, about twice as long each time.
+func backOff(ctx context.Context, attempt int) {
+	wait := 50 * time.Millisecond << attempt
+	select {
+	case <-time.After(wait + rand.N(wait)):
+	case <-ctx.Done():
+	}
+}
