@@ -1,6 +1,10 @@
 package pgdata
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/dredge/dredge/pgerr"
+)
 
 // OID identifies a PostgreSQL type.
 type OID uint32
@@ -109,6 +113,17 @@ func (t Type) IsReg() bool {
 // IsVector reports whether the type is int2vector or oidvector. Such a value is
 // held as numbers with spaces between them, and stands for an array that starts at 0.
 func (t Type) IsVector() bool { return t.Declared == OIDInt2Vector || t.Declared == OIDOidVector }
+
+// CheckFormat fails for the binary form of a type that is held only as it is printed.
+func (t Type) CheckFormat(format Format) error {
+	if t.IsArray() {
+		t = t.Elem()
+	}
+	if format == BinaryFormat && (t.IsReg() || t.IsVector() || t.Declared == OIDACLItem) {
+		return pgerr.Unsupported("the binary format of type %s", t.SQLName()).WithHint("Cast it to oid or text.")
+	}
+	return nil
+}
 
 // Builtins returns the PostgreSQL types that values can have.
 func Builtins() []Builtin {

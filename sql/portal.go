@@ -71,6 +71,11 @@ func (s *Session) Bind(ctx context.Context, name, statement string, values []pgd
 		case len(formats) != len(stmt.columns):
 			return pgerr.New(pgerr.ProtocolViolation, "bind message has %d result formats but query has %d columns", len(formats), len(stmt.columns))
 		}
+		for i, format := range formats {
+			if err := stmt.columns[i].Type.CheckFormat(format); err != nil {
+				return err
+			}
+		}
 		return s.addPortal(name, &portal{statement: stmt, params: params, formats: slices.Clone(formats)})
 	})
 }

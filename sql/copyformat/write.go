@@ -28,6 +28,9 @@ type Writer struct {
 func NewWriter(output io.Writer, o *Options, columns []pgdata.Column, zone *time.Location) (*Writer, error) {
 	w := &Writer{options: o, output: output}
 	for _, c := range columns {
+		if err := c.Type.CheckFormat(o.Format.Wire()); err != nil {
+			return nil, err
+		}
 		w.encoders = append(w.encoders, pgdata.NewEncoder(c.Type, o.Format.Wire(), zone))
 		w.forced = append(w.forced, o.forceQuote.covers(c.Name))
 	}
