@@ -100,14 +100,6 @@ func (f *Function) Allow(tx *lake.Tx) error {
 	return nil
 }
 
-// RowColumns returns the columns of SELECT * FROM the function.
-func (f *Function) RowColumns() []pgdata.Column {
-	if f.Columns == nil {
-		return []pgdata.Column{bigint(f.Name)}
-	}
-	return f.Columns
-}
-
 // Signature returns the function's name and parameters, as the reference has them.
 func (f *Function) Signature() string {
 	params := make([]string, len(f.Params))

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"maps"
 	"strings"
 	"time"
@@ -96,7 +97,7 @@ func (x *execution) discard(mode pg.DiscardMode) (string, error) {
 	s, tag := x.session, strings.ReplaceAll(mode.String(), "_", " ")
 	switch mode {
 	case pg.DiscardMode_DISCARD_TEMP:
-		return tag, nil
+		return tag, s.dropTemporary(x.ctx)
 	case pg.DiscardMode_DISCARD_ALL:
 		if s.block.explicit {
 			return "", pgerr.New(pgerr.ActiveTransaction, "DISCARD ALL cannot run inside a transaction block")
@@ -105,7 +106,7 @@ func (x *execution) discard(mode pg.DiscardMode) (string, error) {
 		s.deallocateAll()
 		s.server.advisory.releaseAll(s, false)
 		s.settings.put("role", s.settings.initial["role"], false)
-		return tag, s.resetAll()
+		return tag, errors.Join(s.resetAll(), s.dropTemporary(x.ctx))
 	}
 	return tag, nil
 }

@@ -48,10 +48,13 @@ func (e *env) callForRows(f *functions.Function, call translate.Call) (translate
 	if err != nil {
 		return translate.Relation{}, err
 	}
-	columns := f.RowColumns()
+	columns, onlyCount := f.Columns, f.Columns == nil || e.wantsOneValue(call)
+	if onlyCount {
+		columns = []pgdata.Column{{Name: f.Name, Type: pgdata.Int64.Type()}}
+	}
 	rows := "SELECT " + strings.Repeat("NULL, ", len(columns)-1) + "NULL WHERE false"
 	switch {
-	case len(results) > 0 && f.Columns == nil:
+	case len(results) > 0 && onlyCount:
 		rows = fmt.Sprintf("SELECT %d", results[0].Count)
 	case len(results) > 0 && results[0].Rows != "":
 		rows = results[0].Rows
@@ -59,6 +62,18 @@ func (e *env) callForRows(f *functions.Function, call translate.Call) (translate
 	name := func(c pgdata.Column) string { return duck.Ident(c.Name) }
 	typed := duck.Join(columns, func(c pgdata.Column) string { return duck.Cast(name(c), c.Type) + " AS " + name(c) })
 	return e.engineRelation(columns, fmt.Sprintf("(SELECT %s FROM (%s) AS result(%s))", typed, rows, duck.Join(columns, name))), nil
+}
+
+// wantsOneValue reports whether a call has a placeholder for exactly one result,
+// as JDBC's {? = call f()} has. Its driver then refuses any other number of columns.
+func (e *env) wantsOneValue(call translate.Call) bool {
+	placeholders := 0
+	for _, arg := range call.Site.Args {
+		if n := int(arg.GetParamRef().GetNumber()); n > 0 && n <= len(e.walk.Params) && e.walk.Params[n-1].Void {
+			placeholders++
+		}
+	}
+	return placeholders == 1
 }
 
 // callForTable calls a function that gives a table. Even a description needs
