@@ -171,7 +171,7 @@ func (w *Walk) Expr(node *pg.Node) (Expr, error) {
 func (w *Walk) Assign(node *pg.Node, to pgdata.Column) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		w.noSubquery = "DEFAULT expression"
-		return Query{SQL: w.assign(w.rowwise("DEFAULT expressions", node), to).SQL}
+		return Query{SQL: w.storable(w.assign(w.rowwise("DEFAULT expressions", node), to))}
 	})
 	return q.SQL, err
 }
@@ -179,15 +179,19 @@ func (w *Walk) Assign(node *pg.Node, to pgdata.Column) (string, error) {
 // Check translates a CHECK constraint, in which columns have their bare names.
 func (w *Walk) Check(node *pg.Node, columns []pgdata.Column) (string, error) {
 	q, err := w.run(func(w *walker) Query {
-		table := &source{}
-		for _, c := range columns {
-			table.columns = append(table.columns, column{Column: c, sql: duck.Ident(c.Name)})
-		}
-		w.scope = &scope{frame: w.frame, sources: []*source{table}}
-		w.noSubquery = "check constraint"
-		return Query{SQL: w.boolean(w.rowwise("check constraints", node), "CHECK").SQL}
+		w.bareRow(columns, "check constraint")
+		return Query{SQL: w.storable(w.boolean(w.rowwise("check constraints", node), "CHECK"))}
 	})
 	return q.SQL, err
+}
+
+// storable returns an expression that is to be part of a table's definition.
+func (w *walker) storable(v value) string {
+	if duck.Calls(v.SQL) {
+		fail(pgerr.Unsupported("this %s", w.noSubquery).
+			WithHint("A table's definition cannot format or quote values, capture with a regular expression, compute jsonb, or divide wide numerics."))
+	}
+	return v.SQL
 }
 
 func (w *walker) result(q *query) Query {
