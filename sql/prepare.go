@@ -98,6 +98,8 @@ func (x *execution) discard(mode pg.DiscardMode) (string, error) {
 	switch mode {
 	case pg.DiscardMode_DISCARD_TEMP:
 		return tag, s.dropTemporary(x.ctx)
+	case pg.DiscardMode_DISCARD_SEQUENCES:
+		return tag, x.forgetSequences()
 	case pg.DiscardMode_DISCARD_ALL:
 		if s.block.explicit {
 			return "", pgerr.New(pgerr.ActiveTransaction, "DISCARD ALL cannot run inside a transaction block")
@@ -106,7 +108,7 @@ func (x *execution) discard(mode pg.DiscardMode) (string, error) {
 		s.deallocateAll()
 		s.server.advisory.releaseAll(s, false)
 		s.settings.put("role", s.settings.initial["role"], false)
-		return tag, errors.Join(s.resetAll(), s.dropTemporary(x.ctx))
+		return tag, errors.Join(s.resetAll(), s.dropTemporary(x.ctx), x.forgetSequences())
 	}
 	return tag, nil
 }

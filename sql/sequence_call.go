@@ -3,6 +3,7 @@ package sql
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,21 @@ func (x *execution) memory(name string) (string, error) {
 	x.readsEngine = true
 	_, err := x.tx.Conn().Exec(x.ctx, fmt.Sprintf("CREATE TEMP SEQUENCE IF NOT EXISTS %s MINVALUE %d START 1", name, math.MinInt64))
 	return duck.Quote(name), err
+}
+
+// forgetSequences makes currval and lastval undefined again.
+func (x *execution) forgetSequences() error {
+	drops, err := duck.Collect(x.ctx, x.tx.Conn(), `
+		SELECT 'DROP SEQUENCE temp.' || sequence_name FROM duckdb_sequences()
+		WHERE temporary AND starts_with('temp.' || sequence_name, `+duck.Quote(lastDrawn)+`)`, func(r duck.Row) string { return r.Text(0) })
+	if err != nil || len(drops) == 0 {
+		return err
+	}
+	if err := x.tx.Freeze(x.ctx); err != nil {
+		return err
+	}
+	_, err = x.tx.Conn().Exec(x.ctx, strings.Join(drops, "; "))
+	return err
 }
 
 // remembered returns an expression that moves a sequence, with its value kept in some memories.
