@@ -121,8 +121,9 @@ func (p picture) write(digits string, negative bool) string {
 			put(string(cells[:1]))
 			cells = cells[1:]
 		case ".", "D":
-			begin()
-			put(".")
+			if begin(); p.post > 0 {
+				put(".")
+			}
 		case ",", "G":
 			if begun {
 				put(",")

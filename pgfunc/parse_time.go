@@ -46,6 +46,9 @@ func parseTime(text, template string) (string, error) {
 			return "", err
 		}
 		r.rest = r.rest[min(len(t.ordinal), len(r.rest)):]
+		if i+1 < len(tokens) && tokens[i+1].text != " " {
+			r.rest = strings.TrimLeft(r.rest, " ")
+		}
 	}
 	return r.iso(text)
 }

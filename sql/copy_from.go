@@ -65,7 +65,7 @@ func (c *copyIn) fromParquet(columns []catalog.Column) (int64, error) {
 	}
 	c.load.Columns = catalog.Shape(present)
 	rows, err := c.rows(source, func(value string, column pgdata.Column) (string, error) {
-		return translate.Coerce(translate.Expr{SQL: value, Type: column.Type}, column)
+		return translate.Coerce(translate.Expr{SQL: value, Type: asPlainJSON(column.Type)}, column)
 	})
 	if err != nil {
 		return 0, err
@@ -231,4 +231,12 @@ func (c *copyIn) store(rows string) (int64, error) {
 	}
 	count, err := c.tx.Conn().Exec(c.ctx, "INSERT INTO "+c.object.Relation.EngineName()+" ("+names+") "+rows)
 	return count, c.heapError(c.object.Relation, err)
+}
+
+// asPlainJSON says that what was read for a jsonb is not yet in canonical form.
+func asPlainJSON(t pgdata.Type) pgdata.Type {
+	if t.Kind == pgdata.JSON {
+		t.Declared = 0
+	}
+	return t
 }

@@ -70,7 +70,7 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:
 		heap := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
-		heap.Heap = true
+		heap.Hold = func() error { return e.tx.Freeze(e.ctx) }
 		return heap, nil
 	case r.View != nil:
 		return e.viewRelation(r)

@@ -132,3 +132,25 @@ func TestDifferential(t *testing.T) {
 		})
 	}
 }
+
+func TestForUpdateLosesNoWrite(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	first, second := l.Connect(), l.Connect()
+	first.Do("CREATE TABLE counter (n int); INSERT INTO counter VALUES (0)")
+	first.Want("0", "BEGIN; SELECT n FROM counter FOR UPDATE")
+	second.Want("0", "BEGIN; SELECT n FROM counter FOR UPDATE")
+	first.Do("UPDATE counter SET n = 1; COMMIT")
+	second.Fails("40001", "UPDATE counter SET n = 1")
+}
+
+func TestCopiedJSONBIsCanonical(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	for table, using := range map[string]string{"heap": "", "lake": "USING parquet"} {
+		c.Do("CREATE TABLE %s (j jsonb) %s", table, using)
+		_, err := c.PgConn().CopyFrom(t.Context(), strings.NewReader(`{"b":1,"a":2}`+"\n"), "COPY "+table+" FROM STDIN")
+		testlake.Must(t, err)
+		c.Want(`{"a": 2, "b": 1}`, `SELECT j FROM %s WHERE j = '{"a":2,"b":1}'`, table)
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 // converter reads a value in PostgreSQL's text form. The result may point into text.
@@ -56,6 +57,8 @@ func converterOf(t pgdata.Type, zone *time.Location) (parquet.Node, converter) {
 		return parquet.UUID(), toUUID
 	case kind == pgdata.Blob:
 		return parquet.Leaf(parquet.ByteArrayType), toBytes
+	case t.Declared == pgdata.OIDJSONB:
+		return parquet.String(), toJSONB
 	case kind == pgdata.JSON || t.Nested():
 		return parquet.String(), toJSON
 	case kind == pgdata.Interval:
@@ -119,6 +122,14 @@ func toJSON(text string) (parquet.Value, error) {
 		return parquet.Value{}, Invalid(text, pgdata.JSON.Type())
 	}
 	return textValue(text), nil
+}
+
+func toJSONB(text string) (parquet.Value, error) {
+	canonical, err := pgfunc.Canonical(text)
+	if err != nil {
+		return parquet.Value{}, Invalid(text, pgdata.JSON.Type())
+	}
+	return textValue(canonical), nil
 }
 
 // toInterval drops the plus signs that PostgreSQL writes and the engine refuses.

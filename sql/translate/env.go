@@ -55,8 +55,9 @@ type Relation struct {
 	// Count, if set, returns a scalar expression for the number of rows, which is
 	// cheaper than a scan.
 	Count func() (string, error)
-	// Heap says that it is a heap table, on which FOR UPDATE is accepted.
-	Heap bool
+	// Hold, if set, stands in for FOR UPDATE: from then on, the transaction fails
+	// if it writes a row that another has changed since it was read.
+	Hold func() error
 	// View is a view's query. Its names resolve in ViewEnv, and Columns, if set,
 	// renames and limits its columns.
 	View    *pg.SelectStmt

@@ -17,7 +17,7 @@ func textsIn(sql string) string { return "from_json(" + sql + `, '["VARCHAR"]')`
 const intervalMicros = "((date_part('hour', $1) * 60 + date_part('minute', $1)) * 60000000 + date_part('microseconds', $1))"
 
 func formatTime(micros, zone string) string {
-	return duck.Call(pgfunc.FormatTime, digitsOf(micros), "$2", zone)
+	return duck.Call(pgfunc.FormatTime, digitsOf(micros), "nullif($2, '')", zone)
 }
 
 var toChar = []form{

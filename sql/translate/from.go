@@ -65,7 +65,7 @@ func (w *walker) rangeVar(r *pg.RangeVar) fromItem {
 		fail(w.at(r.Location, err))
 	}
 	item := w.relation(name.Name, relation)
-	item.sources[0].table, item.sources[0].heap = &name, relation.Heap
+	item.sources[0].table, item.sources[0].hold = &name, relation.Hold
 	w.rename(item.sources[0], r.Alias)
 	return item
 }

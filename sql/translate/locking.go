@@ -30,7 +30,12 @@ func (w *walker) locking(clauses []*pg.Node, grouped bool) {
 		for _, s := range locked {
 			// The source without a name stands for a join, whose parts follow it.
 			join := s.name == "" && slices.ContainsFunc(locked, func(s *source) bool { return s.qualified })
-			w.refuse(!s.heap && !join, nowhere, "FOR UPDATE or FOR SHARE on anything but a heap table")
+			w.refuse(s.hold == nil && !join, nowhere, "FOR UPDATE or FOR SHARE on anything but a heap table")
+			if s.hold != nil && !w.Describing {
+				if err := s.hold(); err != nil {
+					fail(err)
+				}
+			}
 		}
 	}
 }

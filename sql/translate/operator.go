@@ -80,7 +80,7 @@ func containment(whole, part string) string {
 
 // jsonNames is a template for the keys of an object, or the strings in an array.
 const jsonNames = "CASE json_type($1) WHEN 'ARRAY' THEN from_json(to_json(list_filter(json_extract($1, '$[*]'), " +
-	`lambda "item#": json_type("item#") = 'VARCHAR')), '["VARCHAR"]') ELSE json_keys($1) END`
+	`lambda "item#": json_type("item#") = 'VARCHAR')), '["VARCHAR"]') WHEN 'VARCHAR' THEN [json_extract_string($1, '')] ELSE json_keys($1) END`
 
 // prefixes has the operators that take one operand.
 var prefixes = map[string][]form{

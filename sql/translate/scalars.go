@@ -145,8 +145,8 @@ var scalars = map[string][]form{
 	"to_hex":      {is(text, "lower(to_hex($1 & 4294967295))", integer), is(text, "lower(to_hex($1))", bigint)},
 	"md5":         {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
 	"sha256":      one(is(bytea, "unhex(sha256($1))", bytea)),
-	"encode":      one(written(coding("lower(hex($1))", "to_base64($1)", text), bytea, text)),
-	"decode":      one(written(coding("unhex($1)", "from_base64($1)", bytea), text, text)),
+	"encode":      one(written(coding("lower(hex($1))", `regexp_replace(to_base64($1), '.{76}', '\0' || chr(10), 'g')`, text), bytea, text)),
+	"decode":      one(written(coding("unhex($1)", `from_base64(regexp_replace($1, '\s', '', 'g'))`, bytea), text, text)),
 	"regexp_like": {is(boolean, "regexp_matches($1, $2, 's')", text, pattern), is(boolean, "regexp_matches($1, $2, 's' || $3)", text, pattern, text)},
 	"regexp_match": {
 		is(textArray, allMatches("$2", "''")+"[1]", text, pattern), is(textArray, allMatches("$2", once("$3"))+"[1]", text, pattern, text),

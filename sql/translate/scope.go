@@ -27,7 +27,7 @@ type source struct {
 	// qualified says that its columns are found only through its name, because a
 	// join stands for them.
 	qualified bool
-	heap      bool // as Relation.Heap
+	hold      func() error // as Relation.Hold
 }
 
 type column struct {

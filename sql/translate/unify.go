@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"slices"
+
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -22,8 +24,11 @@ func (w *walker) unify(construct string, values []value) pgdata.Type {
 		return pgdata.Type{}
 	}
 	// A literal may have more digits than its neighbours.
-	if wider, _ := w.commonOf(construct, values); wider.Kind != pgdata.Null {
+	if wider, _ := w.commonOf(construct, values); wider.Kind != pgdata.Null && !wider.Equal(t) {
 		t = wider
+	}
+	if slices.ContainsFunc(values, func(v value) bool { return v.known() && v.Type.Length != t.Length }) {
+		t.Length = 0
 	}
 	for i, v := range values {
 		values[i] = w.convert(v, t)
