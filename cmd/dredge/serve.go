@@ -40,6 +40,8 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "let other machines connect without TLS")
 	config.Lake.CacheSize = 10 << 30
 	cmd.Flags().Var((*sizeFlag)(&config.Lake.CacheSize), "cache-size", "how much of the local disk may hold files from S3")
+	cmd.Flags().Var((*sizeFlag)(&config.Lake.MemoryLimit), "memory-limit", "the engine's memory, beyond which it spills to disk (default 80% of the machine's)")
+	cmd.Flags().IntVar(&config.Limits.Connections, "max-connections", 500, "how many clients may be logged in at once")
 	return cmd
 }
 

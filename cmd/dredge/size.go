@@ -14,6 +14,10 @@ type sizeFlag int64
 func (s *sizeFlag) Type() string { return "size" }
 
 func (s *sizeFlag) String() string {
+	if *s == 0 {
+		return ""
+	}
+
 	return strings.NewReplacer(" ", "", "i", "").Replace(humanize.IBytes(uint64(*s)))
 }
 

@@ -63,12 +63,13 @@ type Lake struct {
 	Catalog *catalog.Catalog
 	Logger  *slog.Logger
 
-	config  Config
-	dir     string
-	lock    *os.File
-	stores  stores
-	cache   *cache.Cache
-	writing writing
+	config     Config
+	dir        string
+	lock       *os.File
+	stores     stores
+	cache      *cache.Cache
+	writing    writing
+	watermarks watermarks
 
 	background context.Context
 	stop       context.CancelCauseFunc
@@ -101,6 +102,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	l.removeScratch(filepath.Join(dir, cacheFolder))
 	l.clearScratch(ctx)
 	l.clearSpools()
+	l.keepWatermarks(ctx)
 	return l, nil
 }
 

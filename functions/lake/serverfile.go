@@ -36,7 +36,7 @@ func FileFailure(err error) error {
 	return pgerr.New(code, "could not %w", err)
 }
 
-const clientFileHint = `COPY names a file on the server. For a file on the client, use psql's \copy.`
+const clientFileHint = `The path is of a file on the server. To copy rows from or to the client, use psql's \copy.`
 
 // CheckFileName fails unless the role may name a server's file, and the path is absolute.
 func (tx *Tx) CheckFileName(path string) error {

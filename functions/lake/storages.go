@@ -188,8 +188,10 @@ func (l *Lake) disown(ctx context.Context, s *catalog.Storage) error {
 	if err != nil {
 		return err
 	}
-	if err := store.Delete(ctx, []storage.Key{markerKey})[0]; err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return store.Failure(ctx, err)
+	for _, err := range store.Delete(ctx, []storage.Key{watermarkKey, markerKey}) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return store.Failure(ctx, err)
+		}
 	}
 	return nil
 }

@@ -100,11 +100,13 @@ func (r OrphanSearch) checkGuards(tx *lake.Tx) error {
 		return pgerr.New(pgerr.InvalidParameterValue, "older_than is less than 24 hours ago").
 			WithHint("Add force => true if you are sure that no other program is writing to the storage.")
 	case tx.Definitions().Restored:
-		return pgerr.New(pgerr.NotInPrerequisiteState, "this catalog was restored or copied, so files that it does not know may be newer data").
-			WithHint("List them with dry_run => true, force => true. One forced run over the whole lake lifts this guard.")
+		return errRestored
 	}
 	return nil
 }
+
+var errRestored = pgerr.New(pgerr.NotInPrerequisiteState, "this catalog was restored or copied, so files that it does not know may be newer data").
+	WithHint("List them with dry_run => true, force => true. One forced run over the whole lake lifts this guard.")
 
 // withoutNewFiles leaves out the files that were written while the search ran. It
 // asks the running writes first and the newest catalog second, as a file passes

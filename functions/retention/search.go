@@ -58,6 +58,11 @@ func (s *search) run(ctx context.Context, tables []*catalog.Table) (_ []catalog.
 	if s.store, err = s.tx.Lake.OwnedStore(ctx, s.storage); err != nil {
 		return nil, err
 	}
+	if behind, err := s.tx.Lake.Behind(ctx, s.storage); err != nil {
+		return nil, err
+	} else if behind && !s.Force {
+		return nil, errRestored
+	}
 	s.folders = map[string]*tableFolder{}
 	byID, roots := map[catalog.ID]*tableFolder{}, []storage.Key{}
 	for _, t := range tables {

@@ -16,15 +16,33 @@ import (
 // tree recursively in C, where running out of stack ends the process.
 const maxNesting = 3000
 
+// A parse tree takes hundreds of bytes for each token, so a query is bounded well
+// below the size of a message.
+const (
+	maxQueryBytes  = 32 << 20
+	maxQueryTokens = 4_000_000
+)
+
+func tooLong() error {
+	return pgerr.New(pgerr.ProgramLimitExceeded, "a query can have at most %d MB and %d tokens", maxQueryBytes>>20, maxQueryTokens).
+		WithHint("Load rows with COPY, and pass large values as parameters.")
+}
+
 // Parse splits text into statements, with PostgreSQL's grammar.
 func Parse(sql string) ([]*pg.RawStmt, error) {
 	if strings.IndexByte(sql, 0) >= 0 {
 		return nil, pgerr.New(pgerr.InvalidEncoding, `invalid byte sequence for encoding "UTF8": 0x00`)
 	}
+	if len(sql) > maxQueryBytes {
+		return nil, tooLong()
+	}
 	if len(sql) > maxNesting {
 		scanned, err := pg.Scan(sql)
 		if err != nil {
 			return nil, parseError(err)
+		}
+		if len(scanned.Tokens) > maxQueryTokens {
+			return nil, tooLong()
 		}
 		if nesting(scanned.Tokens) > maxNesting {
 			return nil, tooDeep()
