@@ -171,7 +171,7 @@ func (w *Walk) Expr(node *pg.Node) (Expr, error) {
 func (w *Walk) Assign(node *pg.Node, to pgdata.Column) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		w.noSubquery = "DEFAULT expression"
-		return Query{SQL: w.storable(w.assign(w.rowwise("DEFAULT expressions", node), to))}
+		return Query{SQL: w.assign(w.rowwise("DEFAULT expressions", node), to).SQL}
 	})
 	return q.SQL, err
 }
@@ -185,11 +185,11 @@ func (w *Walk) Check(node *pg.Node, columns []pgdata.Column) (string, error) {
 	return q.SQL, err
 }
 
-// storable returns an expression that is to be part of a table's definition.
+// storable returns an expression that the engine is to keep in a table's definition.
 func (w *walker) storable(v value) string {
 	if duck.Calls(v.SQL) {
 		fail(pgerr.Unsupported("this %s", w.noSubquery).
-			WithHint("A table's definition cannot format or quote values, capture with a regular expression, compute jsonb, or divide wide numerics."))
+			WithHint("A check constraint cannot format or quote values, capture with a regular expression, compute jsonb, or divide wide numerics."))
 	}
 	return v.SQL
 }

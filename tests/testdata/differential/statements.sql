@@ -39,4 +39,4 @@ RELEASE s
 COMMIT
 SELECT id INTO copied FROM heap
 CREATE TABLE cased (a int, "A" int) -- differs: Columns of one table whose names differ only by case
-CREATE TABLE checked (s text CHECK (quote_ident(s) = s)) -- differs: In `DEFAULT` and `CHECK`
+CREATE TABLE checked (s text CHECK (quote_ident(s) = s)) -- differs: In `CHECK`
