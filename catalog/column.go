@@ -36,7 +36,7 @@ const selectColumns = `
 
 func (d *Definitions) readColumn(r duck.Row) error {
 	t := d.tables[ID(r.Int(0))]
-	columnType, err := pgdata.ParseType(r.Text(3))
+	columnType, err := d.parseType(r.Text(3))
 	if t == nil || err != nil {
 		return damaged("column %d has no table, or an unknown type", r.Int(1))
 	}
@@ -48,6 +48,18 @@ func (d *Definitions) readColumn(r duck.Row) error {
 		t.Columns = append(t.Columns, c)
 	}
 	return nil
+}
+
+// parseType remembers what it has parsed, since a few types serve most columns,
+// and every DDL statement reads them all again.
+func (d *Definitions) parseType(name string) (t pgdata.Type, err error) {
+	t, ok := d.types[name]
+	if !ok {
+		if t, err = pgdata.ParseType(name); err == nil && !t.Nested() {
+			d.types[name] = t
+		}
+	}
+	return t, err
 }
 
 // declaredPart returns the part of a type that says how it was declared.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
 )
 
 // Definitions is the small part of the catalog, as of one commit. It is shared
@@ -28,6 +29,7 @@ type Definitions struct {
 	layouts     map[ID]*Layout
 	grants      map[ID][]Grant
 	options     map[optionKey]string
+	types       map[string]pgdata.Type
 }
 
 type qualifiedName struct {
@@ -45,6 +47,7 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		layouts:     map[ID]*Layout{},
 		grants:      map[ID][]Grant{},
 		options:     map[optionKey]string{},
+		types:       map[string]pgdata.Type{},
 	}
 	for _, part := range []struct {
 		query string
