@@ -38,16 +38,15 @@ func BenchmarkS3(b *testing.B) {
 		b.ReportMetric(float64(work)/float64(base), "x-"+name)
 	}
 
-	query := medians(5, func() { c.Do("SELECT sum(n) FROM remote") }, func() { c.Do("SELECT sum(n) FROM nearby") })
-	report("warm-query", query[0], query[1])
-	scan := medians(3, func() { c.Want("0", "SELECT metastore.remove_orphan_files('remote')") }, func() { listBucket(b, minio, "dredge/") })
-	report("orphan-scan", scan[0], scan[1])
+	report("warm-query", median(5, func() { c.Do("SELECT sum(n) FROM remote") }), median(5, func() { c.Do("SELECT sum(n) FROM nearby") }))
+	report("orphan-scan", median(3, func() { c.Want("0", "SELECT metastore.remove_orphan_files('remote')") }),
+		median(3, func() { listBucket(b, minio, "dredge/") }))
 
 	plain := minio.Open(b, "plain")
 	testlake.Must(b, inParallel(16, s3Objects, func(i int) error { return plain.Replace(b.Context(), storage.Key("t/"+strconv.Itoa(i)), content) }))
 	batches := slices.Collect(slices.Chunk(listBucket(b, minio, "plain/"), 1000))
 	c.Do("SELECT metastore.expire_snapshot(now(), 'remote')")
-	sweep := medians(1, func() { c.Want(strconv.Itoa(s3Objects), "SELECT metastore.delete_expired_files()") }, func() {
+	report("sweep", median(1, func() { c.Want(strconv.Itoa(s3Objects), "SELECT metastore.delete_expired_files()") }), median(1, func() {
 		testlake.Must(b, inParallel(4, len(batches), func(i int) error {
 			answer, err := minio.Client.DeleteObjects(b.Context(), &s3.DeleteObjectsInput{Bucket: new(s3test.Bucket), Delete: &types.Delete{Objects: batches[i]}})
 			if err == nil && len(answer.Errors) > 0 {
@@ -55,27 +54,8 @@ func BenchmarkS3(b *testing.B) {
 			}
 			return err
 		}))
-	})
-	report("sweep", sweep[0], sweep[1])
+	}))
 	b.ReportMetric(0, "ns/op")
-}
-
-// medians times some pieces of work in turn, and returns the median of each.
-func medians(rounds int, work ...func()) []time.Duration {
-	times := make([][]time.Duration, len(work))
-	for range rounds {
-		for i, do := range work {
-			began := time.Now()
-			do()
-			times[i] = append(times[i], time.Since(began))
-		}
-	}
-	middle := make([]time.Duration, len(work))
-	for i := range times {
-		slices.Sort(times[i])
-		middle[i] = times[i][rounds/2]
-	}
-	return middle
 }
 
 func listBucket(b *testing.B, server *s3test.Server, prefix string) (objects []types.ObjectIdentifier) {
