@@ -169,7 +169,7 @@ func (s *Statement) Close() { bindings.DestroyPrepare(&s.handle) }
 // Stream runs the statement as Conn.Stream does.
 func (s *Statement) Stream(ctx context.Context) (*Result, error) {
 	return s.conn.run(ctx, func(out *bindings.Result) bindings.State {
-		return bindings.ExecutePreparedStreaming(s.handle, out) //nolint:staticcheck // the C API has no successor
+		return bindings.ExecutePreparedStreaming(s.handle, out)
 	})
 }
 

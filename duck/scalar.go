@@ -38,7 +38,7 @@ func (c *Conn) registerScalar() error {
 	bindings.ScalarFunctionSetVarargs(f, varchar)
 	bindings.ScalarFunctionSetReturnType(f, varchar)
 	bindings.ScalarFunctionSetSpecialHandling(f)
-	bindings.ScalarFunctionSetFunction(f, unsafe.Pointer(C.dredgeScalar))
+	bindings.ScalarFunctionSetFunction(f, C.dredgeScalar)
 	if bindings.RegisterScalarFunction(c.handle, f) == bindings.StateError {
 		return errors.New("cannot register a function with DuckDB")
 	}

@@ -206,7 +206,7 @@ func killSweep(t *testing.T, steps int, state string, pause time.Duration) bool 
 	}
 	server.Kill()
 	for _, commit := range commits {
-		_ = <-commit // it fails if its server died first
+		<-commit // it fails if its server died first
 	}
 	if !caught {
 		return false
