@@ -35,7 +35,20 @@ type standardLake struct {
 	catalog, parquet []byte
 	firstLoad        int64
 	began            time.Time
+
+	// catalogs has a copy of the catalog for each history that has been made.
+	catalogs     map[history]string
+	filesChanged bool
 }
+
+// The statements that make a table like events, and load it with the 100 rows from an id on.
+const (
+	createEvents = `CREATE TABLE %s (id bigint, at timestamptz, day date, account integer, kind text,
+		amount numeric(12,2), score double precision, paid boolean) USING parquet`
+	loadEvents = `INSERT INTO %s
+		SELECT n + %d, timestamptz '2025-01-01' + n * interval '1 second', date '2025-01-01', n, 'kind ' || n, n / 4.0, n * 0.5, n < 50
+		FROM generate_series(0, 99) n`
+)
 
 // history is what has happened to the lake besides its loads.
 type history int
@@ -51,14 +64,11 @@ func newStandardLake(t testing.TB, files int) *standardLake {
 	t.Helper()
 	seed := testlake.New(t)
 	l := &standardLake{files: files, dir: seed.Dir, began: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)}
-	l.incoming = filepath.Join(seed.Root, "incoming")
+	l.incoming, l.catalogs, l.filesChanged = filepath.Join(seed.Root, "incoming"), map[history]string{}, true
 	seed.SetClock(l.began)
 	c := seed.Start().Connect()
-	c.Do(`CREATE TABLE events (id bigint, at timestamptz, day date, account integer, kind text,
-		amount numeric(12,2), score double precision, paid boolean) USING parquet`)
-	c.Do(`INSERT INTO events
-		SELECT n, timestamptz '2025-01-01' + n * interval '1 second', date '2025-01-01', n, 'kind ' || n, n / 4.0, n * 0.5, n < 50
-		FROM generate_series(0, %d) n`, rowsPerFile-1)
+	c.Do(createEvents, "events")
+	c.Do(loadEvents, "events", 0)
 	l.firstLoad = c.Int("SELECT max(snapshot_id) FROM pga_snapshot")
 	seed.Stop()
 
@@ -97,8 +107,7 @@ func (l *standardLake) path(file int) string {
 }
 
 // restoreFiles removes the files that a workload added, and writes those that are
-// missing. It then syncs, because a file that is not yet on disk is many times
-// quicker to delete.
+// missing.
 func (l *standardLake) restoreFiles(t testing.TB) {
 	t.Helper()
 	testlake.Must(t, os.MkdirAll(l.folder, 0o700))
@@ -119,15 +128,38 @@ func (l *standardLake) restoreFiles(t testing.TB) {
 		}
 		return os.Chtimes(path, l.began, l.began)
 	}))
-	syscall.Sync()
+	syncDisk(t)
 }
 
-// restoreCatalog writes the catalog that as many commits would have left. No
-// server may be running.
-func (l *standardLake) restoreCatalog(t testing.TB, h history) {
+// restore puts the lake back as some history left it. No server may be running.
+func (l *standardLake) restore(t testing.TB, h history) {
 	t.Helper()
+	if l.catalogs[h] == "" {
+		l.catalogs[h] = fmt.Sprintf("%s-%d.duckdb", l.dir, h)
+		l.makeCatalog(t, l.catalogs[h], h)
+	}
+	content, err := os.ReadFile(l.catalogs[h])
 	path := filepath.Join(l.dir, lake.CatalogFile)
-	testlake.Must(t, errors.Join(os.RemoveAll(path+".wal"), os.WriteFile(path, l.catalog, 0o600)))
+	testlake.Must(t, errors.Join(err, os.RemoveAll(path+".wal"), os.WriteFile(path, content, 0o600)))
+	if l.filesChanged {
+		l.restoreFiles(t)
+	}
+	l.filesChanged = false
+	syncDisk(t)
+}
+
+// syncDisk comes before timing, because a file that is not yet on disk is many
+// times quicker to delete.
+func syncDisk(t testing.TB) {
+	if _, timing := t.(*testing.B); timing {
+		syscall.Sync()
+	}
+}
+
+// makeCatalog writes the catalog that as many commits would have left.
+func (l *standardLake) makeCatalog(t testing.TB, path string, h history) {
+	t.Helper()
+	testlake.Must(t, os.WriteFile(path, l.catalog, 0o600))
 	db, err := duck.Open(duck.Config{Path: path})
 	testlake.Must(t, err)
 	defer db.Close()

@@ -24,8 +24,9 @@ type PostgresServer struct {
 }
 
 // Postgres starts an empty PostgreSQL 15 on loopback, which trusts every
-// client, in the C locale and UTC.
-func Postgres(t testing.TB) *PostgresServer {
+// client, in the C locale and UTC. It is set to be light, and not durable, but for
+// any further settings, each as name=value.
+func Postgres(t testing.TB, settings ...string) *PostgresServer {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join(postgresPrograms, "initdb")); err != nil {
 		Lacking(t, "PostgreSQL 15")
@@ -45,7 +46,11 @@ func Postgres(t testing.TB) *PostgresServer {
 		t.Fatalf("initdb: %v\n%s", err, log.String())
 	}
 	p := &PostgresServer{t: t, port: freePort(t)}
-	server := command("postgres", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-F", "-c", "timezone=UTC", "-c", "shared_buffers=16MB", "-c", "jit=off")
+	args := []string{"-h", "127.0.0.1", "-p", p.port, "-k", ""}
+	for _, setting := range append([]string{"fsync=off", "timezone=UTC", "shared_buffers=16MB", "jit=off"}, settings...) {
+		args = append(args, "-c", setting)
+	}
+	server := command("postgres", args...)
 	Must(t, server.Start())
 	ended := make(chan struct{})
 	go func() {
