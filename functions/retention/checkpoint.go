@@ -31,6 +31,10 @@ type checkpoint struct {
 // and the number of files deleted.
 func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, error) {
 	c, began := &checkpoint{tx: tx, scope: scope}, tx.Lake.Catalog.Now()
+	tables, err := scope.tables(ctx, tx)
+	if err != nil {
+		return nil, 0, err
+	}
 	for _, step := range []struct {
 		kind    string
 		options []catalog.Option
@@ -42,6 +46,10 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.sweep},
 		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.removeOrphans},
 	} {
+		// Once the sweep has removed a dropped table, its name means no table, or another.
+		if scope.Table != nil && tx.Definitions().Table(tables[0].ID) == nil {
+			break
+		}
 		set, err := scope.AnySet(ctx, tx, step.options...)
 		if scope.Kind = step.kind; set {
 			err = step.run(ctx, scope)

@@ -89,6 +89,9 @@ func Undo(ctx context.Context, tx *lake.Tx, kind string, op catalog.OperationID)
 	if err := tx.Lock(ctx); err != nil {
 		return 0, err
 	}
+	if err := tx.DropLapsedTags(ctx); err != nil {
+		return 0, err
+	}
 	plan, err := tx.PlanUndo(ctx, op)
 	if err != nil {
 		return 0, err
