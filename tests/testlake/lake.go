@@ -66,6 +66,12 @@ func Start(t testing.TB) *Lake {
 // StartFaulty starts a new lake whose storages obey SetHook.
 func StartFaulty(t testing.TB) *Lake {
 	t.Helper()
+	return NewFaulty(t).Start()
+}
+
+// NewFaulty is StartFaulty without the start.
+func NewFaulty(t testing.TB) *Lake {
+	t.Helper()
 	l := New(t)
 	l.Config.Lake.Wrap = func(store storage.Store) storage.Store {
 		return faulty.Wrap(store, func(ctx context.Context, call faulty.Call) error {
@@ -75,7 +81,7 @@ func StartFaulty(t testing.TB) *Lake {
 			return nil
 		})
 	}
-	return l.Start()
+	return l
 }
 
 // Start starts the server on Dir, stopping it first if it runs.

@@ -1,0 +1,186 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/dredge/dredge/tests/testlake"
+)
+
+func (m *machine) storage() string { return filepath.Join(m.server.Dir, "storage") }
+
+// checkFiles compares the files on disk with the model's. It learns which is
+// which from the rows in each new one, so it needs no word from the server.
+func (m *machine) checkFiles() {
+	var got, want []string
+	known, unnamed := map[string]bool{}, []*file{}
+	for _, t := range m.lake.tables {
+		for _, f := range t.stored {
+			if known[f.name] = true; f.name == "" {
+				unnamed = append(unnamed, f)
+			}
+		}
+	}
+	for _, s := range m.lake.strays {
+		known[s.name], want = true, append(want, s.name)
+	}
+	testlake.Must(m, filepath.WalkDir(m.storage(), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || filepath.Dir(path) == m.storage() {
+			return err
+		}
+		if got = append(got, entry.Name()); known[entry.Name()] {
+			return nil
+		}
+		return identify(path, entry, unnamed)
+	}))
+	for _, t := range m.lake.tables {
+		for _, f := range t.stored {
+			want = append(want, cmp.Or(f.name, fmt.Sprint("a file with the rows ", f.ids())))
+		}
+	}
+	m.same("the files on disk", got, want)
+}
+
+type idOnly struct {
+	ID int64 `parquet:"id"`
+}
+
+func (f *file) ids() (ids []idOnly) {
+	for _, r := range f.rows {
+		ids = append(ids, idOnly{int64(r.id)})
+	}
+	return slices.SortedFunc(slices.Values(ids), byID)
+}
+
+func byID(a, b idOnly) int { return cmp.Compare(a.ID, b.ID) }
+
+// identify names the candidate that has the same rows as a file on disk.
+func identify(path string, entry fs.DirEntry, candidates []*file) error {
+	ids, err := parquet.ReadFile[idOnly](path)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(ids, byID)
+	i := slices.IndexFunc(candidates, func(f *file) bool { return f.name == "" && slices.Equal(f.ids(), ids) })
+	if i < 0 {
+		return fmt.Errorf("%s, with the rows %v, should not be on disk", entry.Name(), ids)
+	}
+	info, err := entry.Info()
+	if err == nil {
+		candidates[i].name, candidates[i].size = entry.Name(), info.Size()
+	}
+	return err
+}
+
+// probe is a query, and the rows that it must give.
+type probe struct {
+	sql  string
+	rows []string
+	// columns has their names, if those are to be checked.
+	columns []column
+}
+
+// checkContents compares all that a connection can read with the model, in one round trip.
+func (m *machine) checkContents(c *testlake.Conn, l *lake) {
+	probes, sql := append(l.versionProbes(), l.catalogProbes()...), ""
+	for _, p := range probes {
+		sql += p.sql + ";"
+	}
+	results, err := c.PgConn().Exec(m.r.Context(), sql).ReadAll()
+	if err != nil {
+		m.Fatalf("%s: %v", sql, err)
+	}
+	for i, p := range probes {
+		lines := testlake.Lines(results[i])
+		for j, line := range lines {
+			lines[j] = filepath.Base(line) // of a queued file
+		}
+		m.same(p.sql, lines, p.rows)
+		for j, column := range p.columns {
+			if got := results[i].FieldDescriptions; len(lines) > 0 && got[j].Name != column.name {
+				m.Fatalf("%s: got the column %s, want %s", p.sql, got[j].Name, column.name)
+			}
+		}
+	}
+}
+
+func (v *version) lines() (lines []string) {
+	for _, r := range v.rows() {
+		values := make([]string, len(v.columns))
+		for i, c := range v.columns {
+			values[i] = r.value(c)
+		}
+		lines = append(lines, strings.Join(values, "|"))
+	}
+	return lines
+}
+
+// versionProbes reads every readable version of each table that a name reaches.
+func (l *lake) versionProbes() (probes []probe) {
+	for _, t := range l.tables {
+		for _, v := range t.versions {
+			from := fmt.Sprintf("metastore.table_at('%s', %d)", t.name, v.id)
+			if v.id == t.current().id {
+				from = t.name
+			}
+			if l.named(t.name) == t && v.id != t.dropped && l.readable(t, &v) {
+				probes = append(probes, probe{"SELECT * FROM " + from, v.lines(), v.columns})
+			}
+		}
+	}
+	return probes
+}
+
+func (l *lake) catalogProbes() []probe {
+	versions := probe{sql: "SELECT table_id, snapshot_id FROM pga_table_version WHERE expired_at IS NULL"}
+	queue := probe{sql: "SELECT path FROM pga_files_scheduled_for_deletion"}
+	tables := probe{sql: "SELECT table_id, record_count, file_size_bytes FROM pga_table_stats"}
+	columns := probe{sql: `SELECT table_id, value_count, contains_null, contains_nan, min_value, max_value FROM pga_table_column_stats`}
+	for _, t := range l.tables {
+		for _, v := range t.versions {
+			if v.expiredBy == 0 {
+				versions.rows = append(versions.rows, fmt.Sprintf("%s|%d", t.id, v.id))
+			}
+		}
+		for f := range t.queue {
+			queue.rows = append(queue.rows, f.name)
+		}
+		rows := t.current().rows()
+		tables.rows = append(tables.rows, fmt.Sprintf("%s|%d|%d", t.id, len(rows), size(t.current().files)))
+		for _, c := range t.current().columns {
+			columns.rows = append(columns.rows, t.id+"|"+statistics(rows, c))
+		}
+	}
+	return []probe{versions, queue, tables, columns}
+}
+
+func statistics(rows []row, c column) string {
+	var bounded []string
+	values, hasNull, hasNaN := 0, "f", "f"
+	for _, r := range rows {
+		switch value := r.value(c); value {
+		case null:
+			hasNull = "t"
+		case "NaN":
+			values, hasNaN = values+1, "t"
+		default:
+			values, bounded = values+1, append(bounded, value)
+		}
+	}
+	if len(bounded) == 0 {
+		bounded = []string{null}
+	}
+	slices.SortFunc(bounded, func(a, b string) int {
+		x, _ := strconv.ParseFloat(a, 64) // zero for text
+		y, _ := strconv.ParseFloat(b, 64)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a, b))
+	})
+	return fmt.Sprintf("%d|%s|%s|%s|%s", values, hasNull, hasNaN, bounded[0], bounded[len(bounded)-1])
+}

@@ -1,0 +1,309 @@
+package model
+
+import (
+	"maps"
+	"slices"
+)
+
+// This file and retention_test.go are the model. It knows no SQL, and where the
+// catalog has ranges of snapshots, it has a plain list of files for each version.
+
+type (
+	// hour is the server's clock, which moves on by one at each step.
+	hour     int
+	snapshot int
+	// sqlstate is how a call fails, or empty if it does not.
+	sqlstate string
+)
+
+const null = "NULL"
+
+type column struct {
+	// key outlasts a rename, and is never used again.
+	key  int
+	name string
+	// initial is its value in the rows that are older than it.
+	initial string
+}
+
+// The keys of the columns that every table has.
+const (
+	idColumn = iota
+	partColumn
+	floatColumn
+	textColumn
+	fixedColumns
+)
+
+type row struct {
+	id     int
+	origin snapshot
+	values map[int]string
+}
+
+func (r row) value(c column) string {
+	if value, ok := r.values[c.key]; ok {
+		return value
+	}
+	return c.initial
+}
+
+// file is a data file. Its name and size are learnt when it shows on disk.
+type file struct {
+	rows []row
+	name string
+	size int64
+}
+
+type version struct {
+	id      snapshot
+	columns []column
+	files   []*file
+	// rewrites counts its changes other than appends.
+	rewrites int
+	// expiredBy is the serial of an expiry or an undo, or zero.
+	expiredBy int
+}
+
+func (v *version) rows() (rows []row) {
+	for _, f := range v.files {
+		rows = append(rows, f.rows...)
+	}
+	return rows
+}
+
+func (v *version) sees(f *file) bool { return slices.Contains(v.files, f) }
+
+type tag struct {
+	version snapshot
+	lapses  hour
+}
+
+// queued is a file's place in the queue.
+type queued struct {
+	since hour
+	// released is the commit from which a new reader cannot reach the file.
+	released int
+	claimed  bool
+}
+
+type table struct {
+	name string
+	// id and folder are learnt from the catalog.
+	id, folder  string
+	partitioned bool
+	dropped     snapshot
+	// erased is the serial of its last erasure.
+	erased   int
+	versions []version
+	// stored is its files on disk, queued or not.
+	stored  []*file
+	queue   map[*file]queued
+	tags    map[string]tag
+	options options
+}
+
+func (t *table) current() *version { return &t.versions[len(t.versions)-1] }
+
+// at returns the newest version at or before a snapshot, or nil.
+func (t *table) at(id snapshot) *version {
+	for i, v := range slices.Backward(t.versions) {
+		if v.id <= id {
+			return &t.versions[i]
+		}
+	}
+	return nil
+}
+
+// options has a count or a number of hours for each option that is set.
+type options map[string]int
+
+// stray is a file that the test has put in a table's folder.
+type stray struct {
+	folder, name  string
+	modified      hour
+	ours, claimed bool
+}
+
+type lake struct {
+	now hour
+	// next is the snapshot that the open transaction makes if changed is set.
+	next    snapshot
+	changed bool
+	times   map[snapshot]hour
+	commits int
+	// readers has, for each open reader, the number of commits before it began.
+	readers []int
+
+	tables                     []*table
+	lakeOptions, schemaOptions options
+	strays                     []stray
+	expiries                   []expiry
+	serial                     int
+}
+
+func (l *lake) clone() *lake {
+	c := *l
+	c.times, c.lakeOptions, c.schemaOptions = maps.Clone(l.times), maps.Clone(l.lakeOptions), maps.Clone(l.schemaOptions)
+	c.strays, c.expiries, c.tables = slices.Clone(l.strays), slices.Clone(l.expiries), nil
+	for _, original := range l.tables {
+		t := *original
+		t.versions, t.stored = slices.Clone(t.versions), slices.Clone(t.stored)
+		t.queue, t.tags, t.options = maps.Clone(t.queue), maps.Clone(t.tags), maps.Clone(t.options)
+		c.tables = append(c.tables, &t)
+	}
+	return &c
+}
+
+// named returns the live table with a name, or else the one last dropped, or nil.
+func (l *lake) named(name string) (found *table) {
+	for _, t := range l.tables {
+		if t.name == name && (found == nil || t.dropped == 0 || found.dropped != 0 && t.dropped >= found.dropped) {
+			found = t
+		}
+	}
+	return found
+}
+
+// scope returns the table with a name, or with no name, all of them.
+func (l *lake) scope(name string) []*table {
+	if name == "" {
+		return slices.Clone(l.tables)
+	}
+	return []*table{l.named(name)}
+}
+
+func (l *lake) inFolder(folder string) *table {
+	if i := slices.IndexFunc(l.tables, func(t *table) bool { return t.folder == folder }); i >= 0 {
+		return l.tables[i]
+	}
+	return nil
+}
+
+func (l *lake) readable(t *table, v *version) bool {
+	for _, g := range t.tags {
+		if g.version == v.id && g.lapses > l.now {
+			return true
+		}
+	}
+	return v.expiredBy == 0
+}
+
+func (l *lake) create(name string, partitioned bool) {
+	columns := []column{{idColumn, "id", null}, {partColumn, "part", null}, {floatColumn, "x", null}, {textColumn, "s", null}}
+	l.changed, l.tables = true, append(l.tables, &table{
+		name: name, partitioned: partitioned, versions: []version{{id: l.next, columns: columns}},
+		queue: map[*file]queued{}, tags: map[string]tag{}, options: options{},
+	})
+}
+
+// draft returns the open transaction's version of a table.
+func (l *lake) draft(t *table) *version {
+	if v := t.current(); v.id != l.next {
+		t.versions = append(t.versions, version{id: l.next, columns: v.columns, files: v.files})
+	}
+	l.changed = true
+	return t.current()
+}
+
+// write stores some rows, in one file for each partition.
+func (t *table) write(rows []row) (files []*file) {
+	byPartition := map[string]*file{}
+	for _, r := range rows {
+		var partition string
+		if t.partitioned {
+			partition = r.values[partColumn]
+		}
+		if byPartition[partition] == nil {
+			byPartition[partition] = &file{}
+			files = append(files, byPartition[partition])
+		}
+		byPartition[partition].rows = append(byPartition[partition].rows, r)
+	}
+	t.stored = append(t.stored, files...)
+	return files
+}
+
+func (l *lake) load(t *table, rows []row) {
+	for i := range rows {
+		rows[i].origin = l.next
+	}
+	v := l.draft(t)
+	v.files = slices.Concat(v.files, t.write(rows))
+}
+
+// replace makes a version that is more than an append.
+func (l *lake) replace(t *table, ended, written []*file) *version {
+	v := l.draft(t)
+	v.rewrites++
+	v.files = append(slices.DeleteFunc(slices.Clone(v.files), func(f *file) bool { return slices.Contains(ended, f) }), written...)
+	return v
+}
+
+// edit is what a statement did to a table's current files.
+type edit struct {
+	rows           int
+	ended, written []*file
+}
+
+// rewrite replaces each file that holds a matching row. Those rows take the new
+// values, or with none, leave.
+func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) (e edit) {
+	for _, f := range t.current().files {
+		if !slices.ContainsFunc(f.rows, match) {
+			continue
+		}
+		var kept []row
+		for _, r := range f.rows {
+			if match(r) {
+				if e.rows++; values == nil {
+					continue
+				}
+				r.values = maps.Clone(r.values)
+				maps.Copy(r.values, values)
+			}
+			kept = append(kept, r)
+		}
+		e.ended, e.written = append(e.ended, f), append(e.written, t.write(kept)...)
+	}
+	if e.rows > 0 {
+		l.replace(t, e.ended, e.written)
+	}
+	return e
+}
+
+func (l *lake) alter(t *table, columns []column) { l.replace(t, nil, nil).columns = columns }
+
+func (l *lake) drop(t *table) {
+	l.replace(t, t.current().files, nil)
+	t.dropped = l.next
+}
+
+// requeue makes a table's queue the files that no unexpired version sees, and
+// returns those that are new to it.
+func (l *lake) requeue(t *table) (added []*file) {
+	for _, f := range t.stored {
+		if slices.ContainsFunc(t.versions, func(v version) bool { return v.expiredBy == 0 && v.sees(f) }) {
+			delete(t.queue, f)
+		} else if _, ok := t.queue[f]; !ok {
+			t.queue[f], added = queued{since: l.now, released: l.commits + 1}, append(added, f)
+		}
+	}
+	return added
+}
+
+// commit ends the open transaction, and runs the sweeps that it asked for.
+func (l *lake) commit() {
+	if l.commits++; l.changed {
+		l.times[l.next] = l.now
+		l.next, l.changed = l.next+1, false
+	}
+	l.deleteClaimed()
+}
+
+func size(files []*file) (bytes int64) {
+	for _, f := range files {
+		bytes += f.size
+	}
+	return bytes
+}

@@ -1,0 +1,408 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const (
+	refused   sqlstate = "55000"
+	tooOld    sqlstate = "72000"
+	noTable   sqlstate = "42P01"
+	noTag     sqlstate = "42704"
+	duplicate sqlstate = "42710"
+)
+
+// option returns the narrowest setting of an option.
+func (l *lake) option(t *table, name string) (int, bool) {
+	for _, scope := range []options{t.options, l.schemaOptions, l.lakeOptions} {
+		if value, ok := scope[name]; ok {
+			return value, true
+		}
+	}
+	return 0, false
+}
+
+// onHold reports whether a table, or with none the lake, is under a legal hold.
+func (l *lake) onHold(t *table) (held bool) {
+	if t == nil {
+		_, held = l.lakeOptions["gc_enabled"]
+	} else {
+		_, held = l.option(t, "gc_enabled")
+	}
+	return held
+}
+
+// unheld is scope for a call that a legal hold forbids.
+func (l *lake) unheld(name string) ([]*table, sqlstate) {
+	if name != "" && l.onHold(l.named(name)) {
+		return nil, refused
+	}
+	return slices.DeleteFunc(l.scope(name), l.onHold), ""
+}
+
+// expiry is the record of an operation that can be undone.
+type expiry struct {
+	serial int
+	// operation is learnt from the call's result.
+	operation string
+	at        hour
+	parts     []expiryPart
+	undone    bool
+}
+
+// expiryPart is what an expiry did to one table.
+type expiryPart struct {
+	name, folder string
+	edit
+	made     snapshot // if it removed rows
+	versions []snapshot
+	queued   []*file
+}
+
+// rule says which of a table's rows leave, and which of its old versions then
+// expire. Either may be nil.
+type rule struct {
+	rows     func(row) bool
+	versions func(*version) bool
+}
+
+func (l *lake) expire(tables []*table, ruleOf func(*table) rule) []expiryPart {
+	l.serial++
+	e := expiry{serial: l.serial, at: l.now}
+	for _, t := range tables {
+		l.requeue(t)
+		r, part := ruleOf(t), expiryPart{name: t.name, folder: t.folder, made: l.next}
+		if r.rows != nil {
+			part.edit = l.rewrite(t, r.rows, nil)
+		}
+		for i := range len(t.versions) - 1 {
+			if v := &t.versions[i]; v.expiredBy == 0 && r.versions != nil && r.versions(v) {
+				v.expiredBy, part.versions = e.serial, append(part.versions, v.id)
+			}
+		}
+		if part.queued = l.requeue(t); part.rows > 0 || len(part.versions) > 0 {
+			e.parts = append(e.parts, part)
+		}
+	}
+	if len(e.parts) > 0 {
+		l.expiries = append(l.expiries, e)
+	}
+	return e.parts
+}
+
+// before returns the committed snapshots that are older than a time.
+func (l *lake) before(limit hour) func(snapshot) bool {
+	return func(id snapshot) bool {
+		at, committed := l.times[id]
+		return committed && at < limit
+	}
+}
+
+// loadedBy is the rule of expire_snapshot.
+func loadedBy(named func(snapshot) bool, keepHistory bool) rule {
+	r := rule{rows: func(r row) bool { return named(r.origin) }}
+	if !keepHistory {
+		r.versions = func(v *version) bool { return named(v.id) || slices.ContainsFunc(v.rows(), r.rows) }
+	}
+	return r
+}
+
+// history is the arguments of expire_history. Zero and nil are those left out.
+type history struct {
+	olderThan  hour
+	versions   []snapshot
+	retainLast int
+}
+
+func (l *lake) historyRule(t *table, h history) rule {
+	byOption, _ := l.option(t, "retain_last")
+	keep := cmp.Or(h.retainLast, byOption, 1)
+	if t.dropped != 0 {
+		keep = 1
+	}
+	return rule{versions: func(v *version) bool {
+		newer := slices.DeleteFunc(slices.Clone(t.versions), func(w version) bool { return w.id <= v.id })
+		if h.olderThan != 0 && !l.before(h.olderThan)(newer[0].id) || h.versions != nil && !slices.Contains(h.versions, v.id) {
+			return false
+		}
+		return len(slices.DeleteFunc(newer, func(w version) bool { return w.expiredBy != 0 })) >= keep
+	}}
+}
+
+func (l *lake) canUndo(e *expiry, part expiryPart) bool {
+	t := l.inFolder(part.folder)
+	if t == nil || t.erased > e.serial {
+		return false
+	}
+	needed, rewrites := slices.Clone(part.ended), 0
+	for _, v := range t.versions {
+		if slices.Contains(part.versions, v.id) {
+			if v.expiredBy != e.serial {
+				return false // another undo has replaced it
+			}
+			needed = append(needed, v.files...)
+		}
+		if v.id >= part.made {
+			rewrites += v.rewrites
+		}
+	}
+	tagged := slices.ContainsFunc(slices.Collect(maps.Values(t.tags)), func(g tag) bool { return g.version >= part.made && g.lapses > l.now })
+	if part.rows > 0 && (rewrites > 1 || tagged) {
+		return false
+	}
+	return !slices.ContainsFunc(needed, func(f *file) bool { return !slices.Contains(t.stored, f) || t.queue[f].claimed })
+}
+
+// undo returns the number of files restored.
+func (l *lake) undo(e *expiry) (int, sqlstate) {
+	if l.dropLapsedTags(); e.undone {
+		return 0, ""
+	}
+	if slices.ContainsFunc(e.parts, func(part expiryPart) bool { return !l.canUndo(e, part) }) {
+		return 0, refused
+	}
+	l.serial++
+	restored := map[*file]bool{}
+	for _, part := range e.parts {
+		t := l.inFolder(part.folder)
+		wasQueued := maps.Clone(t.queue)
+		if part.rows > 0 {
+			l.replace(t, part.written, part.ended)
+		}
+		for i := range t.versions {
+			if v := &t.versions[i]; v.expiredBy == e.serial {
+				v.expiredBy = 0
+			} else if part.rows > 0 && v.id >= part.made && v.id < l.next {
+				v.expiredBy = l.serial
+			}
+		}
+		l.requeue(t)
+		for _, f := range t.stored {
+			_, was := wasQueued[f]
+			if _, is := t.queue[f]; was && !is || slices.Contains(part.ended, f) {
+				restored[f] = true
+			}
+		}
+	}
+	e.undone = true
+	return len(restored), ""
+}
+
+// outcome is a row of a deleting function.
+type outcome struct {
+	name   string
+	size   int64
+	status string
+}
+
+// The statuses. A real sweep's files that are due show as pending or deleted.
+const (
+	due          = "would_delete"
+	held         = "held"
+	unrecognized = "unrecognized"
+)
+
+func (l *lake) holds(t *table, f *file) bool {
+	for _, g := range t.tags {
+		if t.at(g.version).sees(f) {
+			return true
+		}
+	}
+	return l.onHold(t) || slices.ContainsFunc(l.readers, func(began int) bool { return began < t.queue[f].released })
+}
+
+// sweep claims the files that were queued before each table's cutoff.
+func (l *lake) sweep(tables []*table, cutoff func(*table) hour) (outcomes []outcome) {
+	l.dropLapsedTags()
+	l.purge(tables)
+	for _, t := range tables {
+		for f, q := range t.queue {
+			switch {
+			case q.since >= cutoff(t):
+			case q.claimed || l.holds(t, f):
+				outcomes = append(outcomes, outcome{f.name, f.size, held})
+			default:
+				q.claimed = true
+				t.queue[f], outcomes = q, append(outcomes, outcome{f.name, f.size, due})
+			}
+		}
+	}
+	return outcomes
+}
+
+func (l *lake) wholeQueue(*table) hour { return l.now + 1 }
+
+// deleteClaimed takes a last look at the holds, as they may be newer than the claim.
+func (l *lake) deleteClaimed() {
+	var swept []*table
+	for _, t := range l.tables {
+		for f, q := range t.queue {
+			if !q.claimed {
+				continue
+			}
+			q.claimed = false
+			if t.queue[f], swept = q, append(swept, t); !l.holds(t, f) {
+				delete(t.queue, f)
+				t.stored = slices.DeleteFunc(t.stored, func(g *file) bool { return g == f })
+			}
+		}
+	}
+	l.strays = slices.DeleteFunc(l.strays, func(s stray) bool { return s.claimed && !l.onHold(l.inFolder(s.folder)) })
+	for i := range l.strays {
+		l.strays[i].claimed = false
+	}
+	l.purge(swept)
+}
+
+// purge forgets those of some tables that are dropped and have nothing left.
+func (l *lake) purge(tables []*table) {
+	l.tables = slices.DeleteFunc(l.tables, func(t *table) bool {
+		hasHistory := slices.ContainsFunc(t.versions, func(v version) bool { return v.expiredBy == 0 && v.id != t.dropped })
+		return slices.Contains(tables, t) && t.dropped != 0 && t.dropped != l.next &&
+			!hasHistory && len(t.stored) == 0 && len(t.tags) == 0 && !l.onHold(t)
+	})
+}
+
+// orphanSearch is the arguments of remove_orphan_files. Its patterns are suffixes.
+type orphanSearch struct {
+	only            *table
+	olderThan       hour
+	retain, include string
+}
+
+const strayContent = "stray"
+
+func (l *lake) removeOrphans(search orphanSearch) (outcomes []outcome) {
+	matches := func(s stray, suffix string) bool { return suffix != "" && strings.HasSuffix(s.name, suffix) }
+	for i, s := range l.strays {
+		t, status := l.inFolder(s.folder), due
+		switch {
+		case search.only != nil && t != search.only, t == nil && !s.ours, s.claimed, matches(s, search.retain):
+			continue
+		case !s.ours && !matches(s, search.include):
+			status = unrecognized
+		case s.modified >= search.olderThan:
+			continue
+		case l.onHold(t):
+			status = held
+		}
+		l.strays[i].claimed, outcomes = status == due, append(outcomes, outcome{s.name, int64(len(strayContent)), status})
+	}
+	return outcomes
+}
+
+func (l *lake) erase(t *table, match func(row) bool) int {
+	rows := l.rewrite(t, match, nil).rows
+	l.expire([]*table{t}, func(t *table) rule { return l.historyRule(t, history{retainLast: 1}) })
+	l.serial++
+	t.erased = l.serial
+	l.sweep([]*table{t}, l.wholeQueue)
+	return rows
+}
+
+// merge makes one file of each partition that has several.
+func (l *lake) merge(t *table) (e edit) {
+	files := t.current().files
+	for _, f := range files {
+		if slices.ContainsFunc(files, func(g *file) bool {
+			return g != f && (!t.partitioned || g.rows[0].values[partColumn] == f.rows[0].values[partColumn])
+		}) {
+			e.ended = append(e.ended, f)
+		}
+	}
+	if len(e.ended) > 0 {
+		e.written = t.write((&version{files: e.ended}).rows())
+		l.replace(t, e.ended, e.written)
+	}
+	return e
+}
+
+// mergeable is scope for a compaction, which skips a hold unless it names the table.
+func (l *lake) mergeable(name string) []*table {
+	return slices.DeleteFunc(l.scope(name), func(t *table) bool { return name == "" && l.onHold(t) })
+}
+
+func (l *lake) createTag(tables []*table, name string, at snapshot, lapses hour) (count int, failure sqlstate) {
+	l.dropLapsedTags()
+	for _, t := range tables {
+		v := t.at(at)
+		switch _, taken := t.tags[name]; {
+		case v == nil || t.dropped != 0 && t.dropped <= at:
+			continue
+		case v.expiredBy != 0:
+			return 0, tooOld
+		case taken:
+			return 0, duplicate
+		}
+		t.tags[name] = tag{v.id, lapses}
+		count++
+	}
+	if count == 0 {
+		return 0, noTable
+	}
+	return count, ""
+}
+
+func (l *lake) dropTags(match func(name string, g tag) bool) (count int) {
+	for _, t := range l.tables {
+		for name, g := range t.tags {
+			if !match(name, g) {
+				continue
+			}
+			for f, q := range t.queue {
+				if q.released = l.commits + 1; t.at(g.version).sees(f) {
+					t.queue[f] = q
+				}
+			}
+			delete(t.tags, name)
+			count++
+		}
+	}
+	return count
+}
+
+func (l *lake) dropLapsedTags() { l.dropTags(func(_ string, g tag) bool { return g.lapses <= l.now }) }
+
+// checkpoint returns the number of files deleted. A lone one has finished its
+// sweep when it looks for orphans.
+func (l *lake) checkpoint(name string, lone bool) (count int, failure sqlstate) {
+	has := func(t *table, option string) bool { _, ok := l.option(t, option); return ok }
+	ago := func(t *table, option string) hour {
+		if hours, ok := l.option(t, option); ok {
+			return l.now - hour(hours)
+		}
+		return 0
+	}
+	retires := func(t *table) bool { return t.dropped == 0 && has(t, "retire_older_than") }
+	expires := func(t *table) bool { return has(t, "expire_older_than") || has(t, "retain_last") }
+	scope, only := l.scope(name), l.named(name)
+	unheld, failure := l.unheld(name)
+	if failure != "" && (retires(only) || expires(only)) {
+		return 0, failure
+	}
+	l.expire(unheld, func(t *table) rule { return loadedBy(l.before(ago(t, "retire_older_than")), true) })
+	for _, t := range l.mergeable(name) {
+		if has(t, "auto_compact") {
+			l.merge(t)
+		}
+		l.requeue(t)
+	}
+	l.expire(slices.DeleteFunc(unheld, func(t *table) bool { return !expires(t) }), func(t *table) rule {
+		return l.historyRule(t, history{olderThan: ago(t, "expire_older_than")})
+	})
+	var outcomes []outcome
+	if slices.ContainsFunc(scope, func(t *table) bool { return has(t, "delete_older_than") }) {
+		outcomes = l.sweep(scope, func(t *table) hour { return ago(t, "delete_older_than") })
+	}
+	if lone {
+		l.commit()
+	}
+	if hours, ok := l.lakeOptions["orphan_older_than"]; ok {
+		outcomes = append(outcomes, l.removeOrphans(orphanSearch{only: only, olderThan: l.now - hour(hours)})...)
+	}
+	l.dropLapsedTags()
+	return len(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.status != due })), ""
+}

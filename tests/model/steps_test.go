@@ -1,0 +1,340 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/tests/testlake"
+)
+
+// chooseStep leans towards whatever keeps the lake small, since each step reads
+// all of it.
+func (m *machine) chooseStep() func() {
+	when := func(condition bool, weight int) int {
+		if condition {
+			return weight
+		}
+		return 0
+	}
+	unexpired := 0
+	for _, t := range m.lake.tables {
+		unexpired += len(slices.DeleteFunc(slices.Clone(t.versions), func(v version) bool { return v.expiredBy != 0 }))
+	}
+	open, onHold := m.committed != nil, m.lake.onHold(nil) || slices.ContainsFunc(m.lake.tables, m.lake.onHold)
+	var steps []func()
+	for _, s := range []struct {
+		weight int
+		step   func()
+	}{
+		{28, m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
+		{8, m.onTable(m.delete)}, {8, m.onTable(m.update)}, {1, m.onTable(m.truncate)},
+		{5, m.onTable(m.alter)}, {3, m.onTable(m.retire)},
+		{16, m.expireSnapshot}, {8 + when(unexpired > 8, 40), m.expireHistory}, {when(len(m.undoable()) > 0, 12), m.undo},
+		{16, m.sweep}, {3, m.erase}, {9, m.merge}, {5, m.checkpoint},
+		{when(!open, 4), m.plantStray}, {4, m.removeOrphans},
+		{8, m.createTag}, {4, m.dropTag}, {5, m.setOption}, {2 + when(onHold, 20), m.toggleHold},
+		{when(!open, 12), m.begin}, {when(open, 30), m.commit}, {when(open, 8), m.rollback}, {when(open, 3), m.peek},
+		{8 + 6*len(m.pins()), m.read}, {5, m.travel}, {1, m.verify}, {when(m.oneIn(2), 1), m.restart},
+	} {
+		steps = append(steps, slices.Repeat([]func(){s.step}, s.weight)...)
+	}
+	return pick(m, steps...)
+}
+
+// anyTable returns the name of a live or dropped table, or "" for every table.
+func (m *machine) anyTable() string {
+	if name := pick(m, "", "", "a", "a", "b"); m.lake.named(name) != nil {
+		return name
+	}
+	return ""
+}
+
+// argument returns a named argument, or nothing if its value is empty.
+func argument(name, value string) string {
+	if value == "" {
+		return ""
+	}
+	return fmt.Sprintf(", %s => '%s'", name, value)
+}
+
+func (m *machine) recentHour() hour { return m.lake.now + 1 - hour(m.below(25)) }
+
+func (m *machine) recentSnapshot(l *lake) snapshot { return max(0, l.next-1-snapshot(m.below(6))) }
+
+// someSnapshots returns a few committed snapshots, and their list in SQL. They
+// are recent, or the origins of current rows.
+func (m *machine) someSnapshots() ([]snapshot, string) {
+	ids := []snapshot{m.recentSnapshot(m.lake)}
+	for _, t := range m.lake.tables {
+		if rows := t.current().rows(); len(rows) > 0 && m.oneIn(2) {
+			ids = append(ids, min(pick(m, rows...).origin, m.lake.next-1))
+		}
+	}
+	return ids, "'" + strings.ReplaceAll(fmt.Sprint(ids), " ", ", ") + "'"
+}
+
+// expire makes a call of an expire function, and learns its operation.
+func (m *machine) expire(call, name string, ruleOf func(*lake, *table) rule) {
+	known := len(m.lake.expiries)
+	m.call("table_name, snapshots_expired, rows_removed, files_scheduled, bytes_scheduled", call+argument("table_name", name), func(l *lake) (want result) {
+		var tables []*table
+		tables, want.failure = l.unheld(name)
+		for _, p := range l.expire(tables, func(t *table) rule { return ruleOf(l, t) }) {
+			want.rows = append(want.rows, fmt.Sprintf("public.%s|%d|%d|%d|%d", p.name, len(p.versions), p.rows, len(p.queued), size(p.queued)))
+		}
+		return want
+	})
+	if len(m.lake.expiries) > known {
+		_, operation, _ := strings.Cut(m.conn.Notices[len(m.conn.Notices)-1].Message, "undo_expire(")
+		m.lake.expiries[known].operation = strings.TrimSuffix(operation, ")")
+	}
+}
+
+func (m *machine) expireSnapshot() {
+	var call string
+	var named func(snapshot) bool
+	switch l, until := m.lake, m.recentHour(); m.below(4) {
+	case 0:
+		call, named = fmt.Sprintf("expire_snapshot(%s", until-10), l.before(until-10)
+	case 1:
+		from := until - hour(1+m.below(10))
+		call = fmt.Sprintf("expire_snapshot_on_time(%s, %s", from, until)
+		named = func(id snapshot) bool { return l.before(until)(id) && !l.before(from)(id) }
+	default:
+		ids, list := m.someSnapshots()
+		call = pick(m, "expire_snapshot(", "expire_snapshot_on_ids(") + list
+		named = func(id snapshot) bool { return slices.Contains(ids, id) }
+	}
+	keep := m.oneIn(3)
+	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), m.anyTable(), func(*lake, *table) rule { return loadedBy(named, keep) })
+}
+
+func (m *machine) expireHistory() {
+	var h history
+	var arguments, list string
+	switch m.below(4) {
+	case 0:
+		h.olderThan = m.recentHour()
+		arguments = fmt.Sprint(", older_than => ", h.olderThan)
+	case 1:
+		h.versions, list = m.someSnapshots()
+		arguments = ", versions => " + list
+	}
+	if arguments == "" || m.oneIn(3) {
+		h.retainLast = 1 + m.below(3)
+		arguments += fmt.Sprint(", retain_last => ", h.retainLast)
+	}
+	m.expireHistoryOf(m.anyTable(), h, arguments)
+}
+
+func (m *machine) expireHistoryOf(name string, h history, arguments string) {
+	m.expire("expire_history("+arguments, name, func(l *lake, t *table) rule { return l.historyRule(t, h) })
+}
+
+// undoable returns the places of the last few expiries that the audit trail is sure to have.
+func (m *machine) undoable() (places []int) {
+	for i, e := range slices.Backward(m.lake.expiries) {
+		if e.operation != "" && m.lake.now-e.at < auditHours && len(places) < 3 {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func (m *machine) undo() {
+	places := m.undoable()
+	i := pick(m, places[0], pick(m, places...))
+	m.run(fmt.Sprintf("SELECT metastore.undo_expire(%s)", m.lake.expiries[i].operation), func(l *lake) result {
+		return count(l.undo(&l.expiries[i]))
+	})
+}
+
+const fileColumns = "path, file_size_bytes, status"
+
+func fileRows(outcomes []outcome) (want result) {
+	for _, o := range outcomes {
+		want.rows = append(want.rows, fmt.Sprintf("%s|%d|%s", o.name, o.size, o.status))
+	}
+	return want
+}
+
+func (m *machine) sweep() {
+	call, cutoff := pick(m, "delete_expired_files(", "cleanup_old_files(cleanup_all => true"), m.lake.now+1
+	if m.oneIn(3) {
+		cutoff = m.recentHour()
+		call = fmt.Sprint("cleanup_old_files(older_than => ", cutoff)
+	}
+	m.sweepOf(call, m.anyTable(), cutoff)
+}
+
+func (m *machine) sweepOf(call, name string, cutoff hour) {
+	m.call(fileColumns, call+argument("table_name", name), func(l *lake) result {
+		return fileRows(l.sweep(l.scope(name), func(*table) hour { return cutoff }))
+	})
+}
+
+// plantStray leaves a file such as a crash or another program might, in the
+// folder of a table or of one that never committed.
+func (m *machine) plantStray() {
+	m.names++
+	s := stray{folder: "public/lost-0123abcd", name: fmt.Sprintf("notes-%d.txt", m.names), modified: m.lake.now - hour(m.below(50))}
+	if t := m.lake.named(m.anyTable()); t != nil {
+		s.folder = t.folder
+	}
+	if s.ours = !m.oneIn(3); s.ours {
+		s.name = fmt.Sprintf("dredge-00000000-0000-7000-8000-%012d.parquet", m.names)
+	}
+	m.r.Logf("%s: plant %+v", m.lake.now, s)
+	path := filepath.Join(m.storage(), s.folder, pick(m, "", "part=0"), s.name)
+	testlake.Must(m, os.MkdirAll(filepath.Dir(path), 0o700))
+	testlake.Must(m, os.WriteFile(path, []byte(strayContent), 0o600))
+	testlake.Must(m, os.Chtimes(path, s.modified.instant(), s.modified.instant()))
+	m.lake.strays = append(m.lake.strays, s)
+}
+
+func (m *machine) removeOrphans() {
+	name, age := m.anyTable(), pick(m, 0, 10, 24, 30)
+	search := orphanSearch{olderThan: m.lake.now - hour(age), retain: pick(m, "", "", ".txt", ".parquet"), include: pick(m, "", ".txt")}
+	call := fmt.Sprintf("remove_orphan_files(older_than => '%d hours', force => %t", age, age < 24) + argument("table_name", name) +
+		strings.ReplaceAll(argument("retain_pattern", search.retain)+argument("include_pattern", search.include), "'.", "'*.")
+	m.call(fileColumns, call, func(l *lake) result {
+		search.only = l.named(name)
+		return fileRows(l.removeOrphans(search))
+	})
+}
+
+func (m *machine) erase() {
+	t := m.lake.named(m.anyTable())
+	if t == nil {
+		return
+	}
+	where, match := m.predicate(t)
+	m.run(fmt.Sprintf("SELECT metastore.erase_rows('%s', $$%s$$)", t.name, where), func(l *lake) result {
+		if _, failure := l.unheld(t.name); failure != "" {
+			return result{failure: failure}
+		}
+		return count(l.erase(l.named(t.name), match), "")
+	})
+}
+
+func (m *machine) merge() {
+	name := m.anyTable()
+	m.call("table_name, files_merged, bytes_merged", "merge_adjacent_files("+argument("table_name", name), func(l *lake) (want result) {
+		for _, t := range l.mergeable(name) {
+			if e := l.merge(t); len(e.ended) > 0 {
+				want.rows = append(want.rows, fmt.Sprintf("public.%s|%d|%d", t.name, len(e.ended), size(e.ended)))
+			}
+		}
+		return want
+	})
+}
+
+func (m *machine) checkpoint() {
+	name := m.anyTable()
+	m.run("SELECT metastore.checkpoint("+strings.TrimPrefix(argument("table_name", name), ", ")+")", func(l *lake) result {
+		return count(l.checkpoint(name, m.committed == nil))
+	})
+}
+
+func (m *machine) createTag() {
+	name, tag, at, lapses := m.anyTable(), pick(m, "x", "y", "z"), m.lake.next, hour(math.MaxInt)
+	arguments := argument("table_name", name)
+	if m.oneIn(2) {
+		at = m.recentSnapshot(m.lake)
+		arguments += fmt.Sprint(", snapshot_id => ", at)
+	}
+	if !m.oneIn(3) {
+		hours := 1 + m.below(30)
+		lapses, arguments = m.lake.now+hour(hours), arguments+argument("expires_in", fmt.Sprint(hours, " hours"))
+	}
+	m.run(fmt.Sprintf("SELECT metastore.create_tag('%s'%s)", tag, arguments), func(l *lake) result {
+		return count(l.createTag(l.scope(name), tag, at, lapses))
+	})
+}
+
+func (m *machine) dropTag() {
+	names := []string{"x"}
+	for _, t := range m.lake.tables {
+		names = append(names, slices.Sorted(maps.Keys(t.tags))...)
+	}
+	dropped := pick(m, names...)
+	m.run(fmt.Sprintf("SELECT metastore.drop_tag('%s')", dropped), func(l *lake) result {
+		if n := l.dropTags(func(name string, _ tag) bool { return name == dropped }); n > 0 {
+			return count(n, "")
+		}
+		return result{failure: noTag}
+	})
+}
+
+// optionScope is the lake, its schema or a table.
+type optionScope struct {
+	argument string
+	of       func(*lake) options
+}
+
+func (m *machine) optionScopes() []optionScope {
+	scopes := []optionScope{
+		{"", func(l *lake) options { return l.lakeOptions }},
+		{argument("schema_name", "public"), func(l *lake) options { return l.schemaOptions }},
+	}
+	for _, name := range tableNames {
+		if m.lake.named(name) != nil {
+			scopes = append(scopes, optionScope{argument("table_name", name), func(l *lake) options { return l.named(name).options }})
+		}
+	}
+	return scopes
+}
+
+// toggle sets an option, or resets it if it is set.
+func (m *machine) toggle(scope optionScope, name, text string, value int) {
+	call := fmt.Sprintf("set_option('%s', '%s'", name, text)
+	_, set := scope.of(m.lake)[name]
+	if set {
+		call = fmt.Sprintf("reset_option('%s'", name)
+	}
+	m.run("SELECT metastore."+call+scope.argument+")", func(l *lake) result {
+		if scope.of(l)[name] = value; set {
+			delete(scope.of(l), name)
+		}
+		return count(1, "")
+	})
+}
+
+func (m *machine) setOption() {
+	scopes, hours := m.optionScopes(), m.below(3)*5
+	scope := pick(m, scopes...)
+	switch name := pick(m, "delete_older_than", "expire_older_than", "retire_older_than", "orphan_older_than", "retain_last", "auto_compact"); name {
+	case "auto_compact":
+		m.toggle(scope, name, "true", 1)
+	case "retain_last":
+		m.toggle(scope, name, fmt.Sprint(1+hours/5), 1+hours/5)
+	case "orphan_older_than":
+		m.toggle(scopes[0], name, "24 hours", 24)
+	case "retire_older_than":
+		hours += 10
+		fallthrough
+	default:
+		m.toggle(scope, name, fmt.Sprint(hours, " hours"), hours)
+	}
+}
+
+// toggleHold lifts a legal hold, or sets one if there is none.
+func (m *machine) toggleHold() {
+	scopes := m.optionScopes()
+	scope := pick(m, scopes...)
+	for _, s := range scopes {
+		if _, ok := s.of(m.lake)["gc_enabled"]; ok {
+			scope = s
+		}
+	}
+	m.toggle(scope, "gc_enabled", "false", 0)
+}
+
+func (m *machine) verify() {
+	m.expect(m.conn, "SELECT * FROM metastore.verify(checksums => true)", result{})
+}
