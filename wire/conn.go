@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -131,14 +130,12 @@ func violation(format string, args ...any) *pgerr.Error {
 
 func isFatal(err error) bool { return pgerr.From(err).Severity == pgerr.SeverityFatal }
 
-func (c *conn) recovering(f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			c.logger.Error("panic", "pid", c.id, "value", value, "stack", string(debug.Stack()))
-			err = raised{pgerr.New(pgerr.InternalError, "internal error").WithHint("The server's log has the details.")}
-		}
-	}()
-	return f()
+func (c *conn) recovering(f func() error) error {
+	err := pgerr.Catch(c.logger, f)
+	if errors.Is(err, pgerr.ErrPanic) {
+		return raised{err}
+	}
+	return err
 }
 
 // report queues an error for the client.

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
@@ -32,28 +32,8 @@ type draft struct {
 
 // InParallel calls work for each number below n, a few at a time.
 func InParallel(ctx context.Context, n int, work func(int) error) error {
-	if n == 1 {
-		return work(0)
-	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	// Workers that last: a goroutine for each number costs as much as a stat.
-	var taken atomic.Int64
-	for range min(n, 8) {
-		group.Go(func() (err error) {
-			for err == nil && groupCtx.Err() == nil {
-				i := int(taken.Add(1)) - 1
-				if i >= n {
-					break
-				}
-				err = work(i)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
+	err := parallel.Each(ctx, n, 8, func(_ context.Context, i int) error { return work(i) })
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}

@@ -148,7 +148,7 @@ func (l *Lake) openCatalog(ctx context.Context) (err error) {
 func (l *Lake) Dir() string { return l.dir }
 
 // Go runs work that may outlast the statement that began it. Its context ends
-// when the lake closes, and Close waits for it.
+// when the lake closes, and Close waits for it. The work must catch its own panics.
 func (l *Lake) Go(work func(context.Context)) { l.running.Go(func() { work(l.background) }) }
 
 // Close closes the lake. Every Tx but those of Go must be closed first.

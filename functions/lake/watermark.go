@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -56,7 +57,7 @@ func (l *Lake) raiseWatermarks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, watermarkTime)
 	defer cancel()
 	for _, s := range l.Catalog.Definitions().Storages {
-		if err := l.raiseWatermark(ctx, s); err != nil {
+		if err := pgerr.Catch(l.Logger, func() error { return l.raiseWatermark(ctx, s) }); err != nil {
 			l.Logger.Warn("cannot use a storage", "storage", s.Name, "error", err)
 		}
 	}

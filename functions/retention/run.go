@@ -71,11 +71,14 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 				cancel(cause)
 			}
 		})()
-		var err error
-		if r.tx, err = l.NewTx(fmt.Sprintf("operation %d", op)); err == nil {
-			err = r.execute(ctx)
-			r.tx.Close()
-		}
+		// After a panic, as after a crash, it stays inflight until the next start.
+		err := pgerr.Catch(l.Logger, func() (err error) {
+			if r.tx, err = l.NewTx(fmt.Sprintf("operation %d", op)); err != nil {
+				return err
+			}
+			defer r.tx.Close()
+			return r.execute(ctx)
+		})
 		if err != nil {
 			l.Logger.Warn("a sweep left files behind", "operation", op, "sqlstate", pgerr.From(err).Code)
 		}

@@ -41,7 +41,7 @@ func StartScheduler(l *lake.Lake) error {
 				return
 			case <-tick.C:
 			}
-			if err := s.runDue(ctx); err != nil && ctx.Err() == nil {
+			if err := pgerr.Catch(l.Logger, func() error { return s.runDue(ctx) }); err != nil && ctx.Err() == nil {
 				l.Logger.Error("the scheduler failed", "error", err)
 				s.next = l.Catalog.Now().Add(time.Minute)
 			}
@@ -110,8 +110,10 @@ func (s *scheduler) checkpoint(ctx context.Context, tables []*catalog.Table) err
 		}
 	}
 	run := func() error {
-		_, _, err := Checkpoint(ctx, s.tx, scope)
-		return err
+		return pgerr.Catch(s.tx.Lake.Logger, func() error {
+			_, _, err := Checkpoint(ctx, s.tx, scope)
+			return err
+		})
 	}
 	s.tx.Lone = true
 	err := s.tx.Atomically(ctx, run)

@@ -9,8 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -31,8 +30,8 @@ type name struct {
 }
 
 type entry struct {
-	name name
-	size int64
+	name   name
+	object storage.Object
 	// filling is held by whoever is fetching the file, and guards path and release.
 	filling chan struct{}
 	filled  atomic.Bool
@@ -63,14 +62,9 @@ func (s *store) Fetch(ctx context.Context, objects []storage.Object) ([]string, 
 	}
 	entries := s.cache.use(s, objects)
 	release := sync.OnceFunc(func() { s.cache.leave(entries) })
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(fetches)
-	for i, e := range entries {
-		if !e.filled.Load() {
-			group.Go(func() error { return s.fill(running, e, objects[i]) })
-		}
-	}
-	if err := group.Wait(); err != nil {
+	missing := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.filled.Load() })
+	err := parallel.Each(ctx, len(missing), fetches, func(ctx context.Context, i int) error { return s.fill(ctx, missing[i]) })
+	if err != nil {
 		release()
 		return nil, nil, err
 	}
@@ -82,7 +76,7 @@ func (s *store) Fetch(ctx context.Context, objects []storage.Object) ([]string, 
 }
 
 // fill fetches a file, unless another scan gets there first.
-func (s *store) fill(ctx context.Context, e *entry, object storage.Object) error {
+func (s *store) fill(ctx context.Context, e *entry) error {
 	select {
 	case e.filling <- struct{}{}:
 		defer func() { <-e.filling }()
@@ -92,7 +86,7 @@ func (s *store) fill(ctx context.Context, e *entry, object storage.Object) error
 	if e.filled.Load() {
 		return nil
 	}
-	paths, release, err := s.Store.Fetch(ctx, []storage.Object{object})
+	paths, release, err := s.Store.Fetch(ctx, []storage.Object{e.object})
 	if err == nil {
 		e.path, e.release = paths[0], release
 		e.filled.Store(true)
@@ -119,8 +113,8 @@ func (c *Cache) use(s *store, objects []storage.Object) []*entry {
 	for i, object := range objects {
 		e := c.entries[name{s, object.Key}]
 		if e == nil {
-			e = &entry{name: name{s, object.Key}, size: object.Size, filling: make(chan struct{}, 1)}
-			c.entries[e.name], c.size = e, c.size+e.size
+			e = &entry{name: name{s, object.Key}, object: object, filling: make(chan struct{}, 1)}
+			c.entries[e.name], c.size = e, c.size+e.object.Size
 		} else if e.idleAt != nil {
 			c.idle.Remove(e.idleAt)
 			e.idleAt = nil
@@ -162,7 +156,7 @@ func (c *Cache) forget(e *entry) {
 	if e.users > 0 {
 		return
 	}
-	if c.size -= e.size; e.idleAt != nil {
+	if c.size -= e.object.Size; e.idleAt != nil {
 		c.idle.Remove(e.idleAt)
 	}
 	if e.filled.Load() {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -50,7 +51,7 @@ func (s *Store) Delete(ctx context.Context, keys []storage.Key) []error {
 	}
 	batches := slices.Collect(slices.Chunk(batched, batchKeys))
 	// Failures are in the outcomes, so that none stops the rest.
-	_ = each(ctx, len(batches), batchesAtOnce, func(ctx context.Context, i int) error {
+	_ = parallel.Each(ctx, len(batches), batchesAtOnce, func(ctx context.Context, i int) error {
 		s.deleteSingly(ctx, s.deleteBatch(ctx, batches[i]))
 		return nil
 	})
@@ -123,7 +124,7 @@ func refusesBatches(err error) bool {
 }
 
 func (s *Store) deleteSingly(ctx context.Context, keys []doomed) {
-	_ = each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
+	_ = parallel.Each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
 		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name})
 		*keys[i].outcome = s.failure(ctx, keys[i].key, err)
 		return nil

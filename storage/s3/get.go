@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -47,7 +48,7 @@ func (s *Store) Fetch(ctx context.Context, objects []storage.Object) (paths []st
 			_ = os.Remove(path) // what is left goes with the scratch folder
 		}
 	}
-	err = each(ctx, len(objects), requests, func(ctx context.Context, i int) error {
+	err = parallel.Each(ctx, len(objects), requests, func(ctx context.Context, i int) error {
 		file, err := os.CreateTemp(s.scratch, FetchedPrefix)
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -77,7 +78,7 @@ func (s *Store) Create(ctx context.Context, key storage.Key, content []byte) err
 
 // Put implements storage.Store.
 func (s *Store) Put(ctx context.Context, uploads []storage.Upload) error {
-	return each(ctx, len(uploads), requests, func(ctx context.Context, i int) error {
+	return parallel.Each(ctx, len(uploads), requests, func(ctx context.Context, i int) error {
 		name, err := s.name(uploads[i].Key)
 		if err != nil {
 			return err
@@ -119,7 +120,7 @@ func (s *Store) upload(ctx context.Context, name *string, file *os.File) error {
 func (s *Store) uploadParts(ctx context.Context, name, id *string, file *os.File, size int64) error {
 	step := max(partSize, (size+maxParts-1)/maxParts)
 	parts := make([]types.CompletedPart, (size+step-1)/step)
-	err := each(ctx, len(parts), partsAtOnce, func(ctx context.Context, i int) error {
+	err := parallel.Each(ctx, len(parts), partsAtOnce, func(ctx context.Context, i int) error {
 		offset, number := int64(i)*step, new(int32(i+1))
 		body := io.NewSectionReader(file, offset, min(step, size-offset))
 		digest, err := contentMD5(body)

@@ -20,7 +20,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/storage"
 )
@@ -158,16 +157,6 @@ func (*Store) Prune(_ context.Context, folders []storage.Key) error {
 		}
 	}
 	return nil
-}
-
-// each calls work for each number below n, some at a time, until one fails.
-func each(ctx context.Context, n, limit int, work func(context.Context, int) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for i := 0; i < n && running.Err() == nil; i++ {
-		group.Go(func() error { return work(running, i) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
 }
 
 // attempts bounds the tries at what the SDK does not retry by itself.
