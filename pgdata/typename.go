@@ -65,7 +65,8 @@ func ParseType(name string) (Type, error) {
 	return t, nil
 }
 
-const maxTypeDepth = 64
+// MaxTypeDepth is how deeply types may nest.
+const MaxTypeDepth = 64
 
 type typeParser struct {
 	scanner.Scanner
@@ -91,7 +92,7 @@ func (p *typeParser) expect(token rune) string {
 
 func (p *typeParser) parse(depth int) Type {
 	kind := slices.Index(kindNames[:], strings.ToLower(p.expect(scanner.Ident)))
-	if kind <= int(Null) || depth > maxTypeDepth {
+	if kind <= int(Null) || depth > MaxTypeDepth {
 		p.failed = true
 		return Type{}
 	}

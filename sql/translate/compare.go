@@ -172,6 +172,13 @@ func (w *walker) inList(e *pg.A_Expr) value {
 }
 
 func (w *walker) in(subject value, items []value, location int32) value {
+	// The engine looks a longer list of constants up in a table.
+	const mostCompared = 5
+	if slices.ContainsFunc(items, func(item value) bool { return item.traits != 0 }) {
+		w.copies(subject, len(items))
+	} else {
+		w.copies(subject, min(len(items), mostCompared))
+	}
 	if subject.untyped {
 		t, _ := w.commonOf("IN", items)
 		subject = w.adopt(subject, t)

@@ -22,6 +22,8 @@ type cte struct {
 	readable   bool
 	recursive  bool
 	definition string
+	// inlined is the relations that each reader gets a copy of.
+	inlined int
 }
 
 // with puts WITH queries in scope, and returns the clause.
@@ -92,6 +94,8 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
 	if mayRecur && stmt.Op == pg.SetOperation_SETOP_UNION {
 		r = &recursion{cte: c, begin: name}
 	}
+	relations := w.size.relations
+	w.addRelations(1)
 	q := w.framed(stmt, r)
 	name(q)
 	c.traits, w.traits = w.traits, before
@@ -106,7 +110,7 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
 	case def.Ctematerialized == pg.CTEMaterialize_CTEMaterializeAlways || c.traits&hasVolatile != 0:
 		head += "MATERIALIZED "
 	case def.Ctematerialized == pg.CTEMaterialize_CTEMaterializeNever:
-		head += "NOT MATERIALIZED "
+		head, c.inlined = head+"NOT MATERIALIZED ", w.size.relations-relations
 	}
 	c.definition = head + body
 }
@@ -129,6 +133,7 @@ func (w *walker) readCTE(c *cte, r *pg.RangeVar) fromItem {
 		w.failf(r.Location, pgerr.InvalidRecursion,
 			"recursive query %q does not have the form non-recursive-term UNION [ALL] recursive-term", c.name)
 	}
+	w.addRelations(c.inlined)
 	name := c.engine
 	if c.definition == "" {
 		name, c.recursive = c.working(), true

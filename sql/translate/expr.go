@@ -24,7 +24,11 @@ func (w *walker) expr(node *pg.Node) value {
 		w.barred = construct
 	}
 	w.traits = 0
+	terms := w.size.terms
 	v := w.dispatch(node)
+	w.size.terms++
+	v.terms = w.size.terms - terms
+	checkType(v.Type)
 	v.traits |= w.traits
 	w.traits = before | v.traits
 	if v.traits&hasCount != 0 {
@@ -301,6 +305,7 @@ func (w *walker) caseExpr(c *pg.CaseExpr) value {
 	sql := []string{"CASE"}
 	if c.Arg != nil {
 		subject = w.resolve(w.expr(c.Arg))
+		w.copies(subject, len(c.Args))
 		sql = append(sql, subject.SQL)
 	}
 	var tests, results []value

@@ -36,6 +36,9 @@ func renderAll(items []fromItem) string {
 // fromItem translates one item. left has what a lateral reference can see.
 func (w *walker) fromItem(node *pg.Node, left []*source) fromItem {
 	defer w.ascend(w.descend())
+	if node.GetJoinExpr() == nil {
+		w.addRelations(1)
+	}
 	switch n := node.GetNode().(type) {
 	case *pg.Node_RangeVar:
 		return w.rangeVar(n.RangeVar)

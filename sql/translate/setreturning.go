@@ -76,6 +76,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 		}
 		var more []value
 		more, streams = w.functionRows(parts[0])
+		w.addRelations(len(more))
 		for _, list := range more {
 			// A function that gives rows of several fields has a column for each.
 			if row := elementType(list.Type); row.Kind == pgdata.Struct && strings.Contains(columnName(parts[0]), "_each") {

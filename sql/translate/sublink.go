@@ -20,6 +20,7 @@ func (w *walker) subLink(link *pg.SubLink) value {
 		w.barred = "a subquery in the select list of a query that has FROM or WHERE"
 	}
 	w.list = nil
+	w.addRelations(1)
 	q := w.query(link.Subselect.GetSelectStmt())
 	w.traits |= hasSubquery
 	if single {

@@ -32,6 +32,7 @@ const (
 type value struct {
 	Expr
 	traits traits
+	terms  int // its share of size.terms
 	// untyped marks a quoted literal, NULL or parameter, which takes the type of
 	// its context. Only those have a location, and param is n for $n.
 	untyped  bool

@@ -23,6 +23,7 @@ type walker struct {
 	*Walk
 	place
 	depth  int
+	size   size
 	names  int    // how many names were generated
 	traits traits // of the expression being translated, so far
 	survey *survey
