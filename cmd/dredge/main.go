@@ -14,6 +14,8 @@ import (
 )
 
 func main() {
+	// A file that outgrows "ulimit -f" fails its write. On one of the engine's threads, the signal would end the process.
+	signal.Ignore(syscall.SIGXFSZ)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
