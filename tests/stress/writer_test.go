@@ -1,0 +1,127 @@
+package stress
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dredge/dredge/tests/testlake"
+)
+
+// Each load has batchRows rows, in two partitions.
+const (
+	batchRows  = 40
+	maxBatches = 6
+)
+
+// batch is the rows of one load.
+type batch struct {
+	id, value int
+	// began is after every earlier load's commit, and before this one's.
+	began time.Time
+}
+
+// content is what a writer's two tables hold.
+type content struct {
+	batches []batch // in the lake table
+	tally   int     // in the heap table
+}
+
+// String gives what writer.read should.
+func (c content) String() string {
+	lines := []string{fmt.Sprintf("0|1|%d", c.tally)}
+	for _, b := range c.batches {
+		lines = append(lines, fmt.Sprintf("%d|%d|%d", b.id, batchRows, batchRows*b.value))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// writer is the only client that changes the rows of its lake table and its heap
+// table, so it knows what they must hold.
+type writer struct {
+	lake, heap string
+	random     *rand.Rand
+	loads      int
+	// If the last step went unanswered, either content is right.
+	acknowledged, attempted content
+}
+
+func newWriter(c *testlake.Conn, number int) *writer {
+	w := &writer{
+		lake: fmt.Sprintf("events_%d", number), heap: fmt.Sprintf("tally_%d", number),
+		random: rand.New(rand.NewPCG(*seed, uint64(number))),
+	}
+	c.Do(`CREATE TABLE %s (batch int, part int, value int) USING parquet WITH (partition_by = 'part');
+		CREATE TABLE %[2]s (id int PRIMARY KEY, n int); INSERT INTO %[2]s VALUES (1, 0)`, w.lake, w.heap)
+	return w
+}
+
+func (w *writer) read(c *testlake.Conn) (string, error) {
+	return c.Try(`SELECT batch, count(*), sum(value) FROM %s GROUP BY 1
+		UNION ALL SELECT 0, count(*), sum(n) FROM %s ORDER BY 1`, w.lake, w.heap)
+}
+
+// step commits one random change.
+func (w *writer) step(c *testlake.Conn) error {
+	w.attempted = content{slices.Clone(w.acknowledged.batches), w.acknowledged.tally}
+	statements := []string{w.change(&w.attempted)}
+	if tally := fmt.Sprintf("UPDATE %s SET n = n + 1", w.heap); w.random.IntN(2) == 0 {
+		w.attempted.tally++
+		statements = []string{"BEGIN", statements[0], tally, "COMMIT"}
+	}
+	for _, statement := range statements {
+		if _, err := c.Try(statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	w.acknowledged = w.attempted
+	return nil
+}
+
+// change applies a random statement to next, and returns it.
+func (w *writer) change(next *content) string {
+	count := len(next.batches)
+	if count < 2 || count < maxBatches && w.random.IntN(2) == 0 {
+		w.loads++
+		next.batches = append(next.batches, batch{id: w.loads, value: 1, began: time.Now()})
+		return fmt.Sprintf("INSERT INTO %s SELECT %d, i %% 2, 1 FROM generate_series(1, %d) i", w.lake, w.loads, batchRows)
+	}
+	i := w.random.IntN(count)
+	chosen := next.batches[i]
+	switch w.random.IntN(6) {
+	case 0, 1:
+		next.batches[i].value++
+		return fmt.Sprintf("UPDATE %s SET value = value + 1 WHERE batch = %d", w.lake, chosen.id)
+	case 2:
+		next.batches = slices.Delete(next.batches, i, i+1)
+		return fmt.Sprintf("DELETE FROM %s WHERE batch = %d", w.lake, chosen.id)
+	case 3:
+		next.batches = slices.Delete(next.batches, i, i+1)
+		return fmt.Sprintf("SELECT metastore.erase_rows('%s', 'batch = %d')", w.lake, chosen.id)
+	case 4:
+		next.batches = next.batches[i:]
+		return fmt.Sprintf("SELECT metastore.expire_snapshot('%s', '%s')", chosen.began.UTC().Format("2006-01-02 15:04:05.000000Z"), w.lake)
+	default:
+		return fmt.Sprintf("SELECT metastore.merge_adjacent_files('%s')", w.lake)
+	}
+}
+
+// clean runs one random piece of upkeep, none of which changes a table's rows.
+func clean(c *testlake.Conn, random *rand.Rand) error {
+	calls := []string{
+		"SELECT metastore.expire_history(retain_last => 1)",
+		"SELECT metastore.delete_expired_files()",
+		"BEGIN; SELECT metastore.expire_history(retain_last => 2); SELECT metastore.delete_expired_files(); COMMIT",
+		"SELECT metastore.merge_adjacent_files()",
+		removeOrphans,
+	}
+	call := calls[random.IntN(len(calls))]
+	if _, err := c.Try(call); err != nil {
+		return fmt.Errorf("%s: %w", call, err)
+	}
+	return nil
+}
+
+const removeOrphans = "SELECT metastore.remove_orphan_files(older_than => '0 seconds', force => true)"
