@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/dredge/dredge/duck"
 )
@@ -34,5 +36,17 @@ func (c *Catalog) Backup(ctx context.Context, path string) (err error) {
 		_ = conn.Do("ROLLBACK") // unless the failure has ended the transaction
 		return err
 	}
-	return conn.Do("CHECKPOINT " + copied)
+	// The engine refuses until the transactions that began during the copy have
+	// ended. Forcing it would hold up every new one meanwhile.
+	for {
+		err := conn.Do("CHECKPOINT " + copied)
+		if err == nil || !strings.Contains(err.Error(), "transactions active") {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }

@@ -7,11 +7,38 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/tests/testlake"
 )
+
+func TestBackupBesideOtherTransactions(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	c := l.Connect()
+	c.Do("CREATE TABLE h (n int)")
+	var done atomic.Bool
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer done.Store(true)
+	for _, work := range []string{"TABLE h", "INSERT INTO h VALUES (1)"} {
+		other := l.Connect()
+		others.Go(func() {
+			for !done.Load() {
+				if _, err := other.Try("BEGIN ISOLATION LEVEL REPEATABLE READ; %s; SELECT pg_sleep(0.03); COMMIT", work); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	for i := range 3 {
+		if size := c.Int("SELECT metastore.backup('%s/backup-%d')", l.Root, i); size == 0 {
+			t.Error("the backup is empty")
+		}
+	}
+}
 
 func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
