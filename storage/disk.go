@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -118,12 +119,18 @@ func (d *Disk) Read(ctx context.Context, key Key) (content []byte, err error) {
 }
 
 // Stat implements Store.
-func (d *Disk) Stat(ctx context.Context, key Key) (info Info, err error) {
-	err = d.atObject(ctx, key, func(parent folder) error {
-		info, err = parent.statFile(key.Base())
+func (d *Disk) Stat(ctx context.Context, keys []Key) ([]Info, []error) {
+	infos := make([]Info, len(keys))
+	root, err := d.openRoot(ctx)
+	if err != nil {
+		return infos, d.failures("stat", keys, slices.Repeat([]error{err}, len(keys)))
+	}
+	defer root.close()
+	outcomes, _ := root.eachObject(ctx, keys, func(parent folder, i int) (err error) {
+		infos[i], err = parent.statFile(keys[i].Base())
 		return err
 	})
-	return info, d.failure("stat", key, err)
+	return infos, d.failures("stat", keys, outcomes)
 }
 
 // Close implements Store. A Disk holds nothing between operations.
@@ -160,6 +167,14 @@ func (d *Disk) failure(op string, key Key, err error) error {
 		return nil
 	}
 	return &fs.PathError{Op: op, Path: d.URI(key), Err: err}
+}
+
+// failures is failure for the outcome of each key.
+func (d *Disk) failures(op string, keys []Key, outcomes []error) []error {
+	for i, err := range outcomes {
+		outcomes[i] = d.failure(op, keys[i], err)
+	}
+	return outcomes
 }
 
 // KeepsDeleted implements Store.

@@ -10,45 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxRun is how many keys a worker deletes for one opening of their folder.
-const maxRun = 128
-
 // Delete implements Store. A key that names a folder or a symlink fails with
 // ErrNotFile, and a missing root with ErrNoRoot.
 func (d *Disk) Delete(ctx context.Context, keys []Key) []error {
-	outcomes := make([]error, len(keys))
 	root, err := d.openRoot(ctx)
 	if err != nil {
-		for i, key := range keys {
-			outcomes[i] = d.failure("delete", key, err)
-		}
-		return outcomes
+		return d.failures("delete", keys, slices.Repeat([]error{err}, len(keys)))
 	}
 	defer root.close()
-
-	byFolder := map[Key][]int{}
-	for i, key := range keys {
-		if key.Valid() {
-			byFolder[key.Dir()] = append(byFolder[key.Dir()], i)
-		} else {
-			outcomes[i] = ErrInvalidKey
-		}
-	}
-	inParallel(runs(byFolder, min(len(keys)/workers+1, maxRun)), func(run []int) {
-		err := root.within(keys[run[0]].Dir(), func(parent folder) error {
-			for _, i := range run {
-				if outcomes[i] = ctx.Err(); outcomes[i] == nil {
-					outcomes[i] = deleteFile(parent, keys[i].Base())
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			for _, i := range run {
-				outcomes[i] = err
-			}
-		}
-	})
+	outcomes, byFolder := root.eachObject(ctx, keys, func(parent folder, i int) error { return deleteFile(parent, keys[i].Base()) })
 
 	// This goes on after a cancellation, and covers files that were gone
 	// already: the call that unlinked them may have died before its sync.
@@ -64,27 +34,7 @@ func (d *Disk) Delete(ctx context.Context, keys []Key) []error {
 			}
 		}
 	})
-	for i, err := range outcomes {
-		outcomes[i] = d.failure("delete", keys[i], err)
-	}
-	return outcomes
-}
-
-// runs cuts each folder's keys into runs, and lets the folders take turns:
-// workers in one folder queue for its lock in the kernel.
-func runs(byFolder map[Key][]int, length int) [][]int {
-	var rounds [][][]int
-	for _, indexes := range byFolder {
-		round := 0
-		for run := range slices.Chunk(indexes, length) {
-			if round == len(rounds) {
-				rounds = append(rounds, nil)
-			}
-			rounds[round] = append(rounds[round], run)
-			round++
-		}
-	}
-	return slices.Concat(rounds...)
+	return d.failures("delete", keys, outcomes)
 }
 
 func deleteFile(parent folder, name string) error {

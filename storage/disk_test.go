@@ -46,7 +46,7 @@ func touch(ctx context.Context, disk *storage.Disk, key storage.Key) map[string]
 		"Delete": disk.Delete(ctx, []storage.Key{key})[0],
 	}
 	_, errs["Read"] = disk.Read(ctx, key)
-	_, errs["Stat"] = disk.Stat(ctx, key)
+	_, errs["Stat"] = storage.Describe(ctx, disk, key)
 	return errs
 }
 

@@ -72,8 +72,8 @@ type Store interface {
 	// Replace is Create for a key that may be taken.
 	Replace(ctx context.Context, key Key, content []byte) error
 
-	// Stat describes an object.
-	Stat(ctx context.Context, key Key) (Info, error)
+	// Stat describes objects, many at a time, and returns one outcome for each.
+	Stat(ctx context.Context, keys []Key) ([]Info, []error)
 	// List yields all that lies under a folder, at any depth and in any order,
 	// without holding it in memory. A missing folder is empty. Where a folder cannot
 	// be read, it yields that folder with the error, and goes on.
@@ -92,4 +92,10 @@ type Store interface {
 
 	// Close frees what the store holds.
 	Close() error
+}
+
+// Describe is Stat for one object.
+func Describe(ctx context.Context, store Store, key Key) (Info, error) {
+	infos, outcomes := store.Stat(ctx, []Key{key})
+	return infos[0], outcomes[0]
 }

@@ -139,7 +139,7 @@ func (tx *Tx) bucketSources(ctx context.Context, location storage.Location) ([]s
 		return nil, err
 	}
 	store, key := &Store{Store: opened, Name: access.Name}, storage.Key(location.Path)
-	if _, err := store.Stat(ctx, key); err == nil {
+	if _, err := storage.Describe(ctx, store, key); err == nil {
 		return []source{storeSource(store, key, strings.Count(location.Path, "/")+1)}, nil
 	}
 	folder := key

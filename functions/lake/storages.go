@@ -178,7 +178,7 @@ func (l *Lake) hasMarker(ctx context.Context, s *catalog.Storage, location stora
 		return false
 	}
 	defer store.Close()
-	_, err = store.Stat(ctx, markerKey)
+	_, err = storage.Describe(ctx, store, markerKey)
 	return err == nil
 }
 
@@ -271,7 +271,7 @@ func (tx *Tx) checkMounted(ctx context.Context, s *catalog.Storage, store *Store
 	if err != nil || key == "" {
 		return err
 	}
-	if _, err := store.Stat(ctx, storage.Key(key)); err != nil {
+	if _, err := storage.Describe(ctx, store, storage.Key(key)); err != nil {
 		return fmt.Errorf("it has neither its marker nor its files, so its volume may not be mounted: %w", err)
 	}
 	return nil

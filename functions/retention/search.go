@@ -149,41 +149,57 @@ func (s *search) checkComplete() error {
 }
 
 // judge decides what becomes of each entry that the catalog does not know.
-func (s *search) judge(ctx context.Context) ([]catalog.Stray, error) {
-	strays := make([]catalog.Stray, len(s.unknown))
-	err := lake.InParallel(ctx, len(s.unknown), func(i int) error {
-		e, stray := s.unknown[i], catalog.Stray{Storage: s.storage.ID}
-		ours := lake.DataFileName.MatchString(e.Key.Base()) || temporaryName.MatchString(e.Key.Base())
-		if s.isUnreadable(string(e.Key)) || s.retained(e) || e.folder.table == nil && !ours {
-			return nil
-		}
+func (s *search) judge(ctx context.Context) (strays []catalog.Stray, err error) {
+	candidates := slices.DeleteFunc(s.unknown, func(e unknownEntry) bool {
+		return s.isUnreadable(string(e.Key)) || s.retained(e) || e.folder.table == nil && !ours(e.Key)
+	})
+	if err := s.describe(ctx, candidates); err != nil {
+		return nil, err
+	}
+	for _, e := range candidates {
+		stray := catalog.Stray{Storage: s.storage.ID, Key: strings.ToValidUTF8(string(e.Key), "?")}
 		if e.folder.table != nil {
 			stray.Table = e.folder.table.ID
 		}
 		if e.Kind == storage.File {
-			info, err := s.describe(ctx, e.Entry)
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil
-			} else if err != nil {
-				return s.store.Failure(ctx, err)
+			if e.Info == nil {
+				continue
 			}
-			stray.Size, stray.Orphan = info.Size, ours || matches(s.Include, e.Key.Base(), e.inside)
-			if stray.Orphan && !info.Modified.Before(e.folder.cutoff) {
-				return nil
-			}
+			stray.Size, stray.Orphan = e.Info.Size, ours(e.Key) || matches(s.Include, e.Key.Base(), e.inside)
 		}
-		stray.Key = strings.ToValidUTF8(string(e.Key), "?")
-		strays[i] = stray
-		return nil
-	})
-	return slices.DeleteFunc(strays, func(s catalog.Stray) bool { return s.Key == "" }), err
+		if !stray.Orphan || e.Info.Modified.Before(e.folder.cutoff) {
+			strays = append(strays, stray)
+		}
+	}
+	return strays, nil
 }
 
-func (s *search) describe(ctx context.Context, entry storage.Entry) (storage.Info, error) {
-	if entry.Info != nil {
-		return *entry.Info, nil
+// ours reports whether a file has a name that Dredge gives.
+func ours(key storage.Key) bool {
+	return lake.DataFileName.MatchString(key.Base()) || temporaryName.MatchString(key.Base())
+}
+
+// describe gives an Info to each file that has none, unless it is gone by now.
+func (s *search) describe(ctx context.Context, entries []unknownEntry) error {
+	var keys []storage.Key
+	var bare []*unknownEntry
+	for i, e := range entries {
+		if e.Kind == storage.File && e.Info == nil {
+			keys, bare = append(keys, e.Key), append(bare, &entries[i])
+		}
 	}
-	return s.store.Stat(ctx, entry.Key)
+	if len(keys) == 0 {
+		return nil
+	}
+	infos, outcomes := s.store.Stat(ctx, keys)
+	for i, err := range outcomes {
+		if err == nil {
+			bare[i].Info = &infos[i]
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return s.store.Failure(ctx, err)
+		}
+	}
+	return nil
 }
 
 // retained reads the retain pattern as widely as it could be meant: it may match

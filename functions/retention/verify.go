@@ -72,7 +72,7 @@ func Verify(ctx context.Context, tx *lake.Tx, scope Scope, checksums bool) (prob
 }
 
 func checkFile(ctx context.Context, store *lake.Store, object storage.Object, checksum bool) (kind, detail string) {
-	info, err := store.Stat(ctx, object.Key)
+	info, err := storage.Describe(ctx, store, object.Key)
 	if err == nil && info.Size != object.Size {
 		return "wrong_size", fmt.Sprintf("it has %d bytes, and should have %d", info.Size, object.Size)
 	}

@@ -20,8 +20,9 @@ const (
 	Read    Op = "read"
 	Create  Op = "create"
 	Replace Op = "replace"
-	Stat    Op = "stat"
 	Prune   Op = "prune"
+	// Stat is seen for each key.
+	Stat Op = "stat"
 	// Delete is seen for each key, in order, and each key is deleted before
 	// the next is seen. An error is that key's outcome alone.
 	Delete Op = "delete"
@@ -114,15 +115,15 @@ func (s *store) Replace(ctx context.Context, key storage.Key, content []byte) er
 	return s.around(ctx, Replace, []storage.Key{key}, func() error { return s.Store.Replace(ctx, key, content) })
 }
 
-func (s *store) Stat(ctx context.Context, key storage.Key) (info storage.Info, err error) {
-	err = s.around(ctx, Stat, []storage.Key{key}, func() error {
-		info, err = s.Store.Stat(ctx, key)
-		return err
-	})
-	if err != nil {
-		return storage.Info{}, err
+func (s *store) Stat(ctx context.Context, keys []storage.Key) ([]storage.Info, []error) {
+	infos, outcomes := make([]storage.Info, len(keys)), make([]error, len(keys))
+	for i, key := range keys {
+		outcomes[i] = s.around(ctx, Stat, []storage.Key{key}, func() (err error) {
+			infos[i], err = storage.Describe(ctx, s.Store, key)
+			return err
+		})
 	}
-	return info, nil
+	return infos, outcomes
 }
 
 func (s *store) Prune(ctx context.Context, folders []storage.Key) error {

@@ -56,6 +56,11 @@ func (s *Store) Delete(ctx context.Context, keys []storage.Key) []error {
 		return nil
 	})
 	s.deleteSingly(ctx, single)
+	return blameContext(ctx, outcomes)
+}
+
+// blameContext gives the keys that were not tried the context's error, if it has one.
+func blameContext(ctx context.Context, outcomes []error) []error {
 	for i, outcome := range outcomes {
 		if errors.Is(outcome, errUntried) {
 			outcomes[i] = cmp.Or(ctx.Err(), outcome)

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -130,7 +132,16 @@ func (s *Store) failure(ctx context.Context, key storage.Key, err error) error {
 }
 
 // Stat implements storage.Store.
-func (s *Store) Stat(ctx context.Context, key storage.Key) (storage.Info, error) {
+func (s *Store) Stat(ctx context.Context, keys []storage.Key) ([]storage.Info, []error) {
+	infos, outcomes := make([]storage.Info, len(keys)), slices.Repeat([]error{errUntried}, len(keys))
+	_ = parallel.Each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
+		infos[i], outcomes[i] = s.head(ctx, keys[i])
+		return nil
+	})
+	return infos, blameContext(ctx, outcomes)
+}
+
+func (s *Store) head(ctx context.Context, key storage.Key) (storage.Info, error) {
 	name, err := s.name(key)
 	if err != nil {
 		return storage.Info{}, err

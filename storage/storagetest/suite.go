@@ -81,7 +81,7 @@ func putAndFetch(t *testing.T, store storage.Store) {
 		if got, err := os.ReadFile(paths[i]); err != nil || string(got) != string(key) {
 			t.Errorf("fetched %q holds %q, %v", key, got, err)
 		}
-		if info, err := store.Stat(t.Context(), key); err != nil || info.Size != int64(len(key)) || info.Modified.IsZero() {
+		if info, err := storage.Describe(t.Context(), store, key); err != nil || info.Size != int64(len(key)) || info.Modified.IsZero() {
 			t.Errorf("Stat(%q) = %+v, %v", key, info, err)
 		}
 		_, err := os.Lstat(uploads[i].Path)
@@ -127,14 +127,14 @@ func missing(t *testing.T, store storage.Store) {
 	for _, key := range []storage.Key{"f", "t/g", "u/v/f"} {
 		_, err := store.Read(t.Context(), key)
 		wantError(t, "Read", err, fs.ErrNotExist)
-		_, err = store.Stat(t.Context(), key)
+		_, err = storage.Describe(t.Context(), store, key)
 		wantError(t, "Stat", err, fs.ErrNotExist)
 		if err := store.Delete(t.Context(), []storage.Key{key})[0]; err != nil {
 			wantError(t, "Delete", err, fs.ErrNotExist)
 		}
 		wantFiles(t, store, key)
 	}
-	if _, err := store.Stat(t.Context(), "t"); err == nil {
+	if _, err := storage.Describe(t.Context(), store, "t"); err == nil {
 		t.Error("Stat took a folder for an object")
 	}
 	if err := store.Put(t.Context(), []storage.Upload{{Path: store.Scratch() + "/absent", Key: "t/g"}}); err == nil {
@@ -201,7 +201,7 @@ func attempts(ctx context.Context, t *testing.T, store storage.Store, key storag
 		"List":    nil,
 	}
 	_, errs["Read"] = store.Read(ctx, key)
-	_, errs["Stat"] = store.Stat(ctx, key)
+	_, errs["Stat"] = storage.Describe(ctx, store, key)
 	for _, err := range store.List(ctx, key) {
 		errs["List"] = err
 	}
