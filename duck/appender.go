@@ -11,79 +11,158 @@ import (
 )
 
 // Appender adds rows to a table of BIGINT, BOOLEAN, VARCHAR and TIMESTAMPTZ
-// columns without going through SQL. Each setter fills the next column, and the
-// last column ends the row.
+// columns. Each setter fills the next column, and the last column ends the row.
 type Appender struct {
-	conn    *Conn
-	handle  bindings.Appender
-	chunk   bindings.DataChunk
-	vectors []bindings.Vector
-	row     int
-	column  int
-	failed  bool
+	cells []cell
+	width int
+	// spill is called when cells holds a whole batch of rows.
+	spill func()
 }
 
-// Append adds the rows that fill writes to a table.
-func (c *Conn) Append(ctx context.Context, schema, table string, fill func(*Appender)) error {
-	a := &Appender{conn: c}
-	defer bindings.AppenderDestroy(&a.handle)
-	if bindings.AppenderCreate(c.handle, schema, table, &a.handle) == bindings.StateError {
-		return a.failure(ctx)
+type cell struct {
+	kind   pgdata.Kind
+	number int64
+	text   string
+}
+
+const (
+	// batchRows is how many rows an engine vector holds.
+	batchRows = 2048
+	// fewCells is the most for which a prepared INSERT is quicker than the engine's
+	// appender, which plans a statement each time.
+	fewCells = 128
+)
+
+// Append adds the rows that fill writes to a table, whose columns must never change.
+func (c *Conn) Append(ctx context.Context, schema, table string, fill func(*Appender)) (err error) {
+	name := Ident(schema) + "." + Ident(table)
+	a := &Appender{}
+	if a.width, err = c.width(ctx, name); err != nil {
+		return err
 	}
-	types := make([]bindings.LogicalType, bindings.AppenderColumnCount(a.handle))
-	for i := range types {
-		types[i] = bindings.AppenderColumnType(a.handle, bindings.IdxT(i))
-		defer bindings.DestroyLogicalType(&types[i])
+	a.spill = func() {
+		if err == nil && len(a.cells) > 0 {
+			err = c.appendBatch(ctx, schema, table, a)
+		}
+		a.cells = a.cells[:0]
 	}
-	a.chunk = bindings.CreateDataChunk(types)
-	defer bindings.DestroyDataChunk(&a.chunk)
-	for i := range types {
-		a.vectors = append(a.vectors, bindings.DataChunkGetVector(a.chunk, bindings.IdxT(i)))
-	}
-	if fill(a); a.column != 0 {
+	if fill(a); len(a.cells)%a.width != 0 {
 		panic("an unfinished row for " + table)
 	}
-	if a.flush(); a.failed || bindings.AppenderClose(a.handle) == bindings.StateError {
-		return a.failure(ctx)
+	if err == nil && len(a.cells) > 0 && len(a.cells) <= fewCells {
+		return c.insert(ctx, name, a)
+	}
+	a.spill()
+	return err
+}
+
+func (c *Conn) width(ctx context.Context, table string) (int, error) {
+	known, _ := c.db.widths.Load(table)
+	if width, ok := known.(int); ok {
+		return width, nil
+	}
+	columns, err := c.Describe(ctx, "FROM "+table)
+	if err == nil {
+		c.db.widths.Store(table, len(columns))
+	}
+	return len(columns), err
+}
+
+func (c *Conn) insert(ctx context.Context, table string, a *Appender) error {
+	sql, params := []byte("INSERT INTO "+table+" VALUES ("), make([]cell, 0, len(a.cells))
+	for i, v := range a.cells {
+		if i > 0 && i%a.width == 0 {
+			sql = append(sql, "), ("...)
+		} else if i > 0 {
+			sql = append(sql, ", "...)
+		}
+		// A NULL has no type, and binding it would have the statement planned again.
+		if v.kind == pgdata.Null {
+			sql = append(sql, "NULL"...)
+		} else {
+			sql, params = append(sql, '?'), append(params, v)
+		}
+	}
+	statement := string(sql) + ")"
+	s, err := c.inserts.get(statement, func() (*Statement, error) { return c.Prepare(ctx, statement) })
+	if err != nil {
+		return err
+	}
+	// A parameter that could not be bound makes the run fail.
+	for i, v := range params {
+		switch n := bindings.IdxT(i + 1); v.kind {
+		case pgdata.Int64:
+			bindings.BindInt64(s.handle, n, v.number)
+		case pgdata.Bool:
+			bindings.BindBoolean(s.handle, n, v.number != 0)
+		case pgdata.TimestampTZ:
+			bindings.BindTimestampTZ(s.handle, n, bindings.NewTimestamp(v.number))
+		default:
+			bindings.BindVarchar(s.handle, n, v.text)
+		}
+	}
+	defer bindings.ClearBindings(s.handle)
+	result, err := s.Query(ctx)
+	if err == nil {
+		result.Close()
+	}
+	return err
+}
+
+func (c *Conn) appendBatch(ctx context.Context, schema, table string, a *Appender) error {
+	var handle bindings.Appender
+	defer bindings.AppenderDestroy(&handle)
+	failure := func() error {
+		data := bindings.AppenderErrorData(handle)
+		defer bindings.DestroyErrorData(&data)
+		return c.failure(ctx, bindings.ErrorDataMessage(data))
+	}
+	if bindings.AppenderCreate(c.handle, schema, table, &handle) == bindings.StateError {
+		return failure()
+	}
+	types := make([]bindings.LogicalType, a.width)
+	for i := range types {
+		types[i] = bindings.AppenderColumnType(handle, bindings.IdxT(i))
+		defer bindings.DestroyLogicalType(&types[i])
+	}
+	chunk := bindings.CreateDataChunk(types)
+	defer bindings.DestroyDataChunk(&chunk)
+	for column := range a.width {
+		a.fillVector(bindings.DataChunkGetVector(chunk, bindings.IdxT(column)), column)
+	}
+	bindings.DataChunkSetSize(chunk, bindings.IdxT(len(a.cells)/a.width))
+	if bindings.AppendDataChunk(handle, chunk) == bindings.StateError || bindings.AppenderClose(handle) == bindings.StateError {
+		return failure()
 	}
 	return nil
 }
 
-func (a *Appender) failure(ctx context.Context) error {
-	data := bindings.AppenderErrorData(a.handle)
-	defer bindings.DestroyErrorData(&data)
-	return a.conn.failure(ctx, bindings.ErrorDataMessage(data))
-}
-
-func (a *Appender) flush() {
-	if a.row > 0 && !a.failed {
-		bindings.DataChunkSetSize(a.chunk, bindings.IdxT(a.row))
-		a.failed = bindings.AppendDataChunk(a.handle, a.chunk) == bindings.StateError
-	}
-	bindings.DataChunkReset(a.chunk)
-	a.row = 0
-}
-
-// batchRows is how many rows an engine vector holds.
-const batchRows = 2048
-
-func (a *Appender) next() *Appender {
-	if a.column++; a.column == len(a.vectors) {
-		a.column = 0
-		if a.row++; a.row == batchRows {
-			a.flush()
+func (a *Appender) fillVector(vector bindings.Vector, column int) {
+	data := bindings.VectorGetData(vector)
+	for row := range len(a.cells) / a.width {
+		switch v := a.cells[row*a.width+column]; v.kind {
+		case pgdata.Int64, pgdata.TimestampTZ:
+			unsafe.Slice((*int64)(data), batchRows)[row] = v.number
+		case pgdata.Bool:
+			unsafe.Slice((*bool)(data), batchRows)[row] = v.number != 0
+		case pgdata.Text:
+			bindings.VectorAssignStringElementLen(vector, bindings.IdxT(row), unsafe.Slice(unsafe.StringData(v.text), len(v.text)))
+		default:
+			bindings.VectorEnsureValidityWritable(vector)
+			bindings.ValiditySetRowInvalid(bindings.VectorGetValidity(vector), bindings.IdxT(row))
 		}
+	}
+}
+
+func (a *Appender) add(v cell) *Appender {
+	if a.cells = append(a.cells, v); len(a.cells) == batchRows*a.width {
+		a.spill()
 	}
 	return a
 }
 
-func set[T pgdata.Element](a *Appender, value T) *Appender {
-	unsafe.Slice((*T)(bindings.VectorGetData(a.vectors[a.column])), batchRows)[a.row] = value
-	return a.next()
-}
-
 // Int writes a BIGINT.
-func (a *Appender) Int(n int64) *Appender { return set(a, n) }
+func (a *Appender) Int(n int64) *Appender { return a.add(cell{kind: pgdata.Int64, number: n}) }
 
 // OptionalInt writes a BIGINT, or NULL for zero.
 func (a *Appender) OptionalInt(n int64) *Appender {
@@ -94,16 +173,20 @@ func (a *Appender) OptionalInt(n int64) *Appender {
 }
 
 // Bool writes a BOOLEAN.
-func (a *Appender) Bool(b bool) *Appender { return set(a, b) }
+func (a *Appender) Bool(b bool) *Appender {
+	if b {
+		return a.add(cell{kind: pgdata.Bool, number: 1})
+	}
+	return a.add(cell{kind: pgdata.Bool})
+}
 
 // Time writes a TIMESTAMPTZ.
-func (a *Appender) Time(t time.Time) *Appender { return set(a, t.UnixMicro()) }
+func (a *Appender) Time(t time.Time) *Appender {
+	return a.add(cell{kind: pgdata.TimestampTZ, number: t.UnixMicro()})
+}
 
 // Text writes a VARCHAR, which must be valid UTF-8.
-func (a *Appender) Text(s string) *Appender {
-	bindings.VectorAssignStringElementLen(a.vectors[a.column], bindings.IdxT(a.row), unsafe.Slice(unsafe.StringData(s), len(s)))
-	return a.next()
-}
+func (a *Appender) Text(s string) *Appender { return a.add(cell{kind: pgdata.Text, text: s}) }
 
 // OptionalText writes a VARCHAR, or NULL for nil.
 func (a *Appender) OptionalText(s *string) *Appender {
@@ -114,9 +197,4 @@ func (a *Appender) OptionalText(s *string) *Appender {
 }
 
 // Null writes NULL.
-func (a *Appender) Null() *Appender {
-	vector := a.vectors[a.column]
-	bindings.VectorEnsureValidityWritable(vector)
-	bindings.ValiditySetRowInvalid(bindings.VectorGetValidity(vector), bindings.IdxT(a.row))
-	return a.next()
-}
+func (a *Appender) Null() *Appender { return a.add(cell{}) }

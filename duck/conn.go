@@ -17,11 +17,14 @@ import (
 type Conn struct {
 	db     *DB
 	handle bindings.Connection
+
+	inserts   kept[*Statement]
+	constants kept[constant]
 }
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	c := &Conn{db: db}
+	c := &Conn{db: db, inserts: kept[*Statement]{}, constants: kept[constant]{}}
 	if bindings.Connect(db.handle, &c.handle) == bindings.StateError {
 		return nil, errors.New("cannot connect to DuckDB")
 	}
@@ -29,7 +32,11 @@ func (db *DB) Connect() (*Conn, error) {
 }
 
 // Close closes the connection, rolling back its transaction.
-func (c *Conn) Close() { bindings.Disconnect(&c.handle) }
+func (c *Conn) Close() {
+	c.inserts.close()
+	c.constants.close()
+	bindings.Disconnect(&c.handle)
+}
 
 // Do runs statements that must not be interrupted, such as COMMIT.
 func (c *Conn) Do(sql string) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	bindings "github.com/duckdb/duckdb-go-bindings"
 )
@@ -25,6 +26,7 @@ type Config struct {
 type DB struct {
 	handle  bindings.Database
 	onFatal func(error)
+	widths  sync.Map // the number of columns of each table that has been appended to
 }
 
 // Open opens or creates a database.

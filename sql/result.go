@@ -58,7 +58,7 @@ func (r *result) read(ctx context.Context, limit int64, take func(batch pgdata.B
 // rows is a query's result, and how far it has been read.
 type rows struct {
 	columns []pgdata.Column
-	source  *duck.Result // nil once closed
+	source  *duck.Result // nil if batch is all that is left
 	batch   pgdata.Batch
 	next    int
 
@@ -70,7 +70,7 @@ type rows struct {
 
 // read passes on up to limit rows, or all for zero, and returns their number.
 func (r *rows) read(ctx context.Context, limit int64, take func(batch pgdata.Batch, from, to int) error) (count int64, err error) {
-	for r.source != nil && (limit == 0 || count < limit) {
+	for (r.source != nil || r.next < r.batch.Rows) && (limit == 0 || count < limit) {
 		if r.next == r.batch.Rows {
 			if r.batch, err = r.source.Next(ctx); err != nil || r.batch.Rows == 0 {
 				r.close()
@@ -101,6 +101,10 @@ func (r *rows) close() {
 	*r = rows{columns: r.columns}
 }
 
+// maxConstantQuery is the length up to which a query of constants is answered from
+// memory. Pools and health checks send the same one all day.
+const maxConstantQuery = 500
+
 // open starts a query. A connection has only one stream, which ends with its
 // transaction, so a result that may be left half read streams on a connection of
 // its own if it reads only files, and is else held in memory.
@@ -113,13 +117,15 @@ func (x *execution) open(query translate.Query) (_ *rows, err error) {
 		if r.conn, err = x.session.connect(); err == nil {
 			r.source, err = r.conn.Stream(x.ctx, query.SQL)
 		}
+	case query.Constant && len(query.SQL) <= maxConstantQuery:
+		r.columns, r.batch, err = conn.Constant(x.ctx, query.SQL)
 	default:
 		r.source, err = conn.Stream(x.ctx, query.SQL)
 	}
 	if x.mayPause && !x.wrote {
 		r.lease = x.tx.TakeLease()
 	}
-	if err == nil {
+	if err == nil && r.source != nil {
 		r.columns, err = r.source.Columns()
 	}
 	if err != nil {

@@ -52,8 +52,8 @@ type Relation struct {
 	// Scan returns a table name or a parenthesised query with those columns, and
 	// at least the rows that the condition admits.
 	Scan func(filter.Condition) (string, error)
-	// Count, if set, returns a scalar expression for the number of rows, which is
-	// cheaper than a scan.
+	// Count, if set, returns the number of rows as a literal, which is cheaper
+	// than a scan.
 	Count func() (string, error)
 	// Hold, if set, stands in for FOR UPDATE: from then on, the transaction fails
 	// if it writes a row that another has changed since it was read.
@@ -123,6 +123,8 @@ type Query struct {
 	// walk knows it (with Declared and Length for a column read straight from a
 	// table), or else kind Null. It is nil for a statement without rows.
 	Columns []pgdata.Column
+	// Constant says that SQL is one row of literals.
+	Constant bool
 }
 
 // Target is a table that a statement writes.

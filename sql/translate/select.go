@@ -42,10 +42,14 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 		return "SELECT " + distinct + outputs + clause(" FROM ", renderAll(items)) + where + group + windows + orderBy(keys) + limit
 	}
 	q.render = func() string { return rows(selectItems(q.outputs)) }
-	if len(items) == 1 && items[0].count != nil && where+group+distinct == "" && len(keys) == 0 && isCountAll(stmt.TargetList) {
+	plain := where+group+distinct == "" && len(keys) == 0
+	counted := plain && len(items) == 1 && items[0].count != nil && isCountAll(stmt.TargetList)
+	if counted {
 		q.outputs[0].SQL = duck.Cast(must(items[0].count()), bigint.typ)
 		items = nil
 	}
+	computed := func(target *pg.Node) bool { return target.GetResTarget().GetVal().GetAConst() == nil }
+	q.constant = plain && limit == "" && len(items) == 0 && (counted || !slices.ContainsFunc(stmt.TargetList, computed))
 	w.finishList(list, q, reshapes, rows)
 	return q
 }
