@@ -32,8 +32,10 @@ type Catalog struct {
 	pins  pins
 	heaps heapLocks
 	lock  chan struct{}
-	// changed is the last commit to touch each table. The writer lock guards it.
+	// The writer lock guards the rest: the last commit to touch each table, and the
+	// statistics that it left, if it was an append.
 	changed map[ID]CommitID
+	stats   map[ID]*tableStats
 }
 
 // head is the newest row of pga_commit.
@@ -59,7 +61,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}}
+	c := &Catalog{db: db, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}}
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot use the catalog %s: %w", config.Engine.Path, err)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,10 +19,12 @@ type write struct {
 	changes   []string        // of the snapshot; empty if there is none
 	touched   map[ID]struct{} // tables whose catalog rows changed
 	versioned map[ID]struct{} // tables that have a version in the snapshot
+	// stats has the tables whose statistics changed, with nil where they must be read.
+	stats map[ID]*tableStats
 }
 
 func newWrite(latest *state) *write {
-	return &write{head: latest.head, touched: map[ID]struct{}{}, versioned: map[ID]struct{}{}}
+	return &write{head: latest.head, touched: map[ID]struct{}{}, versioned: map[ID]struct{}{}, stats: map[ID]*tableStats{}}
 }
 
 // Snapshot returns the id of the snapshot that the locked transaction will
@@ -110,11 +113,13 @@ func (tx *Tx) commit(ctx context.Context) error {
 	c.published.Store(&state{head: before.head, defs: before.defs, committing: true})
 	for id := range tx.write.touched {
 		c.changed[id] = next.commit
+		delete(c.stats, id)
 	}
 	err = commitOutcome(tx.refreshView())
 	switch {
 	case err == nil:
 		c.published.Store(next)
+		maps.Copy(c.stats, tx.write.stats)
 	case !pgerr.Is(err, pgerr.StatementCompletionUnknown):
 		c.published.Store(&state{head: before.head, defs: before.defs, committing: before.committing})
 	}

@@ -206,8 +206,9 @@ func (tx *Tx) expireVersions(ctx context.Context, versions string, op OperationI
 		FROM %[3]s e WHERE v.table_id = e.table_id AND v.snapshot_id = e.snapshot_id;
 		UPDATE pga_snapshot SET expired_at = %[1]s, expired_by = %[2]d
 		WHERE expired_at IS NULL AND snapshot_id IN (
-			SELECT snapshot_id FROM %[3]s
-			ANTI JOIN (SELECT snapshot_id FROM pga_table_version WHERE expired_at IS NULL) USING (snapshot_id))`,
+			SELECT snapshot_id FROM %[3]s ANTI JOIN (
+				SELECT snapshot_id FROM pga_table_version
+				WHERE expired_at IS NULL AND snapshot_id >= (SELECT min(snapshot_id) FROM %[3]s)) USING (snapshot_id))`,
 		duck.Instant(tx.catalog.Now()), op, versions)
 }
 

@@ -71,7 +71,16 @@ type tableStats struct {
 	columns map[ID]ColumnStats
 }
 
+// tableStats returns a table's statistics, from memory if its last change was an
+// append. The writer lock must be held, and the table touched.
 func (tx *Tx) tableStats(ctx context.Context, t *Table) (stats tableStats, err error) {
+	known, changed := tx.write.stats[t.ID]
+	if !changed {
+		known = tx.catalog.stats[t.ID]
+	}
+	if known != nil {
+		return tableStats{known.nextRow, maps.Clone(known.columns)}, nil
+	}
 	if stats.columns, err = tx.columnStats(ctx, fmt.Sprintf("FROM pga_table_column_stats WHERE table_id = %d", t.ID)); err == nil {
 		stats.nextRow, err = tx.conn.Int(ctx, fmt.Sprintf("SELECT next_row_id FROM pga_table_stats WHERE table_id = %d", t.ID))
 	}
@@ -105,6 +114,8 @@ func (tx *Tx) addToStats(ctx context.Context, t *Table, stats tableStats, files 
 			stats.columns[c.ID] = merged
 		}
 	}
+	stats.nextRow += rows
+	tx.write.stats[t.ID] = &stats
 	err := tx.exec(ctx, `
 		UPDATE pga_table_stats
 		SET record_count = record_count + %[2]d, next_row_id = next_row_id + %[2]d, file_size_bytes = file_size_bytes + %[3]d
@@ -125,6 +136,9 @@ func (tx *Tx) addToStats(ctx context.Context, t *Table, stats tableStats, files 
 func (tx *Tx) Recount(ctx context.Context, tables ...*Table) error {
 	if err := tx.touch(tables...); err != nil || len(tables) == 0 {
 		return err
+	}
+	for _, t := range tables {
+		tx.write.stats[t.ID] = nil
 	}
 	return tx.exec(ctx, `
 		UPDATE pga_table_stats s

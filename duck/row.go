@@ -70,3 +70,15 @@ func (r Row) Ints(column int) []int64 {
 	}
 	return append([]int64(nil), pgdata.Values[int64](&r.Vectors[column].Children[0])[span.Offset:][:span.Length]...)
 }
+
+// Map returns the entries of a MAP column by their keys, which are VARCHAR. An
+// entry is a row of its key and its value.
+func (r Row) Map(column int) map[string]Row {
+	span := get[pgdata.Range](r, column)
+	entries := make(map[string]Row, span.Length)
+	for i := range span.Length {
+		entry := Row{Vectors: r.Vectors[column].Children, Index: int(span.Offset + i)}
+		entries[entry.Text(0)] = entry
+	}
+	return entries
+}

@@ -1,5 +1,6 @@
 -- The tables carry no keys or indexes: the writer lock keeps them consistent,
--- and an index would make bulk deletes many times slower.
+-- and an index would make bulk deletes many times slower. The text of the
+-- large tables is not compressed, which would double the time of every scan.
 CREATE SCHEMA axe_catalog;
 CREATE SCHEMA heap;
 SET schema = 'axe_catalog';
@@ -42,8 +43,9 @@ CREATE TABLE pga_table_version (
     table_id BIGINT, snapshot_id BIGINT, rewrites BIGINT, expired_at TIMESTAMPTZ, expired_by BIGINT);
 CREATE TABLE pga_data_file (
     data_file_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, table_id BIGINT, file_order BIGINT,
-    path TEXT, path_is_relative BOOLEAN, file_format TEXT, record_count BIGINT, file_size_bytes BIGINT,
-    row_id_start BIGINT, checksum_crc32 BIGINT, layout_id BIGINT, origin_snapshot BIGINT);
+    path TEXT USING COMPRESSION uncompressed, path_is_relative BOOLEAN, file_format TEXT,
+    record_count BIGINT, file_size_bytes BIGINT, row_id_start BIGINT, checksum_crc32 BIGINT,
+    layout_id BIGINT, origin_snapshot BIGINT);
 -- The origins of the files that have several, and so no origin_snapshot.
 CREATE TABLE pga_file_origin (
     data_file_id BIGINT, table_id BIGINT, origin_snapshot BIGINT, record_count BIGINT);
@@ -51,7 +53,8 @@ CREATE TABLE pga_partition_value (
     data_file_id BIGINT, table_id BIGINT, partition_key_index BIGINT, partition_value TEXT);
 CREATE TABLE pga_file_column_statistics (
     data_file_id BIGINT, table_id BIGINT, column_id BIGINT, column_size BIGINT, value_count BIGINT,
-    null_count BIGINT, min_value TEXT, max_value TEXT, contains_nan BOOLEAN);
+    null_count BIGINT, min_value TEXT USING COMPRESSION uncompressed,
+    max_value TEXT USING COMPRESSION uncompressed, contains_nan BOOLEAN);
 CREATE TABLE pga_table_stats (
     table_id BIGINT, record_count BIGINT, next_row_id BIGINT, file_size_bytes BIGINT);
 CREATE TABLE pga_table_column_stats (
@@ -59,8 +62,9 @@ CREATE TABLE pga_table_column_stats (
     max_value TEXT, value_count BIGINT);
 
 CREATE TABLE pga_files_scheduled_for_deletion (
-    data_file_id BIGINT, path TEXT, path_is_relative BOOLEAN, schedule_start TIMESTAMPTZ,
-    table_id BIGINT, commit_id BIGINT, attempts BIGINT, last_error TEXT, erased BOOLEAN);
+    data_file_id BIGINT, path TEXT USING COMPRESSION uncompressed, path_is_relative BOOLEAN,
+    schedule_start TIMESTAMPTZ, table_id BIGINT, commit_id BIGINT, attempts BIGINT, last_error TEXT,
+    erased BOOLEAN);
 CREATE TABLE pga_operation (
     operation_id BIGINT, kind TEXT, role_name TEXT, state TEXT, requested_at TIMESTAMPTZ,
     completed_at TIMESTAMPTZ, files_total BIGINT, files_done BIGINT, bytes_done BIGINT, error TEXT,

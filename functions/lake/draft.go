@@ -62,27 +62,35 @@ func (d *draft) measure() error {
 	return err
 }
 
-// inspect reads every value of some drafts of one layout. That gives statistics
-// that can be trusted, and proves that the files can be read back.
-func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) error {
-	layout, paths := drafts[0].Layout, make([]string, len(drafts))
+func localPaths(drafts []*draft) []string {
+	paths := make([]string, len(drafts))
 	for i, d := range drafts {
 		paths[i] = d.local
 	}
-	rows := selectFrom(paths, layout, t.Columns, ", file_index::BIGINT AS "+FileColumn)
-	query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, duck.Join(t.Columns, columnSummary), rows)
-	err := tx.Conn().Each(ctx, query, func(r duck.Row) error { return drafts[r.Int(0)].summarise(t, r) })
-	if err != nil {
-		return err
+	return paths
+}
+
+// inspect completes some drafts of one layout. It reads every value of those that
+// have no statistics yet, which also proves that a foreign file can be read.
+func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) error {
+	layout := drafts[0].Layout
+	if unread := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Stats != nil }); len(unread) > 0 {
+		rows := selectFrom(localPaths(unread), layout, t.Columns, ", file_index::BIGINT AS "+FileColumn)
+		query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, duck.Join(t.Columns, columnSummary), rows)
+		if err := tx.Conn().Each(ctx, query, func(r duck.Row) error { return unread[r.Int(0)].summarise(t, r) }); err != nil {
+			return err
+		}
 	}
-	if slices.ContainsFunc(drafts, func(d *draft) bool { return d.Rows != d.footer.rows }) {
-		return pgerr.New(pgerr.DataCorrupted, "the file does not hold the number of rows that its footer gives")
+	for _, d := range drafts {
+		if err := d.complete(t); err != nil {
+			return err
+		}
 	}
 	if layout.Index(catalog.OriginField) < 0 {
 		return nil
 	}
-	query = fmt.Sprintf("SELECT file, origin, count(*) FROM (%s) AS o(origin, file) GROUP BY file, origin",
-		selectFrom(paths, layout, []catalog.Column{originColumn()}, ", file_index::BIGINT"))
+	query := fmt.Sprintf("SELECT file, origin, count(*) FROM (%s) AS o(origin, file) GROUP BY file, origin",
+		selectFrom(localPaths(drafts), layout, []catalog.Column{originColumn()}, ", file_index::BIGINT"))
 	return tx.Conn().Each(ctx, query, func(r duck.Row) error {
 		d := drafts[r.Int(0)]
 		if d.Origins == nil {
@@ -119,25 +127,36 @@ func columnSummary(c catalog.Column) string {
 	return strings.Join(summary, ", ")
 }
 
-// summarise takes a draft's statistics from a row, and checks them against the
-// table's constraints.
+// summarise takes a draft's statistics from a row of columnSummary.
 func (d *draft) summarise(t *catalog.Table, r duck.Row) error {
 	position := 0
 	next := func() int { position++; return position }
-	d.Rows = r.Int(next())
-	d.Stats, d.Partition = make([]catalog.ColumnStats, len(t.Columns)), make([]*string, len(t.Partition))
+	d.Rows, d.Stats = r.Int(next()), make([]catalog.ColumnStats, len(t.Columns))
 	for i, c := range t.Columns {
 		s := &d.Stats[i]
 		s.Values = r.Int(next())
-		if s.Nulls = d.Rows - s.Values; s.Nulls > 0 && c.NotNull {
-			return pgerr.New(pgerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name)
-		}
-		if catalog.Bounded(c.Type) {
+		if s.Nulls = d.Rows - s.Values; catalog.Bounded(c.Type) {
 			s.Min, s.Max = r.OptionalText(next()), r.OptionalText(next())
 		}
 		s.NaN = c.Type.Kind.Float() && r.Bool(next())
 		if c.Type.Length > 0 && r.Int(next()) > int64(c.Type.Length) {
 			return pgerr.New(pgerr.StringTooLong, "value too long for type %s in column %q", c.Type.SQLName(), c.Name)
+		}
+	}
+	return nil
+}
+
+// complete checks a draft's statistics against the table's constraints, and adds
+// what follows from them and from the footer.
+func (d *draft) complete(t *catalog.Table) error {
+	if d.Rows != d.footer.rows {
+		return pgerr.New(pgerr.DataCorrupted, "the file does not hold the number of rows that its footer gives")
+	}
+	d.Partition = make([]*string, len(t.Partition))
+	for i, c := range t.Columns {
+		s := &d.Stats[i]
+		if s.Nulls > 0 && c.NotNull {
+			return pgerr.New(pgerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", c.Name, t.Name)
 		}
 		if field := d.Layout.Index(c.ID); field >= 0 {
 			s.Size = d.footer.sizes[d.Layout.Fields[field].Name]

@@ -146,9 +146,8 @@ func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := make([]string, len(copies))
-	for i, d := range copies {
-		d.Layout, paths[i] = layout, d.local
+	for _, d := range copies {
+		d.Layout, d.Stats = layout, nil // blame may be trying it a second time
 	}
 	if len(l.table.Partition) == 0 && len(fromFolders) == 0 {
 		if copies = withRows(copies); len(copies) == 0 {
@@ -160,7 +159,7 @@ func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	if len(fromFolders) > 0 {
 		query += " REPLACE (" + strings.Join(fromFolders, ", ") + ")"
 	}
-	query += " FROM (" + selectFrom(paths, layout, l.table.Columns, ", file_index::BIGINT AS "+FileColumn) + ")"
+	query += " FROM (" + selectFrom(localPaths(copies), layout, l.table.Columns, ", file_index::BIGINT AS "+FileColumn) + ")"
 	scratch, err := os.MkdirTemp(l.scratch, "split")
 	if err != nil {
 		return nil, err

@@ -181,7 +181,10 @@ func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column
 	list := duck.Join(columns, func(c catalog.Column) string {
 		value := duck.QuoteOptional(c.Initial)
 		if i := layout.Index(c.ID); i >= 0 {
-			value = fieldAlias(i)
+			// A cast that changes nothing still takes time to plan.
+			if value = fieldAlias(i); layout.Fields[i].Type == c.Type.String() && catalog.Bounded(c.Type) {
+				return value + " AS " + duck.Ident(c.Name)
+			}
 		} else if slices.Contains(layout.Absent, c.ID) {
 			value = "NULL"
 		}

@@ -1,11 +1,9 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,13 +36,18 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	for _, c := range columns {
 		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
 	}
-	if _, err := tx.Conn().Exec(ctx, tx.copyStatement(t, columns, source, scratch)); err != nil {
-		return nil, err
-	}
-	drafts, err := findDrafts(scratch, layout)
+	query := "WITH written AS (" + tx.copyStatement(t, columns, source, scratch) + ") SELECT filename, count::BIGINT, column_statistics FROM written"
+	drafts, err := duck.Collect(ctx, tx.Conn(), query, func(r duck.Row) *draft {
+		d := &draft{local: r.Text(0)}
+		d.Layout = layout
+		d.takeReported(t, r.Int(1), r.Map(2))
+		return d
+	})
 	if err != nil {
 		return nil, err
 	}
+	// This is the order of writing within each folder.
+	slices.SortFunc(drafts, func(a, b *draft) int { return cmp.Or(len(a.local)-len(b.local), strings.Compare(a.local, b.local)) })
 	if err := InParallel(ctx, len(drafts), func(i int) error { return drafts[i].measure() }); err != nil {
 		return nil, err
 	}
@@ -70,12 +73,16 @@ const (
 
 func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, source rows, scratch string) string {
 	list := duck.Join(columns, func(c catalog.Column) string {
-		return duck.Cast(duck.Cast(duck.Ident(c.Name), c.Type), storedType(c.Type)) + " AS " + duck.Ident(c.Name)
+		value := duck.Cast(duck.Ident(c.Name), c.Type)
+		if stored := storedType(c.Type); !stored.Equal(c.Type) {
+			value = duck.Cast(value, stored)
+		}
+		return value + " AS " + duck.Ident(c.Name)
 	})
 	if source.fileSize == 0 {
 		source.fileSize = tx.TargetFileSize(t)
 	}
-	options := fmt.Sprintf("FORMAT parquet, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
+	options := fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
 		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows),
 		duck.Join(t.Columns, func(c catalog.Column) string { return fmt.Sprintf("%s: %d", duck.Ident(c.Name), c.ID) }))
 	var keys []string
@@ -94,20 +101,6 @@ func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, source r
 		options += ", PARTITION_BY (" + groupColumn + ")"
 	}
 	return fmt.Sprintf("COPY (SELECT %s FROM (%s)) TO %s (%s)", list, source.query, duck.Quote(scratch), options)
-}
-
-// findDrafts returns the files that the engine wrote, in the order of writing
-// within each folder.
-func findDrafts(scratch string, layout *catalog.Layout) (drafts []*draft, err error) {
-	err = fs.WalkDir(os.DirFS(scratch), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			d := &draft{local: filepath.Join(scratch, path)}
-			d.Layout, drafts = layout, append(drafts, d)
-		}
-		return err
-	})
-	slices.SortStableFunc(drafts, func(a, b *draft) int { return len(a.local) - len(b.local) })
-	return drafts, err
 }
 
 // Append adds a query's rows to a table, and returns their number. The query has
