@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ type Config struct {
 // Catalog is an open catalog. It is safe for concurrent use.
 type Catalog struct {
 	db     *duck.DB
+	path   string
 	now    func() time.Time
 	uuid   string
 	system []*SystemRelation
@@ -61,7 +63,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}}
+	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}}
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot use the catalog %s: %w", config.Engine.Path, err)
@@ -158,6 +160,21 @@ func (c *Catalog) Connect() (*duck.Conn, error) {
 		return nil, err
 	}
 	return conn, nil
+}
+
+// largeLog is the size of DuckDB's log from which Compact does its work.
+const largeLog = 1 << 20
+
+// Compact folds the log into the catalog's file, where the space of deleted rows
+// is then used again. Left to itself, DuckDB waits for a log many times as large.
+func (c *Catalog) Compact(ctx context.Context) {
+	if info, err := os.Stat(c.path + ".wal"); err != nil || info.Size() < largeLog {
+		return
+	}
+	if conn, err := c.Connect(); err == nil {
+		defer conn.Close()
+		_, _ = conn.Exec(ctx, "CHECKPOINT") // refused beside some transactions, and then left for next time
+	}
 }
 
 // Close closes the catalog. Every Tx must be closed first.

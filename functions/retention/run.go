@@ -85,6 +85,7 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
 		r.err = err
 		close(r.ended)
+		l.Catalog.Compact(background)
 	})
 	return r
 }
