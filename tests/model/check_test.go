@@ -100,7 +100,7 @@ func (m *machine) checkContents(c *testlake.Conn, l *lake) {
 	for i, p := range probes {
 		lines := testlake.Lines(results[i])
 		for j, line := range lines {
-			lines[j] = filepath.Base(line) // of a queued file
+			lines[j] = filepath.Base(line) // a path loses its folders
 		}
 		m.same(p.sql, lines, p.rows)
 		for j, column := range p.columns {
@@ -142,8 +142,14 @@ func (l *lake) catalogProbes() []probe {
 	versions := probe{sql: "SELECT table_id, snapshot_id FROM pga_table_version WHERE expired_at IS NULL"}
 	queue := probe{sql: "SELECT path FROM pga_files_scheduled_for_deletion"}
 	tables := probe{sql: "SELECT table_id, record_count, file_size_bytes FROM pga_table_stats"}
-	columns := probe{sql: `SELECT table_id, value_count, contains_null, contains_nan, min_value, max_value FROM pga_table_column_stats`}
+	columns := probe{sql: "SELECT table_id, value_count, contains_null, contains_nan, min_value, max_value FROM pga_table_column_stats"}
+	origins := probe{sql: `
+		SELECT path, coalesce(o.origin_snapshot, f.origin_snapshot), coalesce(o.record_count, f.record_count)
+		FROM pga_data_file f FULL JOIN pga_file_origin o USING (data_file_id)`}
 	for _, t := range l.tables {
+		for _, f := range t.stored {
+			origins.rows = append(origins.rows, f.origins()...)
+		}
 		for _, v := range t.versions {
 			if v.expiredBy == 0 {
 				versions.rows = append(versions.rows, fmt.Sprintf("%s|%d", t.id, v.id))
@@ -158,7 +164,18 @@ func (l *lake) catalogProbes() []probe {
 			columns.rows = append(columns.rows, t.id+"|"+statistics(rows, c))
 		}
 	}
-	return []probe{versions, queue, tables, columns}
+	return []probe{versions, queue, tables, columns, origins}
+}
+
+func (f *file) origins() (lines []string) {
+	counts := map[snapshot]int{}
+	for _, r := range f.rows {
+		counts[r.origin]++
+	}
+	for origin, rows := range counts {
+		lines = append(lines, fmt.Sprintf("%s|%d|%d", f.name, origin, rows))
+	}
+	return lines
 }
 
 func statistics(rows []row, c column) string {

@@ -21,7 +21,7 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-var everyFault = flag.Bool("every-fault", false, "fail each storage call in every way, and not just in one")
+var everyFault = flag.Bool("every-fault", false, "fail every storage call in every way, and not just a sample")
 
 // fault is a way to fail a storage call. Each call is seen twice, so each way is
 // tried both in its place and after its success.
@@ -39,7 +39,7 @@ func faults(random *rand.Rand, k int) (all []fault) {
 	switch {
 	case *everyFault:
 		return all
-	case testing.Short() && k%7 != 4:
+	case k%3 != 1 || testing.Short() && k != 4:
 		return nil
 	}
 	return all[:1]

@@ -20,11 +20,14 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-var readEvery = flag.Int("read-every", 1, "read every version and statistic at each nth step; results and files are checked at each")
+var (
+	leastSteps = flag.Int("steps", 100, "start new sequences until this many steps have been taken; a fifth of it with -short")
+	readEvery  = flag.Int("read-every", 1, "read every version and statistic at each nth step; results and files are checked at each")
+)
 
 func TestMain(m *testing.M) {
-	// A short run that is always the same, unless flags say otherwise.
-	for name, value := range map[string]string{"seed": "1", "checks": "5", "steps": "40", "nofailfile": "true"} {
+	// The run is always the same unless flags say otherwise, and -steps ends it.
+	for name, value := range map[string]string{"seed": "1", "checks": "10000", "steps": "60", "nofailfile": "true"} {
 		if err := flag.Set("rapid."+name, value); err != nil {
 			log.Fatal(err)
 		}
@@ -34,23 +37,27 @@ func TestMain(m *testing.M) {
 
 func TestServerFollowsTheModel(t *testing.T) {
 	t.Parallel()
-	var steps, failedAt int
-	defer func() { t.Logf("%d steps; first failure at step %d (0 is none)", steps, failedAt) }()
+	wanted, steps, failed := *leastSteps, 0, false
+	if testing.Short() {
+		wanted /= 5
+	}
+	defer func() { t.Logf("took %d steps", steps) }()
 	rapid.Check(t, func(r *rapid.T) {
-		m, passed := start(attempt{t, r}), false
-		defer func() {
-			if !passed && failedAt == 0 {
-				failedAt = steps
-			}
-		}()
+		// After a failure, rapid repeats and shrinks it, and those steps do not count.
+		replaying := failed
+		if !replaying && steps >= wanted {
+			return
+		}
+		failed = true
+		m := start(attempt{t, r})
 		r.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) {
-			if steps++; steps%5000 == 0 {
-				t.Logf("%d steps", steps)
+			if !replaying {
+				steps++
 			}
 			m.step()
 		}})
 		m.finish()
-		passed = true
+		failed = replaying
 	})
 }
 
@@ -118,7 +125,7 @@ func (m *machine) step() {
 	}
 }
 
-// finish lets go of everything, after which only the current files may be left.
+// finish ends the transaction and the readers, and sweeps all that it can.
 func (m *machine) finish() {
 	if m.committed != nil {
 		m.commit()

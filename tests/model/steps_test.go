@@ -12,8 +12,8 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-// chooseStep leans towards whatever keeps the lake small, since each step reads
-// all of it.
+// chooseStep leans towards the steps that have something to do, and towards a
+// small lake, since each step reads all of it.
 func (m *machine) chooseStep() func() {
 	when := func(condition bool, weight int) int {
 		if condition {
@@ -21,9 +21,10 @@ func (m *machine) chooseStep() func() {
 		}
 		return 0
 	}
-	unexpired := 0
+	var files, old, queued, tags int
 	for _, t := range m.lake.tables {
-		unexpired += len(slices.DeleteFunc(slices.Clone(t.versions), func(v version) bool { return v.expiredBy != 0 }))
+		files, queued, tags = files+len(t.current().files), queued+len(t.queue), tags+len(t.tags)
+		old += len(slices.DeleteFunc(slices.Clone(t.versions), func(v version) bool { return v.expiredBy != 0 })) - 1
 	}
 	open, onHold := m.committed != nil, m.lake.onHold(nil) || slices.ContainsFunc(m.lake.tables, m.lake.onHold)
 	var steps []func()
@@ -31,15 +32,17 @@ func (m *machine) chooseStep() func() {
 		weight int
 		step   func()
 	}{
-		{28, m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
+		{20 + when(files < 3, 80), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
 		{8, m.onTable(m.delete)}, {8, m.onTable(m.update)}, {1, m.onTable(m.truncate)},
 		{5, m.onTable(m.alter)}, {3, m.onTable(m.retire)},
-		{16, m.expireSnapshot}, {8 + when(unexpired > 8, 40), m.expireHistory}, {when(len(m.undoable()) > 0, 12), m.undo},
-		{16, m.sweep}, {3, m.erase}, {9, m.merge}, {5, m.checkpoint},
-		{when(!open, 4), m.plantStray}, {4, m.removeOrphans},
-		{8, m.createTag}, {4, m.dropTag}, {5, m.setOption}, {2 + when(onHold, 20), m.toggleHold},
-		{when(!open, 12), m.begin}, {when(open, 30), m.commit}, {when(open, 8), m.rollback}, {when(open, 3), m.peek},
-		{8 + 6*len(m.pins()), m.read}, {5, m.travel}, {1, m.verify}, {when(m.oneIn(2), 1), m.restart},
+		{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
+		{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},
+		{3, m.erase}, {1 + when(files > 2, 12), m.merge}, {5, m.checkpoint},
+		{when(!open, 4), m.plantStray}, {1 + when(len(m.lake.strays) > 0, 4), m.removeOrphans},
+		{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
+		{4, m.setOption}, {2 + when(onHold, 24), m.toggleHold},
+		{when(!open, 12), m.begin}, {when(open, 36), m.commit}, {when(open, 8), m.rollback}, {when(open, 3), m.peek},
+		{8 + 8*len(m.pins()), m.read}, {5, m.travel}, {1, m.verify}, {when(m.oneIn(2), 1), m.restart},
 	} {
 		steps = append(steps, slices.Repeat([]func(){s.step}, s.weight)...)
 	}
@@ -48,7 +51,7 @@ func (m *machine) chooseStep() func() {
 
 // anyTable returns the name of a live or dropped table, or "" for every table.
 func (m *machine) anyTable() string {
-	if name := pick(m, "", "", "a", "a", "b"); m.lake.named(name) != nil {
+	if name := pick(m, "", "", "", "a", "a", "a", "b"); m.lake.named(name) != nil {
 		return name
 	}
 	return ""
@@ -165,7 +168,7 @@ func fileRows(outcomes []outcome) (want result) {
 
 func (m *machine) sweep() {
 	call, cutoff := pick(m, "delete_expired_files(", "cleanup_old_files(cleanup_all => true"), m.lake.now+1
-	if m.oneIn(3) {
+	if m.oneIn(4) {
 		cutoff = m.recentHour()
 		call = fmt.Sprint("cleanup_old_files(older_than => ", cutoff)
 	}
@@ -244,11 +247,11 @@ func (m *machine) checkpoint() {
 func (m *machine) createTag() {
 	name, tag, at, lapses := m.anyTable(), pick(m, "x", "y", "z"), m.lake.next, hour(math.MaxInt)
 	arguments := argument("table_name", name)
-	if m.oneIn(2) {
+	if m.oneIn(3) {
 		at = m.recentSnapshot(m.lake)
 		arguments += fmt.Sprint(", snapshot_id => ", at)
 	}
-	if !m.oneIn(3) {
+	if m.oneIn(2) {
 		hours := 1 + m.below(30)
 		lapses, arguments = m.lake.now+hour(hours), arguments+argument("expires_in", fmt.Sprint(hours, " hours"))
 	}
