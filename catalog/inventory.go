@@ -13,7 +13,7 @@ import (
 type Known struct {
 	Table ID
 	File
-	// Needed says that a readable version sees it.
+	// Needed says that a readable version sees it, or that it is part of a publication.
 	Needed bool
 }
 
@@ -28,7 +28,8 @@ func (tx *Tx) EachKnown(ctx context.Context, tables []*Table, visit func(Known))
 	result, err := tx.conn.Stream(ctx, fmt.Sprintf(`
 		SELECT table_id, path, file_size_bytes, checksum_crc32,
 		       data_file_id NOT IN (SELECT data_file_id FROM pga_files_scheduled_for_deletion) OR %s
-		FROM pga_data_file f WHERE %s`, tagged, inTables(tables)))
+		FROM pga_data_file f WHERE %s
+		UNION ALL SELECT table_id, path, file_size_bytes, checksum_crc32, true FROM pga_iceberg_file WHERE %[2]s`, tagged, inTables(tables)))
 	if err != nil {
 		return err
 	}
@@ -45,8 +46,10 @@ func (tx *Tx) NewestFile() FileID { return tx.view.nextFile - 1 }
 // KeysAfter returns the keys, in their storages, of the files that are newer than one.
 func (tx *Tx) KeysAfter(ctx context.Context, id FileID) (map[string]bool, error) {
 	keys := map[string]bool{}
-	return keys, tx.conn.Each(ctx, fmt.Sprintf(
-		"SELECT t.path || '/' || f.path FROM pga_data_file f JOIN pga_table t USING (table_id) WHERE data_file_id > %d", id),
+	return keys, tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT t.path || '/' || f.path FROM pga_table t JOIN (
+			SELECT table_id, path FROM pga_data_file WHERE data_file_id > %[1]d
+			UNION ALL SELECT table_id, path FROM pga_iceberg_file WHERE data_file_id > %[1]d) f USING (table_id)`, id),
 		func(r duck.Row) error {
 			keys[r.Text(0)] = true
 			return nil

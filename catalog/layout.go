@@ -18,6 +18,8 @@ type Layout struct {
 	Absent []ID `json:"absent,omitempty"`
 	// Foreign says that another program wrote the file.
 	Foreign bool `json:"foreign,omitempty"`
+	// Quirk names what would make an engine that reads by field id misread the file.
+	Quirk string `json:"quirk,omitempty"`
 
 	id, table ID
 	text      string

@@ -61,6 +61,9 @@ var systemViews = [...]struct{ name, query string }{
 	{"tags", `
 		SELECT tag_name AS name, table_name, snapshot_id, created_at, expires_at, table_id
 		FROM pga_tag JOIN ` + tableNames + ` USING (table_id) ORDER BY tag_name, table_name`},
+	{"published", `
+		SELECT table_name, snapshot_id, root_uri AS metadata_location, table_id
+		FROM pga_iceberg_file JOIN ` + tableNames + ` USING (table_id) WHERE root_uri IS NOT NULL ORDER BY table_name`},
 	{"options", `
 		SELECT option_name AS name, value, schema_name, table_name
 		FROM pga_option LEFT JOIN ` + tableNames + ` ON object_id = table_id

@@ -20,6 +20,9 @@ func (tx *Tx) newVersion(ctx context.Context, t *Table, rewrites int64) error {
 	if err := tx.touch(t); err != nil {
 		return err
 	}
+	if err := tx.checkUnpublished(t); err != nil {
+		return err
+	}
 	if _, ok := tx.write.versioned[t.ID]; !ok {
 		tx.write.versioned[t.ID] = struct{}{}
 		return tx.insert(ctx, "pga_table_version", func(a *duck.Appender) {

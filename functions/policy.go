@@ -50,7 +50,8 @@ func policyFunctions() []*Function {
 		run:    func(ctx context.Context, c *Call) (Result, error) { return c.setOption(ctx, nil, "reset") },
 	}, {
 		Name: "checkpoint", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files deleted",
-		Doc: "Applies the options, in the steps `retire`, `compact`, `expire_history`, `sweep` and `orphans`. A step whose option is unset does nothing. " +
+		Doc: "Applies the options, in the steps `retire`, `compact`, `publish`, `expire_history`, `sweep` and `orphans`. " +
+			"A step whose option is unset does nothing, and `publish` renews what is published. " +
 			"The statements `VACUUM` and `CHECKPOINT` are accepted, and never remove anything.",
 		Params:  []Param{anyTable},
 		Columns: []pgdata.Column{text("step"), text(tableName), bigint("files"), bigint("bytes")},

@@ -37,6 +37,7 @@ func TestEveryFormatOpens(t *testing.T) {
 		c.Fails("23505", "INSERT INTO notes (note) VALUES ('first')")
 		l.ConnectAs("reader").Want("10.50", "TABLE total")
 		c.Want("retain_last|3", "SELECT name, value FROM metastore.options")
+		c.Want("public.shared", "SELECT table_name FROM metastore.unpublish_iceberg('shared')")
 		c.Want("1", "SELECT rows_removed FROM metastore.expire_snapshot('[4]')")
 		c.Do("SELECT metastore.drop_tag('before'), metastore.delete_expired_files()")
 		c.Want("2\n4", "SELECT id FROM sales.orders ORDER BY id")
@@ -61,6 +62,7 @@ func makeFixture(t *testing.T, path string) {
 		"ALTER TABLE sales.orders ADD shop int DEFAULT 7, ALTER id TYPE bigint; ALTER TABLE sales.orders RENAME price TO amount",
 		"INSERT INTO sales.orders VALUES (4, 'c', 1, 8); DELETE FROM sales.orders WHERE id = 1",
 		"SELECT metastore.expire_history(retain_last => 1)",
+		"CREATE TABLE shared USING parquet AS SELECT 1 AS n; SELECT metastore.publish_iceberg('shared')",
 		"CREATE TABLE notes (id serial PRIMARY KEY, note text UNIQUE); INSERT INTO notes (note) VALUES ('first')",
 		"CREATE VIEW total AS SELECT sum(amount) FROM sales.orders",
 		"CREATE USER reader PASSWORD '" + testlake.Password + "'; GRANT SELECT ON total TO reader",

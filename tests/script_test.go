@@ -75,7 +75,7 @@ var unsteady = []struct {
 	pattern *regexp.Regexp
 	instead string
 }{
-	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.parquet`), "*.parquet"},
+	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.`), "*."},
 	{regexp.MustCompile(`-[0-9a-f]{8}([/: ])`), "-*$1"},
 	{regexp.MustCompile(`(files?), [1-9][0-9.]* [kM]?B`), "$1, * B"},
 	{regexp.MustCompile(`connection \d+`), "connection *"},

@@ -79,6 +79,10 @@ CREATE TABLE pga_operation_file (
     file_size_bytes BIGINT, status TEXT, detail TEXT, deleted_at TIMESTAMPTZ);
 CREATE TABLE pga_tag (
     tag_name TEXT, table_id BIGINT, snapshot_id BIGINT, created_at TIMESTAMPTZ, expires_at TIMESTAMPTZ);
+-- The metadata files of what is published. The one that engines are given has root_uri.
+CREATE TABLE pga_iceberg_file (
+    data_file_id BIGINT, table_id BIGINT, snapshot_id BIGINT, path TEXT, file_size_bytes BIGINT,
+    checksum_crc32 BIGINT, root_uri TEXT);
 CREATE TABLE pga_schedule (table_id BIGINT, last_run TIMESTAMPTZ);
 CREATE TABLE pga_option (option_name TEXT, value TEXT, object_id BIGINT);
 

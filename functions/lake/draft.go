@@ -23,7 +23,7 @@ import (
 	"github.com/dredge/dredge/storage"
 )
 
-// draft is a local Parquet file on its way into a table.
+// draft is a local file on its way into a table.
 type draft struct {
 	catalog.NewFile
 	local  string
@@ -174,8 +174,8 @@ func (d *draft) complete(t *catalog.Table) error {
 // hiveNull is the folder name for a partition value that is NULL.
 const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
-// DataFileName matches the names that Dredge gives its data files.
-var DataFileName = regexp.MustCompile(`^dredge-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.parquet$`)
+// FileName matches the names that Dredge gives its data files and metadata files.
+var FileName = regexp.MustCompile(`^dredge-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.(parquet|avro|metadata\.json)$`)
 
 // newPath returns a path in a table's folder for a new file.
 func newPath(t *catalog.Table, partition []*string) (string, error) {
@@ -202,9 +202,12 @@ func (tx *Tx) publish(ctx context.Context, t *catalog.Table, store *Store, draft
 	files, uploads := make([]catalog.NewFile, len(drafts)), make([]storage.Upload, len(drafts))
 	w := written{store: store, keys: make([]storage.Key, len(drafts))}
 	for i, d := range drafts {
-		var err error
-		if d.Path, err = newPath(t, d.Partition); err != nil {
-			return nil, err
+		if d.Path == "" {
+			path, err := newPath(t, d.Partition)
+			if err != nil {
+				return nil, err
+			}
+			d.Path = path
 		}
 		w.keys[i] = ObjectOf(t, d.File).Key
 		files[i], uploads[i] = d.NewFile, storage.Upload{Path: d.local, Key: w.keys[i]}

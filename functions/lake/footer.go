@@ -18,6 +18,8 @@ type footer struct {
 	schema string
 	// sizes has the compressed bytes of each top-level column.
 	sizes map[string]int64
+	// quirk is as in catalog.Layout, if the file is foreign.
+	quirk string
 }
 
 // fileMetaData leaves out most of the format's fields, so that they are skipped.
@@ -75,6 +77,13 @@ func decodeFooter(encoded []byte) (footer, error) {
 	}
 	schema, err := thrift.Marshal(&protocol, meta.Schema)
 	f := footer{rows: meta.Rows, schema: string(schema), sizes: map[string]int64{}}
+	for _, element := range meta.Schema[min(1, len(meta.Schema)):] {
+		if element.FieldID != 0 {
+			f.quirk = "field ids from another writer"
+		} else if physical, ok := element.Type.Get(); ok && physical == format.Int96 {
+			f.quirk = "INT96 timestamps"
+		}
+	}
 	for _, group := range meta.RowGroups {
 		for _, chunk := range group.Columns {
 			if path := chunk.MetaData.Path; len(path) > 0 {

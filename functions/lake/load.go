@@ -142,6 +142,7 @@ func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	layout.Quirk = copies[0].footer.quirk
 	fromFolders, err := l.folderColumns(group, layout)
 	if err != nil {
 		return nil, err

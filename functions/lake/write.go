@@ -33,10 +33,14 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 		columns = append(slices.Clone(columns), originColumn())
 	}
 	layout := &catalog.Layout{}
+	fields, numbered := Fields(columns)
+	if !numbered {
+		layout.Quirk = "nested fields without ids"
+	}
 	for _, c := range columns {
 		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
 	}
-	query := "WITH written AS (" + tx.copyStatement(t, columns, source, scratch) + ") SELECT filename, count::BIGINT, column_statistics FROM written"
+	query := "WITH written AS (" + tx.copyStatement(t, columns, fieldIDs(fields, numbered), source, scratch) + ") SELECT filename, count::BIGINT, column_statistics FROM written"
 	drafts, err := duck.Collect(ctx, tx.Conn(), query, func(r duck.Row) *draft {
 		d := &draft{local: r.Text(0)}
 		d.Layout = layout
@@ -71,7 +75,7 @@ const (
 	groupBytesPerRow = 256
 )
 
-func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, source rows, scratch string) string {
+func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, ids string, source rows, scratch string) string {
 	list := duck.Join(columns, func(c catalog.Column) string {
 		value := duck.Cast(duck.Ident(c.Name), c.Type)
 		if stored := storedType(c.Type); !stored.Equal(c.Type) {
@@ -83,8 +87,7 @@ func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, source r
 		source.fileSize = tx.TargetFileSize(t)
 	}
 	options := fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
-		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows),
-		duck.Join(t.Columns, func(c catalog.Column) string { return fmt.Sprintf("%s: %d", duck.Ident(c.Name), c.ID) }))
+		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows), ids)
 	var keys []string
 	for _, c := range t.Columns {
 		if slices.Contains(t.Partition, c.ID) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/functions/iceberg"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -15,9 +16,6 @@ type Step struct {
 	Name, Table string
 	catalog.Tally
 }
-
-// CheckpointKind is the kind of a checkpoint's own operation.
-const CheckpointKind = "checkpoint"
 
 // checkpoint applies the options. Up to its sweeps it is one transaction.
 type checkpoint struct {
@@ -37,11 +35,12 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 	}
 	for _, step := range []struct {
 		kind    string
-		options []catalog.Option
+		options []catalog.Option // of which one must be set, if there are any
 		run     func(context.Context, Scope) error
 	}{
 		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, c.retire},
 		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, c.compact},
+		{"publish_iceberg", nil, c.republish},
 		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, c.expire},
 		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.sweep},
 		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.removeOrphans},
@@ -51,7 +50,7 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 			break
 		}
 		set, err := scope.AnySet(ctx, tx, step.options...)
-		if scope.Kind = step.kind; set {
+		if scope.Kind = step.kind; err == nil && (set || step.options == nil) {
 			err = step.run(ctx, scope)
 		}
 		if err != nil {
@@ -72,7 +71,7 @@ func (c *checkpoint) finish(ctx context.Context, began time.Time) error {
 		c.tx.Notify(pgerr.Notice("the checkpoint found nothing to do").
 			WithHint("Each step needs its option, and files are deleted only where delete_older_than is set. See metastore.options."))
 	}
-	_, err := c.tx.RecordOperation(ctx, catalog.Operation{Kind: CheckpointKind, Began: began, Done: c.freed})
+	_, err := c.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Done: c.freed})
 	return err
 }
 
@@ -123,6 +122,33 @@ func (c *checkpoint) compact(ctx context.Context, scope Scope) error {
 		c.steps = append(c.steps, Step{"compact", m.Table.String(), catalog.TallyOf(m.Files)})
 	}
 	return err
+}
+
+// republish brings each publication up to date. One that cannot be stays as it
+// is, so that the rest of the upkeep goes on.
+func (c *checkpoint) republish(ctx context.Context, scope Scope) error {
+	if !slices.ContainsFunc(c.tx.Definitions().Tables, c.tx.Definitions().IsPublished) {
+		return nil
+	}
+	tables, err := scope.begin(ctx, c.tx)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if t.Dropped != 0 || !c.tx.Definitions().IsPublished(t) {
+			continue
+		}
+		switch _, written, err := iceberg.Publish(ctx, c.tx, t); {
+		case pgerr.Is(err, pgerr.FeatureNotSupported):
+			c.tx.Notify(pgerr.From(err).WithDetail("Its last publication stays, and holds its files.").As(pgerr.SeverityWarning))
+			c.tx.Lake.Logger.Warn("a checkpoint could not publish a table again", "table", t.String(), "error", err)
+		case err != nil:
+			return err
+		case written != nil:
+			c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(written)})
+		}
+	}
+	return nil
 }
 
 func (c *checkpoint) expire(ctx context.Context, scope Scope) error {

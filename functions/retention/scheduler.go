@@ -135,7 +135,7 @@ func (s *scheduler) record(ctx context.Context, tables []*catalog.Table, began t
 		}
 		if failure != nil {
 			s.tx.Lake.Logger.Warn("a scheduled checkpoint failed; see metastore.operations", "sqlstate", pgerr.From(failure).Code)
-			if _, err := s.tx.RecordOperation(ctx, catalog.Operation{Kind: CheckpointKind, Began: began, Error: failure.Error()}); err != nil {
+			if _, err := s.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Error: failure.Error()}); err != nil {
 				return err
 			}
 		}

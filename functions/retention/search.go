@@ -176,7 +176,7 @@ func (s *search) judge(ctx context.Context) (strays []catalog.Stray, err error) 
 
 // ours reports whether a file has a name that Dredge gives.
 func ours(key storage.Key) bool {
-	return lake.DataFileName.MatchString(key.Base()) || temporaryName.MatchString(key.Base())
+	return lake.FileName.MatchString(key.Base()) || temporaryName.MatchString(key.Base())
 }
 
 // describe gives an Info to each file that has none, unless it is gone by now.

@@ -9,11 +9,17 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
+var errPublishedTag = pgerr.New(pgerr.ReservedName, "the tag %q is reserved for what is published", catalog.PublishedTag).
+	WithHint("Use metastore.publish_iceberg and metastore.unpublish_iceberg.")
+
 // CreateTag tags the versions of the tables in scope at a snapshot, which may be
 // catalog.Current, and returns their number. A zero expires means never.
 func CreateTag(ctx context.Context, tx *lake.Tx, scope Scope, name string, at catalog.SnapshotID, expires time.Time) (int64, error) {
 	if name == "" {
 		return 0, pgerr.New(pgerr.InvalidParameterValue, "the name of a tag cannot be empty")
+	}
+	if name == catalog.PublishedTag {
+		return 0, errPublishedTag
 	}
 	tables, err := scope.begin(ctx, tx)
 	if err == nil && at != catalog.Current {
@@ -56,6 +62,9 @@ func CreateTag(ctx context.Context, tx *lake.Tx, scope Scope, name string, at ca
 
 // DropTag removes a tag, and returns the number of versions that it kept.
 func DropTag(ctx context.Context, tx *lake.Tx, name string) (int64, error) {
+	if name == catalog.PublishedTag {
+		return 0, errPublishedTag
+	}
 	if err := tx.Lock(ctx); err != nil {
 		return 0, err
 	}

@@ -153,7 +153,7 @@ func (l *Lake) Files() (paths []string) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		if err == nil && lake.DataFileName.MatchString(entry.Name()) {
+		if err == nil && lake.FileName.MatchString(entry.Name()) {
 			paths = append(paths, path)
 		}
 		return err

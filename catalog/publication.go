@@ -1,0 +1,90 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// PublishedTag is the tag that holds the version of a table that is published.
+const PublishedTag = "iceberg"
+
+// Publication is a version of a table that Iceberg metadata describes.
+type Publication struct {
+	Version SnapshotID
+	// Path is that of its root file in the table's folder, and URI where engines find it.
+	Path, URI string
+}
+
+// IsPublished reports whether a table has a publication.
+func (d *Definitions) IsPublished(t *Table) bool {
+	for _, tag := range d.Tags {
+		if tag.Name == PublishedTag && tag.Table == t.ID {
+			return true
+		}
+	}
+	return false
+}
+
+// Publication returns a table's publication, which is zero if it has none.
+func (tx *Tx) Publication(ctx context.Context, t *Table) (p Publication, err error) {
+	err = tx.conn.Each(ctx, fmt.Sprintf("SELECT snapshot_id, path, root_uri FROM pga_iceberg_file WHERE table_id = %d AND root_uri IS NOT NULL", t.ID),
+		func(r duck.Row) error {
+			p = Publication{SnapshotID(r.Int(0)), r.Text(1), r.Text(2)}
+			return nil
+		})
+	return p, err
+}
+
+// Publish records a publication and its files, in the place of any other.
+func (tx *Tx) Publish(ctx context.Context, t *Table, p Publication, files []File) error {
+	if err := tx.Unpublish(ctx, t); err != nil {
+		return err
+	}
+	err := tx.insert(ctx, "pga_iceberg_file", func(a *duck.Appender) {
+		for _, f := range files {
+			a.Int(int64(tx.write.nextFile)).Int(int64(t.ID)).Int(int64(p.Version)).Text(f.Path).Int(f.Size).Int(int64(f.Checksum))
+			if tx.write.nextFile++; f.Path == p.Path {
+				a.Text(p.URI)
+			} else {
+				a.Null()
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return tx.AddTags(ctx, []Tag{{Name: PublishedTag, Table: t.ID, Version: p.Version}})
+}
+
+// Unpublish ends a table's publication, if it has one. Its files
+// become data files that no version sees, and so enter the queue by the usual rule.
+func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
+	if dropped, err := tx.DropTags(ctx, func(tag Tag) bool { return tag.Name == PublishedTag && tag.Table == t.ID }); err != nil || dropped == 0 {
+		return err
+	}
+	err := tx.exec(ctx, `
+		INSERT INTO pga_data_file
+		SELECT data_file_id, snapshot_id, snapshot_id, table_id, data_file_id, path, true, 'iceberg', 0, file_size_bytes,
+		       NULL, checksum_crc32, NULL, NULL
+		FROM pga_iceberg_file WHERE table_id = %[1]d;
+		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID)
+	if err != nil {
+		return err
+	}
+	return tx.enqueue(ctx, "("+tx.unseenFiles([]*Table{t}, noFiles, noVersions)+")")
+}
+
+// checkUnpublished fails if the transaction has published its own version of a
+// table. A further change could end a file that the metadata names and no tag holds.
+func (tx *Tx) checkUnpublished(t *Table) error {
+	for _, tag := range tx.view.defs.Tags {
+		if tag.Name == PublishedTag && tag.Table == t.ID && tag.Version == tx.Snapshot() {
+			return pgerr.New(pgerr.ObjectInUse, "cannot change table %s, because this transaction has changed and then published it", t).
+				WithHint("Publish it last, or commit first.")
+		}
+	}
+	return nil
+}

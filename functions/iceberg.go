@@ -1,0 +1,75 @@
+package functions
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/iceberg"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+const topicIceberg = "Iceberg"
+
+func icebergFunctions() []*Function {
+	columns := []pgdata.Column{text(tableName), bigint("snapshot_id"), text("metadata_location")}
+	return []*Function{{
+		Name: "publish_iceberg", Topic: topicIceberg, Admin: true, Changes: true, Counts: "1",
+		Doc: "Writes [Iceberg metadata](iceberg.md) for the table's current version, over its own files. The tag `iceberg` holds that version " +
+			"until the table is published again or unpublished. A table that Iceberg cannot represent is refused (0A000), with the reason.",
+		Params: []Param{theTable}, Columns: columns, run: publishIceberg,
+	}, {
+		Name: "unpublish_iceberg", Topic: topicIceberg, Admin: true, Changes: true, Counts: "tables",
+		Doc:    "Lets go of the published version, also of a dropped table, and queues its metadata files.",
+		Params: []Param{theTable}, Columns: columns, run: unpublishIceberg,
+	}}
+}
+
+func publishIceberg(ctx context.Context, c *Call) (Result, error) {
+	if err := c.Tx.Lock(ctx); err != nil {
+		return Result{}, err
+	}
+	t, err := c.Tx.Table(ctx, c.table())
+	if err != nil {
+		return Result{}, err
+	}
+	p, written, err := iceberg.Publish(ctx, c.Tx, t)
+	if err != nil {
+		return Result{}, err
+	}
+	if written == nil {
+		c.Tx.Notify(pgerr.Notice("this version of %s is already published, at %s", t, p.URI))
+	} else {
+		c.Tx.Notify(pgerr.Notice("published %s at %s", t, p.URI))
+	}
+	return publication(t, p), nil
+}
+
+func unpublishIceberg(ctx context.Context, c *Call) (Result, error) {
+	if err := c.Tx.Lock(ctx); err != nil {
+		return Result{}, err
+	}
+	t, err := c.Tx.TableOrDropped(ctx, c.table())
+	if err != nil {
+		return Result{}, err
+	}
+	if !c.Tx.Definitions().IsPublished(t) {
+		c.Tx.Notify(pgerr.Notice("%s is not published", t))
+		return Result{}, nil
+	}
+	p, err := c.Tx.Publication(ctx, t)
+	if err == nil {
+		err = c.Tx.Unpublish(ctx, t)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	c.Tx.Notify(pgerr.Notice("unpublished %s, and queued its metadata", t))
+	return publication(t, p), nil
+}
+
+func publication(t *catalog.Table, p catalog.Publication) Result {
+	return Result{Count: 1, Rows: fmt.Sprintf("SELECT %s, %d, %s", duck.Quote(t.String()), p.Version, duck.Quote(p.URI))}
+}

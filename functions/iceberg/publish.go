@@ -1,0 +1,130 @@
+// Package iceberg publishes a table as Iceberg metadata, of format version 2,
+// over the Parquet files that it already has.
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/storage"
+)
+
+// manifestFiles is how many data files one manifest lists.
+const manifestFiles = 5_000
+
+// Publish publishes a table's current version, unless it is published already, and
+// returns the files that it wrote. The writer lock must be held. If Iceberg cannot
+// represent the table, it fails with 0A000, and the transaction can go on.
+func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (catalog.Publication, []catalog.File, error) {
+	var none catalog.Publication
+	store, err := tx.StoreOf(t)
+	if err != nil {
+		return none, nil, err
+	}
+	versions, err := tx.Versions(ctx, []*catalog.Table{t}, catalog.Current)
+	if err != nil {
+		return none, nil, err
+	}
+	w := &writer{table: t, store: store, version: versions[t.ID].Snapshot, now: tx.Lake.Catalog.Now()}
+	p, err := tx.Publication(ctx, t)
+	if err != nil {
+		return none, nil, err
+	}
+	if p.Version == w.version && p.URI == w.uri(p.Path) {
+		// A restored catalog may name metadata that has since been swept.
+		if _, err := storage.Describe(ctx, store, w.key(p.Path)); err == nil {
+			return p, nil, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return none, nil, store.Failure(ctx, err)
+		}
+	}
+	p = catalog.Publication{Version: w.version}
+	written, err := tx.WriteMetadata(ctx, t, func(add lake.AddMetadata) (err error) {
+		w.add = add
+		p.Path, err = w.write(ctx, tx)
+		return err
+	})
+	if cause, ok := errors.AsType[unfaithful](err); ok {
+		return none, nil, cause.explain(t)
+	} else if err != nil {
+		return none, nil, err
+	}
+	p.URI = w.uri(p.Path)
+	return p, written, tx.Publish(ctx, t, p, written)
+}
+
+// write writes all the metadata, and returns the path of its root.
+func (w *writer) write(ctx context.Context, tx *lake.Tx) (string, error) {
+	files, err := tx.Files(ctx, w.table, catalog.Current, filter.Condition{})
+	if err != nil {
+		return "", err
+	}
+	if w.schema, err = newSchema(w.table); err != nil {
+		return "", err
+	}
+	if w.mapping, err = w.schema.checkFiles(files); err != nil {
+		return "", err
+	}
+	for some := range slices.Chunk(files, manifestFiles) {
+		described, err := tx.Describe(ctx, w.table, some)
+		if err != nil {
+			return "", err
+		}
+		if err := w.addManifest(described); err != nil {
+			return "", err
+		}
+	}
+	list, err := w.addManifestList()
+	if err != nil {
+		return "", err
+	}
+	return w.addRoot(list, files)
+}
+
+func (w *writer) key(path string) storage.Key {
+	return lake.ObjectOf(w.table, catalog.File{Path: path}).Key
+}
+
+func (w *writer) uri(path string) string { return w.location() + "/" + path }
+
+// location is the URI of the table's folder. Iceberg takes it as it is, unescaped.
+func (w *writer) location() string {
+	uri := w.store.URI(storage.Key(w.table.Path))
+	if strings.HasPrefix(uri, "/") {
+		return "file://" + uri
+	}
+	return uri
+}
+
+// unfaithful is why an engine would not read from the files what Dredge does.
+type unfaithful struct {
+	reason string
+	// ofFiles says that the table's own columns are fine.
+	ofFiles bool
+}
+
+func (u unfaithful) Error() string { return u.reason }
+
+func refuseColumn(format string, args ...any) error {
+	return unfaithful{reason: fmt.Sprintf(format, args...)}
+}
+
+func refuseFiles(format string, args ...any) error {
+	return unfaithful{reason: fmt.Sprintf(format, args...), ofFiles: true}
+}
+
+func (u unfaithful) explain(t *catalog.Table) error {
+	err := pgerr.New(pgerr.FeatureNotSupported, "table %s cannot be published as Iceberg: %s", t, u.reason)
+	if !u.ofFiles {
+		return err
+	}
+	return err.WithHint("UPDATE %s SET %s = %[2]s rewrites every file, and changes no row and no origin.", t, catalog.QuoteName(t.Columns[0].Name))
+}

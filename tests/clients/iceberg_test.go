@@ -1,0 +1,140 @@
+package clients
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/dredge/dredge/storage/s3/s3test"
+	"github.com/dredge/dredge/tests/testlake"
+)
+
+// icebergReader is a running pyiceberg.
+type icebergReader struct {
+	*testlake.Conn
+	requests *json.Encoder
+	answers  *json.Decoder
+}
+
+func newIcebergReader(c *testlake.Conn, endpoint string) *icebergReader {
+	python := cmp.Or(os.Getenv("DREDGE_TEST_PYICEBERG"), "python3")
+	if exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('pyiceberg') and u.find_spec('pyarrow')").Run() != nil {
+		testlake.Lacking(c.T, "pyiceberg (DREDGE_TEST_PYICEBERG names a Python that has it)")
+	}
+	cmd := exec.Command(python, "testdata/read_iceberg.py", endpoint, s3test.AccessKey, s3test.SecretKey)
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	testlake.Must(c.T, err)
+	out, err := cmd.StdoutPipe()
+	testlake.Must(c.T, err)
+	testlake.Must(c.T, cmd.Start())
+	c.T.Cleanup(func() {
+		_ = in.Close()
+		_ = cmd.Wait()
+	})
+	return &icebergReader{c, json.NewEncoder(in), json.NewDecoder(out)}
+}
+
+// same checks that pyiceberg reads the rows of a table's published version that
+// meet a condition, and returns how many files it opened for them.
+func (r *icebergReader) same(table, condition string) int {
+	r.T.Helper()
+	expected := r.T.TempDir() + "/expected.parquet"
+	r.Do("COPY (SELECT * FROM metastore.table_at('%s', tag => 'iceberg') WHERE %s) TO '%s' (FORMAT parquet)", table, condition, expected)
+	location := r.Do("SELECT metadata_location FROM metastore.published WHERE table_name = 'public.%s'", table)
+	testlake.Must(r.T, r.requests.Encode(map[string]string{"location": location, "condition": condition, "expected": expected}))
+	var answer struct {
+		Files      int
+		Difference string
+	}
+	testlake.Must(r.T, r.answers.Decode(&answer))
+	if answer.Difference != "" {
+		r.T.Fatalf("%s where %s: %s", table, condition, answer.Difference)
+	}
+	return answer.Files
+}
+
+func TestIcebergFollowsATable(t *testing.T) {
+	for _, where := range []string{"disk", "minio"} {
+		t.Run(where, func(t *testing.T) {
+			t.Parallel()
+			l := testlake.Start(t)
+			c, endpoint := l.Connect(), "http://127.0.0.1:1"
+			if where == "minio" {
+				endpoint = s3test.MinIO(t).URL
+				c.Do("SELECT metastore.add_storage('minio', 's3://%s/p', endpoint => '%s', path_style => true)", s3test.Bucket, endpoint)
+			} else {
+				c.Do("SELECT metastore.add_storage('disk', '%s/a lake')", l.Root)
+			}
+			r := newIcebergReader(c, endpoint)
+			c.Do(`CREATE TABLE t (id int NOT NULL, region text, price numeric(6,2), gone text, tags int[])
+				USING parquet WITH (storage = '%s', partition_by = 'region')`, where)
+			c.Do("SELECT metastore.publish_iceberg('t'), metastore.set_option('retain_last', 1), metastore.set_option('delete_older_than', '0 s')")
+			r.same("t", "true")
+			const load = "INSERT INTO t SELECT n, (ARRAY['a b', 'a%%20b/é', '', NULL])[n %% 4 + 1], n / 4.0, 'x', ARRAY[n, NULL] FROM generate_series(%d, %d) n"
+			c.Do(load, 1, 20)
+			first := c.Do("SELECT max(snapshot_id) FROM pga_snapshot")
+			c.Do(load, 21, 40)
+			for _, change := range []string{
+				"ALTER TABLE t RENAME price TO amount; ALTER TABLE t RENAME gone TO price; ALTER TABLE t RENAME region TO \"the area\"",
+				"ALTER TABLE t ALTER id TYPE bigint, ALTER amount TYPE numeric(20,2), DROP price; ALTER TABLE t ADD price int",
+				"DELETE FROM t WHERE id IN (3, 25); UPDATE t SET price = id WHERE id > 38",
+				"SELECT metastore.merge_adjacent_files('t')",
+				"SELECT metastore.expire_snapshot('[" + first + "]', 't')",
+			} {
+				c.Do(change)
+				c.Do("SELECT metastore.expire_history(), metastore.delete_expired_files()")
+				r.same("t", "true") // as it was
+				c.Want("publish", "SELECT step FROM metastore.checkpoint() WHERE step = 'publish'")
+				c.Do("SELECT metastore.remove_orphan_files(older_than => '0 s', force => true)")
+				r.same("t", "true")
+			}
+			if files := r.same("t", `"the area" = 'a b'`); files != 1 {
+				t.Errorf("one partition took %d files", files)
+			}
+			c.Want("19|0", "SELECT count(*), metastore.verify(checksums => true) FROM metastore.table_at('t', tag => 'iceberg')")
+		})
+	}
+}
+
+func TestIcebergTypesAndBounds(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	c := l.Connect()
+	r := newIcebergReader(c, "http://127.0.0.1:1")
+	const columns = `id int, b boolean, s smallint, l bigint, f real, d float8, n numeric(38,10), m numeric(4,1), day date, clock time,
+		ts timestamp, tz timestamptz, txt text, raw bytea, u uuid`
+	partitions := map[string]string{"plain": "", "split": " WITH (partition_by = 'b, s, l, f, n, m, day, clock, ts, tz, txt, raw, u')"}
+	for table, with := range partitions {
+		c.Do("CREATE TABLE %s (%s) USING parquet%s", table, columns, with)
+		for _, row := range []string{
+			`1, false, -3, -5000000000, -0.1, -1e300, -128.5, -12.8, '1969-12-31', '00:00:01', '1960-01-01 10:00:00.5', '1960-01-01 00:00+03', 'a', '\x00', '00000000-0000-0000-0000-000000000001'`,
+			`2, true, 3, 5000000000, 0.1, 1e300, 128, 12.8, '2025-01-01', '23:00', '2025-01-01', '2025-01-01 00:00-03', repeat('é', 300), '\xff', 'ff000000-0000-0000-0000-000000000000'`,
+			"3" + strings.Repeat(", NULL", 14),
+		} {
+			c.Do("INSERT INTO %s VALUES (%s)", table, row)
+		}
+		c.Do("SELECT metastore.publish_iceberg('%s')", table)
+		r.same(table, "true")
+		for _, condition := range []string{
+			"b = true", "s < 0", "l = 5000000000", "f > 0.05", "d < -1", "n = -128.5000000000", "n = 128.0000000000", "m = -12.8", "m > 12.7",
+			"day < '1970-01-01'", "clock > '12:00:00'", "ts = '1960-01-01T10:00:00.5'", "tz = '2025-01-01T03:00:00+00:00'", "txt > 'b'", "txt IS NULL",
+		} {
+			if files := r.same(table, condition); files != 1 {
+				t.Errorf("%s where %s took %d files, and needs one", table, condition, files)
+			}
+		}
+	}
+
+	// A file from another writer has no field ids, and is read by the names that it has.
+	const nested = "[range] AS list, {'a': range, 'b': {'c': ['x']}} AS record, MAP {'k': range} AS dictionary, '{}'::JSON AS doc"
+	source := l.Parquet("foreign.parquet", "SELECT range::INT AS id, 'nan'::DOUBLE AS x, 1 AS dropped, "+nested+" FROM range(3)")
+	c.Do("SELECT metastore.add_table('mixed', 'default', '%[1]s'), metastore.add_files('mixed', '%[1]s')", source)
+	c.Do("ALTER TABLE mixed RENAME list TO items; ALTER TABLE mixed DROP dropped; ALTER TABLE mixed ADD list text")
+	c.Do("INSERT INTO mixed SELECT id + 3, 1, items, record, dictionary, doc, 'new' FROM mixed")
+	c.Do("SELECT metastore.publish_iceberg('mixed')")
+	r.same("mixed", "true")
+}
