@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/dredge/dredge/duck"
 )
@@ -16,6 +17,7 @@ type Expiry struct {
 	// Final says that the plan is never to be undone.
 	Final bool
 
+	began time.Time
 	// named is the snapshots to mark as expired, whatever becomes of their versions.
 	named *Snapshots
 	// The plan's relations: the files, current or not, that hold rows to remove;
@@ -46,7 +48,7 @@ type RowExpiry struct {
 
 // PlanRowExpiry plans expire_snapshot.
 func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, error) {
-	plan := &Expiry{versions: noVersions}
+	plan := &Expiry{versions: noVersions, began: tx.catalog.Now()}
 	var err error
 	plan.hits, _, err = tx.Stage(ctx, fmt.Sprintf(`
 		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
@@ -137,10 +139,7 @@ func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewrit
 	if len(plan.Tables) == 0 {
 		return 0, tx.markNamed(ctx, plan, 0)
 	}
-	op, err := tx.recordExpiry(ctx, kind, plan)
-	if err != nil {
-		return 0, err
-	}
+	op := tx.newOperation()
 	var shrunk []*Table
 	for _, e := range plan.Tables {
 		if err := tx.touch(e.Table); err != nil {
@@ -165,18 +164,21 @@ func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewrit
 	if err := tx.enqueue(ctx, plan.files); err != nil {
 		return 0, err
 	}
-	return op, tx.Recount(ctx, shrunk...)
-}
-
-func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry) (OperationID, error) {
-	if plan.Final {
-		return tx.RecordOperation(ctx, Operation{Kind: kind, Done: plan.Queued()})
-	}
-	op, err := tx.RecordOperation(ctx, Operation{Kind: kind, Done: plan.Queued(), tables: len(plan.Tables)})
-	if err != nil {
+	if err := tx.Recount(ctx, shrunk...); err != nil {
 		return 0, err
 	}
-	return op, tx.insert(ctx, "pga_operation_table", func(a *duck.Appender) {
+	return op, tx.recordExpiry(ctx, kind, plan, op)
+}
+
+func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry, op OperationID) error {
+	record := Operation{id: op, Kind: kind, Began: plan.began, Done: plan.Queued()}
+	if !plan.Final {
+		record.tables = len(plan.Tables)
+	}
+	if _, err := tx.RecordOperation(ctx, record); err != nil || plan.Final {
+		return err
+	}
+	return tx.insert(ctx, "pga_operation_table", func(a *duck.Appender) {
 		for _, e := range plan.Tables {
 			var made SnapshotID
 			if e.Rows > 0 {

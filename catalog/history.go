@@ -35,7 +35,7 @@ func (tx *Tx) PlanHistoryExpiry(ctx context.Context, rules []HistoryRule, only *
 	if only != nil {
 		named = only.Contain("snapshot_id")
 	}
-	plan := &Expiry{hits: noFiles}
+	plan := &Expiry{hits: noFiles, began: tx.catalog.Now()}
 	var err error
 	plan.versions, _, err = tx.Stage(ctx, fmt.Sprintf(`
 		WITH versions AS (

@@ -25,14 +25,18 @@ type Operation struct {
 	Done  Tally
 	Error string
 
-	tables int // in pga_operation_table
+	id     OperationID // zero for a new one
+	tables int         // in pga_operation_table
 }
 
 func (tx *Tx) newOperation() OperationID { return OperationID(tx.catalog.nextOperation.Add(1) - 1) }
 
 // RecordOperation records a completed operation.
 func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, error) {
-	op, now := tx.newOperation(), tx.catalog.Now()
+	op, now := o.id, tx.catalog.Now()
+	if op == 0 {
+		op = tx.newOperation()
+	}
 	if o.Began.IsZero() {
 		o.Began = now
 	}

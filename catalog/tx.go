@@ -86,6 +86,13 @@ func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
 	return tx.Definitions(), nil
 }
 
+// Glance is View for a reader of the catalog alone, which holds no file back.
+func (tx *Tx) Glance(ctx context.Context) error {
+	_, err := tx.View(ctx)
+	tx.pin.Release()
+	return err
+}
+
 // Definitions returns the definitions of the open view, with the transaction's
 // own changes, or else those last committed.
 func (tx *Tx) Definitions() *Definitions {

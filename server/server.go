@@ -16,6 +16,7 @@ import (
 	"github.com/dredge/dredge/functions/retention"
 	"github.com/dredge/dredge/password"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/server/monitor"
 	"github.com/dredge/dredge/sql"
 	"github.com/dredge/dredge/wire"
 )
@@ -27,6 +28,8 @@ const PasswordFile = "admin-password"
 type Config struct {
 	Lake   lake.Config
 	Listen string
+	// HTTP, if set, is the address of /healthz and /metrics.
+	HTTP string
 	// AdminPassword is the first role's password in a new lake. If it is empty, a
 	// random one is saved in PasswordFile.
 	AdminPassword string
@@ -43,6 +46,7 @@ type Server struct {
 	Lake *lake.Lake
 
 	listener net.Listener
+	web      web
 	stop     context.CancelCauseFunc
 	stopped  chan error
 }
@@ -80,8 +84,16 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			return session, nil
 		},
 	}}
+	logger := config.Lake.Logger
+	logger.Info("started", "version", config.Version, "data", s.Lake.Dir(), "address", s.Addr().String())
+	if s.web.listener != nil {
+		s.web.serve(ctx, monitor.Handler(s.Lake, config.Version, sessions.Sessions), logger)
+		logger.Info("serving /healthz and /metrics", "address", s.HTTPAddr().String())
+	}
 	go func() {
 		err := protocol.Serve(ctx, s.listener)
+		logger.Info("stopping")
+		s.web.close()
 		if fatal, ok := errors.AsType[fatalError](context.Cause(ctx)); ok {
 			err = fatal
 		}
@@ -100,8 +112,13 @@ func (s *Server) listen(ctx context.Context, config Config) (err error) {
 	if err := retention.StartScheduler(s.Lake); err != nil {
 		return err
 	}
-	s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
-	return err
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.Listen); err != nil || config.HTTP == "" {
+		return err
+	}
+	if s.web.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.HTTP); err != nil {
+		return errors.Join(err, s.listener.Close())
+	}
+	return nil
 }
 
 // fatalError is the reason why the catalog's database can no longer be used.
@@ -133,6 +150,9 @@ func savePassword(path, secret string) error {
 
 // Addr returns the address on which the server listens.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// HTTPAddr returns the address of /healthz and /metrics, which must have been asked for.
+func (s *Server) HTTPAddr() net.Addr { return s.web.listener.Addr() }
 
 // Wait returns when the server has stopped, with the reason unless it was asked to.
 func (s *Server) Wait() error { return <-s.stopped }

@@ -67,6 +67,13 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 	return s, nil
 }
 
+// Sessions returns the number of open sessions.
+func (srv *Server) Sessions() int {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	return len(srv.sessions)
+}
+
 func (srv *Server) forget(s *Session) {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()

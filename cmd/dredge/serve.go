@@ -14,8 +14,14 @@ import (
 	"github.com/dredge/dredge/server"
 )
 
+const (
+	defaultData   = "./dredge-data"
+	defaultListen = "127.0.0.1:5433"
+)
+
 func serveCommand() *cobra.Command {
-	config := server.Config{Version: version()}
+	config, format := server.Config{Version: version()}, textLog
+	var level slog.Level
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve a lake",
@@ -24,7 +30,7 @@ func serveCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.AdminPassword = os.Getenv("DREDGE_ADMIN_PASSWORD")
-			config.Lake.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			config.Lake.Logger = format.logger(cmd.ErrOrStderr(), level)
 			s, err := server.Start(cmd.Context(), config)
 			if err != nil {
 				return err
@@ -33,8 +39,11 @@ func serveCommand() *cobra.Command {
 			return s.Wait()
 		},
 	}
-	cmd.Flags().StringVar(&config.Lake.Dir, "data", "./dredge-data", "the data folder")
-	cmd.Flags().StringVar(&config.Listen, "listen", "127.0.0.1:5433", "the address to listen on")
+	cmd.Flags().StringVar(&config.Lake.Dir, "data", defaultData, "the data folder")
+	cmd.Flags().StringVar(&config.Listen, "listen", defaultListen, "the address to listen on")
+	cmd.Flags().StringVar(&config.HTTP, "http", "", "an address on which to serve /healthz and /metrics")
+	cmd.Flags().Var(&format, "log-format", "text or json")
+	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "the least `level` that is logged: info, warn or error")
 	cmd.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM file with the server's certificate")
 	cmd.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM file with the certificate's key")
 	cmd.Flags().BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "let other machines connect without TLS")
@@ -48,14 +57,19 @@ func serveCommand() *cobra.Command {
 // psqlLine returns a command that connects. It never holds the password itself,
 // since it may end up in a log.
 func psqlLine(s *server.Server) string {
-	host, port, _ := net.SplitHostPort(s.Addr().String())
-	if net.ParseIP(host).IsUnspecified() {
-		host = "localhost"
-	}
+	host, port, _ := net.SplitHostPort(reachable(s.Addr().String()))
 	line := fmt.Sprintf("psql -h %s -p %s -U %s", host, port, lake.FirstRole)
 	file := filepath.Join(s.Lake.Dir(), server.PasswordFile)
 	if _, err := os.Stat(file); err == nil {
 		return fmt.Sprintf(`PGPASSWORD="$(cat '%s')" %s`, strings.ReplaceAll(file, "'", `'\''`), line)
 	}
 	return line
+}
+
+// reachable returns an address at which a listener can be reached from its own machine.
+func reachable(address string) string {
+	if host, port, err := net.SplitHostPort(address); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return net.JoinHostPort("localhost", port)
+	}
+	return address
 }

@@ -16,7 +16,7 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "dredge %s\nformat version %d\nDuckDB %s\n", version(), catalog.FormatVersion, duck.Version())
+			fmt.Fprintf(cmd.OutOrStdout(), "dredge %s\ncommit %s\nformat version %d\nDuckDB %s\n", version(), commit(), catalog.FormatVersion, duck.Version())
 		},
 	}
 }
@@ -26,4 +26,19 @@ func version() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+// commit returns what Go recorded of the checkout. It records none for "go run".
+func commit() string {
+	revision, modified := "unknown", ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				revision = setting.Value
+			} else if setting.Key == "vcs.modified" && setting.Value == "true" {
+				modified = ", with changes"
+			}
+		}
+	}
+	return revision + modified
 }
