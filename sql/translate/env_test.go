@@ -18,16 +18,16 @@ import (
 // session is an Env over a database in memory. Its scans return only the rows
 // that their condition admits, so a condition that is too strong changes a result.
 type session struct {
-	t      *testing.T
+	t      testing.TB
 	conn   *duck.Conn
 	staged int
 	ran    []string // the arguments of each run of a routine
 	pruned []string // the condition of each scan
 }
 
-func newSession(t *testing.T) *session {
+func newSession(t testing.TB) *session {
 	t.Helper()
-	db, err := duck.Open(duck.Config{})
+	db, err := duck.Open(duck.Config{MemoryLimit: 1 << 30})
 	if err != nil {
 		t.Fatal(err)
 	}
