@@ -23,7 +23,7 @@ func chain(format string, length int) string {
 
 // Each input is one that would overflow a stack, or fill the memory, if nothing bounded it.
 func TestDeepInput(t *testing.T) {
-	t.Parallel()
+	parallelUnlessShort(t)
 	c := testlake.Start(t).Connect()
 	c.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n, true AS b")
 	with := func(step string, length int) string {

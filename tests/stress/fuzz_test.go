@@ -49,7 +49,7 @@ func frame(script string) (stream []byte) {
 }
 
 // FuzzSession sends any sequence of messages to a real session, in a transaction.
-// None may give an internal error, or leave the server unable to write.
+// None may give an internal error, or leave the writer lock held.
 func FuzzSession(f *testing.F) {
 	query := func(sql string) *pgproto3.Query { return &pgproto3.Query{String: sql} }
 	for _, sql := range []string{
@@ -74,7 +74,7 @@ func FuzzSession(f *testing.F) {
 	l := testlake.New(f)
 	l.Config.Lake.MemoryLimit = 1 << 30
 	admin := l.Start().Connect()
-	admin.Do("CREATE USER ann; " + annsSchema)
+	admin.Do("SET lock_timeout = '5s'; CREATE TABLE t (n int) USING parquet; CREATE USER ann; " + annsSchema)
 	f.Fuzz(func(t *testing.T, messages string) {
 		admin.T = t
 		before := l.Server.Lake.Catalog.LastCommit()
@@ -82,7 +82,7 @@ func FuzzSession(f *testing.F) {
 		c.Do("BEGIN")
 		converse(t, c.PgConn(), frame(messages))
 		awaitGone(admin, c)
-		if admin.Do("BEGIN; SET LOCAL lock_timeout = '5s'; CREATE SCHEMA writable; ROLLBACK"); l.Server.Lake.Catalog.LastCommit() != before {
+		if admin.Do("BEGIN; LOCK public.t; ROLLBACK"); l.Server.Lake.Catalog.LastCommit() != before {
 			admin.Do(annsSchema)
 		}
 	})

@@ -11,7 +11,7 @@ import (
 
 // DuckDB invalidates its database when it cannot write a checkpoint.
 func TestInvalidatedDatabaseEndsTheServer(t *testing.T) {
-	t.Parallel()
+	parallelUnlessShort(t)
 	l := testlake.New(t)
 	p := testlake.Spawn(t, l.Dir)
 	c := p.Connect()

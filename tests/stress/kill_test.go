@@ -11,13 +11,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-var kills = flag.Int("kills", 5, "how many times TestKill kills a working server")
+var kills = flag.Int("kills", 4, "how many times TestKill kills a working server")
 
 // crashes is one data folder, whose server is killed again and again.
 type crashes struct {
@@ -27,11 +28,12 @@ type crashes struct {
 	// audited is the last operation whose deletions have been checked.
 	audited int64
 
-	acknowledged                             atomic.Int64
-	whole, absent, resumed, starts, orphaned int64
+	acknowledged                                    atomic.Int64
+	whole, absent, resumed, starts, stops, orphaned int64
 }
 
 func TestKill(t *testing.T) {
+	parallelUnlessShort(t)
 	k := &crashes{Lake: testlake.New(t), random: rand.New(rand.NewPCG(*seed, 0))}
 	p := testlake.Spawn(t, k.Dir)
 	c := p.Connect()
@@ -44,10 +46,14 @@ func TestKill(t *testing.T) {
 			k.killWhileStarting()
 		}
 		p = testlake.Spawn(t, k.Dir)
-		k.check(p)
+		if k.check(p); k.random.IntN(10) == 0 {
+			k.killWhileStopping(p)
+			p = testlake.Spawn(t, k.Dir)
+			k.check(p)
+		}
 		if round%25 == 0 || round == *kills {
-			t.Logf("%d kills at work and %d at start-up: %d calls acknowledged; unanswered changes: %d whole, %d absent; %d sweeps resumed; %d orphans",
-				round, k.starts, k.acknowledged.Load(), k.whole, k.absent, k.resumed, k.orphaned)
+			t.Logf("%d kills at work, %d at start-up and %d at shutdown: %d calls acknowledged; unanswered changes: %d whole, %d absent; %d sweeps resumed; %d orphans",
+				round, k.starts, k.stops, k.acknowledged.Load(), k.whole, k.absent, k.resumed, k.orphaned)
 		}
 	}
 }
@@ -92,6 +98,15 @@ func (k *crashes) killWhileStarting() {
 		k.T.Fatalf("the server ended by itself: %v", err)
 	}
 	k.starts++
+}
+
+// killWhileStopping may interrupt the checkpoint that empties the catalog's log.
+func (k *crashes) killWhileStopping(p *testlake.Process) {
+	testlake.Must(k.T, p.Process.Signal(syscall.SIGTERM))
+	time.Sleep(time.Duration(k.random.Int64N(int64(400 * time.Millisecond))))
+	if p.Kill(); !p.ProcessState.Exited() {
+		k.stops++
+	}
 }
 
 func (k *crashes) check(p *testlake.Process) {

@@ -16,3 +16,12 @@ func TestMain(m *testing.M) {
 	s3test.Isolate()
 	m.Run()
 }
+
+// parallelUnlessShort is for a test that gains nothing from the race detector.
+func parallelUnlessShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("left out by -short")
+	}
+	t.Parallel()
+}

@@ -103,7 +103,7 @@ func last(calls []call) call { return calls[len(calls)-1] }
 // A kill leaves the kernel's cache whole, so only the order of syncs can show
 // what a power cut would leave.
 func TestOrderOfSyncs(t *testing.T) {
-	t.Parallel()
+	parallelUnlessShort(t)
 	l := testlake.New(t)
 	p := testlake.Spawn(t, l.Dir)
 	c := p.Connect()
