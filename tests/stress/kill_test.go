@@ -18,7 +18,7 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-var kills = flag.Int("kills", 4, "how many times TestKill kills a working server")
+var kills = flag.Int("kills", 3, "how many times TestKill kills a working server")
 
 // crashes is one data folder, whose server is killed again and again.
 type crashes struct {

@@ -31,7 +31,7 @@ func traced(t *testing.T, p *testlake.Process, c *testlake.Conn, statement strin
 	path := filepath.Join(t.TempDir(), "trace")
 	strace := exec.Command(testlake.Program(t, "strace"), "-q", "-f", "-y", "-s", "65536", "-o", path, "-p", strconv.Itoa(p.Process.Pid),
 		"-e", "trace=write,pwrite64,fsync,fdatasync,renameat2,unlinkat")
-	strace.Stderr = os.Stderr
+	strace.Stderr = t.Output()
 	testlake.Must(t, strace.Start())
 	defer func() {
 		_ = strace.Process.Signal(os.Interrupt)
