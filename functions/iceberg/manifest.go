@@ -1,14 +1,10 @@
 package iceberg
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/hamba/avro/v2"
-	"github.com/hamba/avro/v2/ocf"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgdata"
@@ -62,7 +58,7 @@ type metric struct {
 	id, keyID int // its values have the id after that of its keys
 	valueType string
 	has       func(pgdata.Type, catalog.ColumnStats) bool
-	write     func(*avro.Writer, pgdata.Type, catalog.ColumnStats) error
+	write     func(*avro, pgdata.Type, catalog.ColumnStats) error
 }
 
 func metrics() []metric {
@@ -71,15 +67,15 @@ func metrics() []metric {
 	// The number of NaNs is not known, and without it an engine would trust bounds that leave them out.
 	bounded := func(_ pgdata.Type, s catalog.ColumnStats) bool { return s.Min != nil && !s.NaN }
 	count := func(name string, id, keyID int, has func(pgdata.Type, catalog.ColumnStats) bool, of func(catalog.ColumnStats) int64) metric {
-		return metric{name, id, keyID, "long", has, func(w *avro.Writer, _ pgdata.Type, s catalog.ColumnStats) error {
-			w.WriteLong(of(s))
+		return metric{name, id, keyID, "long", has, func(w *avro, _ pgdata.Type, s catalog.ColumnStats) error {
+			w.long(of(s))
 			return nil
 		}}
 	}
 	limit := func(name string, id, keyID int, sign float64, of func(catalog.ColumnStats) *string) metric {
-		return metric{name, id, keyID, "bytes", bounded, func(w *avro.Writer, t pgdata.Type, s catalog.ColumnStats) error {
+		return metric{name, id, keyID, "bytes", bounded, func(w *avro, t pgdata.Type, s catalog.ColumnStats) error {
 			value, err := bound(t, *of(s), sign)
-			w.WriteBytes(value)
+			w.bytes(value)
 			return err
 		}}
 	}
@@ -115,12 +111,18 @@ func (w *writer) addManifest(files []catalog.Described) error {
 		metricFields = append(metricFields, fmt.Sprintf(metricSchema, m.id, m.name, m.keyID, m.keyID+1, m.valueType))
 	}
 	written := manifest{files: int64(len(files))}
-	content, err := container(fmt.Sprintf(entrySchema, strings.Join(partitionFields, ","), strings.Join(metricFields, ",")), map[string][]byte{
-		"schema": tableSchema, "schema-id": []byte("0"), "partition-spec": spec, "partition-spec-id": []byte("0"), "content": []byte("data"),
-	}, files, func(out *avro.Writer, f catalog.Described) error {
+	var entries avro
+	for _, f := range files {
 		written.rows += f.Rows
-		return w.writeEntry(out, f, all)
-	})
+		if err := w.writeEntry(&entries, f, all); err != nil {
+			return err
+		}
+	}
+	content, err := container(map[string]string{
+		"avro.schema":    fmt.Sprintf(entrySchema, strings.Join(partitionFields, ","), strings.Join(metricFields, ",")),
+		"format-version": fmt.Sprint(formatVersion), "content": "data",
+		"schema": string(tableSchema), "schema-id": "0", "partition-spec": string(spec), "partition-spec-id": "0",
+	}, len(files), entries)
 	if err != nil {
 		return err
 	}
@@ -130,86 +132,63 @@ func (w *writer) addManifest(files []catalog.Described) error {
 	return err
 }
 
-func (w *writer) writeEntry(out *avro.Writer, f catalog.Described, metrics []metric) error {
+func (w *writer) writeEntry(out *avro, f catalog.Described, metrics []metric) error {
 	for i, c := range w.table.Columns {
 		if s := f.Stats[i]; c.Type.Kind != pgdata.Text && s.Min != nil && (strings.HasSuffix(*s.Min, "infinity") || *s.Max == "infinity") {
 			return refuseColumn("column %q holds infinity, which Iceberg's dates and times lack", c.Name)
 		}
 	}
-	out.WriteInt(statusAdded)
+	out.long(statusAdded)
 	for range 3 { // the snapshot and the sequence numbers are inherited from the list
-		out.WriteInt(absent)
+		out.long(absent)
 	}
-	out.WriteInt(contentData)
-	out.WriteString(w.uri(f.Path))
-	out.WriteString("PARQUET")
+	out.long(contentData)
+	out.bytes([]byte(w.uri(f.Path)))
+	out.bytes([]byte("PARQUET"))
 	for _, p := range w.schema.partition {
 		value := f.Partition[p.key]
 		if value == nil {
-			out.WriteInt(absent)
+			out.long(absent)
 			continue
 		}
-		out.WriteInt(present)
+		out.long(present)
 		if err := p.writeValue(out, *value); err != nil {
 			return err
 		}
 	}
-	out.WriteLong(f.Rows)
-	out.WriteLong(f.Size)
+	out.long(f.Rows)
+	out.long(f.Size)
 	for _, m := range metrics {
-		out.WriteInt(present)
+		out.long(present)
 		for i, c := range w.table.Columns {
 			if !m.has(c.Type, f.Stats[i]) {
 				continue
 			}
-			out.WriteLong(1) // an array is blocks of items, and then an empty block
-			out.WriteInt(int32(c.ID))
+			out.long(1) // an array is blocks of items, and then an empty block
+			out.long(int64(c.ID))
 			if err := m.write(out, c.Type, f.Stats[i]); err != nil {
 				return err
 			}
 		}
-		out.WriteLong(0)
+		out.long(0)
 	}
 	return nil
 }
 
 func (w *writer) addManifestList() (path string, err error) {
 	version := int64(w.version)
-	id := fmt.Append(nil, version)
-	content, err := container(listSchema, map[string][]byte{"snapshot-id": id, "sequence-number": id}, w.manifests, func(out *avro.Writer, m manifest) error {
-		out.WriteString(w.uri(m.path))
+	var list avro
+	for _, m := range w.manifests {
+		list.bytes([]byte(w.uri(m.path)))
 		for _, n := range []int64{m.size, 0, contentData, version, version, version, m.files, 0, 0, m.rows, 0, 0} {
-			out.WriteLong(n)
+			list.long(n)
 		}
-		return nil
-	})
+	}
+	content, err := container(map[string]string{
+		"avro.schema": listSchema, "format-version": fmt.Sprint(formatVersion), "snapshot-id": fmt.Sprint(version), "sequence-number": fmt.Sprint(version),
+	}, len(w.manifests), list)
 	if err != nil {
 		return "", err
 	}
 	return w.add(".avro", content)
-}
-
-// container returns an Avro file of records.
-func container[T any](schema string, header map[string][]byte, records []T, write func(*avro.Writer, T) error) ([]byte, error) {
-	var file bytes.Buffer
-	header["format-version"] = fmt.Append(nil, formatVersion)
-	// The library's own text for a schema would leave out the ids.
-	verbatim := func(avro.Schema) ([]byte, error) { return []byte(strings.Join(strings.Fields(schema), "")), nil }
-	encoder, err := ocf.NewEncoder(schema, &file, ocf.WithMetadata(header), ocf.WithCodec(ocf.Deflate),
-		ocf.WithSchemaMarshaler(verbatim), ocf.WithEncoderSchemaCache(&avro.SchemaCache{}))
-	if err != nil {
-		return nil, err
-	}
-	out := avro.NewWriter(nil, 1<<10)
-	for _, record := range records {
-		out.Reset(nil)
-		if err := write(out, record); err != nil {
-			return nil, err
-		}
-		if _, err := encoder.Write(out.Buffer()); err != nil {
-			return nil, err
-		}
-	}
-	err = encoder.Close()
-	return file.Bytes(), err
 }

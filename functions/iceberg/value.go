@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/google/uuid"
-	"github.com/hamba/avro/v2"
 	"github.com/shopspring/decimal"
 
 	"github.com/dredge/dredge/pgdata"
@@ -95,23 +94,22 @@ func (p partitionField) avroType() string {
 }
 
 // writeValue writes a value of catalog.Described as avroType says.
-func (p partitionField) writeValue(w *avro.Writer, text string) error {
+func (p partitionField) writeValue(w *avro, text string) error {
 	switch t := p.valueType; t.Kind {
 	case pgdata.Bool:
-		w.WriteBool(text == "true")
-		return nil
+		value, err := bound(t, text, 1)
+		w.fixed(value...)
+		return err
 	case pgdata.Text, pgdata.Blob:
 		value, err := bound(t, text, 1)
-		w.WriteBytes(value)
+		w.bytes(value)
 		return err
 	case pgdata.Decimal:
 		n, err := unscaled(t, text)
-		if err == nil {
-			_, err = w.Write(twosComplement(n, decimalBytes(t)))
-		}
+		w.fixed(twosComplement(n, decimalBytes(t))...)
 		return err
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
-	w.WriteLong(n) // which is also how an int is written
+	w.long(n)
 	return err
 }

@@ -14,12 +14,8 @@ import (
 	"github.com/dredge/dredge/pgfunc"
 )
 
-// Literal turns a value in PostgreSQL's text form into a constant of a type.
+// literal turns a value in PostgreSQL's text form into a constant of a type.
 // Dates and times are checked only when the engine evaluates them.
-func Literal(text string, t pgdata.Type) (string, error) {
-	return catch(func() string { return literal(text, t) })
-}
-
 func literal(text string, t pgdata.Type) string {
 	trimmed := strings.TrimSpace(text)
 	switch {

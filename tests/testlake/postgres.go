@@ -106,9 +106,6 @@ func (p *PostgresServer) URL() string {
 	return "postgres://postgres@127.0.0.1:" + p.port + "/postgres?sslmode=disable"
 }
 
-// Port returns the port on which the server listens.
-func (p *PostgresServer) Port() string { return p.port }
-
 // Connect logs in as the superuser.
 func (p *PostgresServer) Connect() *Conn {
 	p.t.Helper()
