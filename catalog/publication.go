@@ -16,6 +16,7 @@ type Publication struct {
 	Version SnapshotID
 	// Path is that of its root file in the table's folder, and URI where engines find it.
 	Path, URI string
+	Files     []File // with Path, Size and Checksum
 }
 
 // IsPublished reports whether a table has a publication.
@@ -30,21 +31,24 @@ func (d *Definitions) IsPublished(t *Table) bool {
 
 // Publication returns a table's publication, which is zero if it has none.
 func (tx *Tx) Publication(ctx context.Context, t *Table) (p Publication, err error) {
-	err = tx.conn.Each(ctx, fmt.Sprintf("SELECT snapshot_id, path, root_uri FROM pga_iceberg_file WHERE table_id = %d AND root_uri IS NOT NULL", t.ID),
+	err = tx.conn.Each(ctx, fmt.Sprintf("SELECT snapshot_id, root_uri, path, file_size_bytes, checksum_crc32 FROM pga_iceberg_file WHERE table_id = %d", t.ID),
 		func(r duck.Row) error {
-			p = Publication{SnapshotID(r.Int(0)), r.Text(1), r.Text(2)}
+			if !r.Null(1) {
+				p.Version, p.URI, p.Path = SnapshotID(r.Int(0)), r.Text(1), r.Text(2)
+			}
+			p.Files = append(p.Files, File{Path: r.Text(2), Size: r.Int(3), Checksum: uint32(r.Int(4))})
 			return nil
 		})
 	return p, err
 }
 
-// Publish records a publication and its files, in the place of any other.
-func (tx *Tx) Publish(ctx context.Context, t *Table, p Publication, files []File) error {
+// Publish records a publication, in the place of any other.
+func (tx *Tx) Publish(ctx context.Context, t *Table, p Publication) error {
 	if err := tx.Unpublish(ctx, t); err != nil {
 		return err
 	}
 	err := tx.insert(ctx, "pga_iceberg_file", func(a *duck.Appender) {
-		for _, f := range files {
+		for _, f := range p.Files {
 			a.Int(int64(tx.write.nextFile)).Int(int64(t.ID)).Int(int64(p.Version)).Text(f.Path).Int(f.Size).Int(int64(f.Checksum))
 			if tx.write.nextFile++; f.Path == p.Path {
 				a.Text(p.URI)
@@ -65,12 +69,16 @@ func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
 	if dropped, err := tx.DropTags(ctx, func(tag Tag) bool { return tag.Name == PublishedTag && tag.Table == t.ID }); err != nil || dropped == 0 {
 		return err
 	}
+	// Engines may be reading until now, so the grace period of what it held begins now.
 	err := tx.exec(ctx, `
+		UPDATE pga_files_scheduled_for_deletion SET schedule_start = %[2]s WHERE data_file_id IN (
+			SELECT data_file_id FROM pga_data_file, (SELECT max(snapshot_id) AS version FROM pga_iceberg_file WHERE table_id = %[1]d)
+			WHERE table_id = %[1]d AND begin_snapshot <= version AND version < end_snapshot);
 		INSERT INTO pga_data_file
 		SELECT data_file_id, snapshot_id, snapshot_id, table_id, data_file_id, path, true, 'iceberg', 0, file_size_bytes,
 		       NULL, checksum_crc32, NULL, NULL
 		FROM pga_iceberg_file WHERE table_id = %[1]d;
-		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID)
+		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID, duck.Instant(tx.catalog.Now()))
 	if err != nil {
 		return err
 	}

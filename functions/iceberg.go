@@ -3,6 +3,7 @@ package functions
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
@@ -22,7 +23,7 @@ func icebergFunctions() []*Function {
 		Params: []Param{theTable}, Columns: columns, run: publishIceberg,
 	}, {
 		Name: "unpublish_iceberg", Topic: topicIceberg, Admin: true, Changes: true, Counts: "tables",
-		Doc:    "Lets go of the published version, also of a dropped table, and queues its metadata files.",
+		Doc:    "Lets go of the published version, and queues its metadata files. If the table is not published, it takes a dropped one of that name that is.",
 		Params: []Param{theTable}, Columns: columns, run: unpublishIceberg,
 	}}
 }
@@ -35,11 +36,11 @@ func publishIceberg(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	p, written, err := iceberg.Publish(ctx, c.Tx, t)
+	p, wrote, err := iceberg.Publish(ctx, c.Tx, t)
 	if err != nil {
 		return Result{}, err
 	}
-	if written == nil {
+	if !wrote {
 		c.Tx.Notify(pgerr.Notice("this version of %s is already published, at %s", t, p.URI))
 	} else {
 		c.Tx.Notify(pgerr.Notice("published %s at %s", t, p.URI))
@@ -55,9 +56,15 @@ func unpublishIceberg(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if !c.Tx.Definitions().IsPublished(t) {
-		c.Tx.Notify(pgerr.Notice("%s is not published", t))
-		return Result{}, nil
+	// A dropped table's name may have been used again.
+	defs := c.Tx.Definitions()
+	if !defs.IsPublished(t) {
+		i := slices.IndexFunc(defs.Tables, func(other *catalog.Table) bool { return other.String() == t.String() && defs.IsPublished(other) })
+		if i < 0 {
+			c.Tx.Notify(pgerr.Notice("%s is not published", t))
+			return Result{}, nil
+		}
+		t = defs.Tables[i]
 	}
 	p, err := c.Tx.Publication(ctx, t)
 	if err == nil {

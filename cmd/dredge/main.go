@@ -30,6 +30,7 @@ func rootCommand() *cobra.Command {
 		Use:               "dredge",
 		Short:             "A lake of Parquet files that speaks the PostgreSQL protocol",
 		Long:              "Dredge keeps tables as Parquet files, and gets old data out of them safely.\nEvery flag can also be given as DREDGE_<FLAG>, such as DREDGE_DATA.",
+		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },

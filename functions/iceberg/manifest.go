@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgdata"
@@ -134,8 +135,12 @@ func (w *writer) addManifest(files []catalog.Described) error {
 
 func (w *writer) writeEntry(out *avro, f catalog.Described, metrics []metric) error {
 	for i, c := range w.table.Columns {
-		if s := f.Stats[i]; c.Type.Kind != pgdata.Text && s.Min != nil && (strings.HasSuffix(*s.Min, "infinity") || *s.Max == "infinity") {
+		switch s := f.Stats[i]; {
+		case s.Min == nil || c.Type.Kind == pgdata.Text:
+		case *s.Min == "-infinity" || *s.Max == "infinity":
 			return refuseColumn("column %q holds infinity, which Iceberg's dates and times lack", c.Name)
+		case c.Type.Kind == pgdata.Time && *s.Max == fmt.Sprint((24*time.Hour).Microseconds()):
+			return refuseColumn("column %q holds the time 24:00, which Iceberg lacks", c.Name)
 		}
 	}
 	out.long(statusAdded)

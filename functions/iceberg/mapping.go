@@ -71,10 +71,7 @@ func (s *schema) checkLayout(l *catalog.Layout) (stored []catalog.Column, err er
 	stored = make([]catalog.Column, len(l.Fields))
 	for i, f := range l.Fields {
 		stored[i] = catalog.Column{ID: f.Column, Name: f.Name}
-		if stored[i].Type, err = pgdata.ParseType(f.Type); err != nil {
-			return nil, err
-		}
-		if !representable(stored[i].Type) {
+		if stored[i].Type, err = pgdata.ParseType(f.Type); err != nil || !representable(stored[i].Type) {
 			return nil, refuseFiles("some of its files hold %q as %s, which Iceberg lacks", f.Name, f.Type)
 		}
 	}

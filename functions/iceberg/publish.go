@@ -21,44 +21,58 @@ import (
 const manifestFiles = 5_000
 
 // Publish publishes a table's current version, unless it is published already, and
-// returns the files that it wrote. The writer lock must be held. If Iceberg cannot
+// reports whether it wrote anything. The writer lock must be held. If Iceberg cannot
 // represent the table, it fails with 0A000, and the transaction can go on.
-func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (catalog.Publication, []catalog.File, error) {
+func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
 	var none catalog.Publication
 	store, err := tx.StoreOf(t)
 	if err != nil {
-		return none, nil, err
+		return none, false, err
 	}
 	versions, err := tx.Versions(ctx, []*catalog.Table{t}, catalog.Current)
 	if err != nil {
-		return none, nil, err
+		return none, false, err
 	}
 	w := &writer{table: t, store: store, version: versions[t.ID].Snapshot, now: tx.Lake.Catalog.Now()}
 	p, err := tx.Publication(ctx, t)
 	if err != nil {
-		return none, nil, err
+		return none, false, err
 	}
 	if p.Version == w.version && p.URI == w.uri(p.Path) {
-		// A restored catalog may name metadata that has since been swept.
-		if _, err := storage.Describe(ctx, store, w.key(p.Path)); err == nil {
-			return p, nil, nil
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return none, nil, store.Failure(ctx, err)
+		if intact, err := w.intact(ctx, p); intact || err != nil {
+			return p, false, err
 		}
 	}
 	p = catalog.Publication{Version: w.version}
-	written, err := tx.WriteMetadata(ctx, t, func(add lake.AddMetadata) (err error) {
+	p.Files, err = tx.WriteMetadata(ctx, t, func(add lake.AddMetadata) (err error) {
 		w.add = add
 		p.Path, err = w.write(ctx, tx)
 		return err
 	})
 	if cause, ok := errors.AsType[unfaithful](err); ok {
-		return none, nil, cause.explain(t)
+		return none, false, cause.explain(t)
 	} else if err != nil {
-		return none, nil, err
+		return none, false, err
 	}
 	p.URI = w.uri(p.Path)
-	return p, written, tx.Publish(ctx, t, p, written)
+	return p, true, tx.Publish(ctx, t, p)
+}
+
+// intact reports whether a publication's files are all there. A restored catalog
+// may name some that have since been swept.
+func (w *writer) intact(ctx context.Context, p catalog.Publication) (bool, error) {
+	keys := make([]storage.Key, len(p.Files))
+	for i, f := range p.Files {
+		keys[i] = lake.ObjectOf(w.table, f).Key
+	}
+	_, outcomes := w.store.Stat(ctx, keys)
+	switch err := errors.Join(outcomes...); {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, w.store.Failure(ctx, err)
+	}
+	return true, nil
 }
 
 // write writes all the metadata, and returns the path of its root.
@@ -87,10 +101,6 @@ func (w *writer) write(ctx context.Context, tx *lake.Tx) (string, error) {
 		return "", err
 	}
 	return w.addRoot(list, files)
-}
-
-func (w *writer) key(path string) storage.Key {
-	return lake.ObjectOf(w.table, catalog.File{Path: path}).Key
 }
 
 func (w *writer) uri(path string) string { return w.location() + "/" + path }

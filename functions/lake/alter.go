@@ -116,7 +116,11 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 	case count == 0:
 		c.Initial = nil
 	case !Widens(from, c.Type) || shortens || catalog.Bounded(from) != catalog.Bounded(to):
-		return pgerr.New(pgerr.DatatypeMismatch, "cannot change column %q from %s to %s", name, from.SQLName(), to.SQLName()).
+		was, wanted := from.SQLName(), to.SQLName()
+		if was == wanted { // clients see several types as one
+			was, wanted = from.String(), to.String()
+		}
+		return pgerr.New(pgerr.DatatypeMismatch, "cannot change column %q from %s to %s", name, was, wanted).
 			WithDetail("No file is rewritten, so a type can only widen, unless the table is empty.").
 			WithHint("Add a column of the new type, fill it with UPDATE, and drop the old one.")
 	case c.Initial != nil:

@@ -1,11 +1,13 @@
 package lake
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -78,11 +80,7 @@ func decodeFooter(encoded []byte) (footer, error) {
 	schema, err := thrift.Marshal(&protocol, meta.Schema)
 	f := footer{rows: meta.Rows, schema: string(schema), sizes: map[string]int64{}}
 	for _, element := range meta.Schema[min(1, len(meta.Schema)):] {
-		if element.FieldID != 0 {
-			f.quirk = "field ids from another writer"
-		} else if physical, ok := element.Type.Get(); ok && physical == format.Int96 {
-			f.quirk = "INT96 timestamps"
-		}
+		f.quirk = cmp.Or(f.quirk, quirkOf(element))
 	}
 	for _, group := range meta.RowGroups {
 		for _, chunk := range group.Columns {
@@ -92,6 +90,28 @@ func decodeFooter(encoded []byte) (footer, error) {
 		}
 	}
 	return f, err
+}
+
+// quirkOf names what Dredge's own files never have, and the type that it is read as does not show.
+func quirkOf(element format.SchemaElement) string {
+	physical, _ := element.Type.Get()
+	converted, annotated := element.ConvertedType.Get()
+	_, isUUID := element.LogicalType.Value.(*format.UUIDType)
+	_, isDecimal := element.LogicalType.Value.(*format.DecimalType)
+	_, isTime := element.LogicalType.Value.(*format.TimeType)
+	switch {
+	case element.FieldID != 0:
+		return "field ids from another writer"
+	case physical == format.Int96:
+		return "INT96 timestamps"
+	case physical == format.FixedLenByteArray && !isUUID && !isDecimal && (!annotated || converted != deprecated.Decimal):
+		return "values of a fixed length"
+	case annotated && converted == deprecated.Json:
+		return "JSON from another writer"
+	case isTime && physical == format.Int32, annotated && converted == deprecated.TimeMillis:
+		return "times in milliseconds"
+	}
+	return ""
 }
 
 // skippingReader is what the decoder needs in order to pass over a field.

@@ -134,11 +134,14 @@ func (l *load) blame(ctx context.Context, group []int, err error) error {
 // given the columns that their folders name.
 func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	copies := pick(l.copies, group)
-	columns, err := l.tx.describeFile(ctx, copies[0].local)
+	columns, fine, err := l.tx.describeFile(ctx, copies[0].local)
+	if err == nil {
+		err = l.tx.checkWhole(ctx, localPaths(copies), fine)
+	}
 	if err != nil {
 		return nil, err
 	}
-	layout, err := matchColumns(l.table, columns)
+	layout, err := matchColumns(l.table, columns, fine)
 	if err != nil {
 		return nil, err
 	}
@@ -168,10 +171,6 @@ func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	return l.tx.draftRows(ctx, l.table, rows{query: query, apart: FileColumn}, scratch)
 }
 
-func (tx *Tx) describeFile(ctx context.Context, path string) ([]pgdata.Column, error) {
-	return tx.Conn().Describe(ctx, "SELECT * FROM "+readParquet([]string{path}))
-}
-
 func columnLike(t *catalog.Table, name string) (catalog.Column, bool) {
 	i := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return foldCase(c.Name) == foldCase(name) })
 	if i < 0 {
@@ -187,7 +186,7 @@ func noSuchColumn(t *catalog.Table, name string) error {
 }
 
 // matchColumns maps a file's columns to a table's, by name.
-func matchColumns(t *catalog.Table, columns []pgdata.Column) (*catalog.Layout, error) {
+func matchColumns(t *catalog.Table, columns []pgdata.Column, fine []finer) (*catalog.Layout, error) {
 	layout := &catalog.Layout{Foreign: true}
 	for _, from := range columns {
 		to, ok := columnLike(t, from.Name)
@@ -199,7 +198,11 @@ func matchColumns(t *catalog.Table, columns []pgdata.Column) (*catalog.Layout, e
 			return nil, pgerr.New(pgerr.DatatypeMismatch, "column %q is %s in the file, but %s in table %s", from.Name, from.Type, to.Type, t).
 				WithHint("A load may only widen a type. Change the column's with metastore.change_column_type.")
 		}
-		layout.Fields = append(layout.Fields, catalog.Field{Column: to.ID, Name: from.Name, Type: from.Type.String()})
+		field := catalog.Field{Column: to.ID, Name: from.Name, Type: from.Type.String()}
+		if slices.ContainsFunc(fine, func(f finer) bool { return f.name == from.Name }) {
+			field.Type += " in nanoseconds"
+		}
+		layout.Fields = append(layout.Fields, field)
 	}
 	for _, c := range t.Columns {
 		if layout.Index(c.ID) < 0 {

@@ -71,11 +71,14 @@ func (tx *Tx) ParquetRows(ctx context.Context, object catalog.Object, wanted []c
 		return "", nil, err
 	}
 	defer file.Close()
-	columns, err := tx.describeFile(ctx, path)
+	columns, fine, err := tx.describeFile(ctx, path)
+	if err == nil {
+		err = tx.checkWhole(ctx, []string{path}, fine)
+	}
 	if err != nil {
 		return "", nil, source{name: path}.failure(err)
 	}
-	layout, err := matchColumns(t, columns)
+	layout, err := matchColumns(t, columns, fine)
 	if err != nil {
 		return "", nil, source{name: path}.failure(err)
 	}

@@ -82,7 +82,8 @@ func (tx *Tx) unseenColumns(ctx context.Context, s source, seen map[string]bool)
 		return nil, err
 	}
 	seen[f.schema] = true
-	return tx.describeFile(ctx, path)
+	columns, _, err := tx.describeFile(ctx, path)
+	return columns, err
 }
 
 func indexLike(columns []catalog.Column, name string) int {

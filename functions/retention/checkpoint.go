@@ -138,14 +138,14 @@ func (c *checkpoint) republish(ctx context.Context, scope Scope) error {
 		if t.Dropped != 0 || !c.tx.Definitions().IsPublished(t) {
 			continue
 		}
-		switch _, written, err := iceberg.Publish(ctx, c.tx, t); {
+		switch p, wrote, err := iceberg.Publish(ctx, c.tx, t); {
 		case pgerr.Is(err, pgerr.FeatureNotSupported):
 			c.tx.Notify(pgerr.From(err).WithDetail("Its last publication stays, and holds its files.").As(pgerr.SeverityWarning))
 			c.tx.Lake.Logger.Warn("a checkpoint could not publish a table again", "table", t.String(), "error", err)
 		case err != nil:
 			return err
-		case written != nil:
-			c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(written)})
+		case wrote:
+			c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(p.Files)})
 		}
 	}
 	return nil

@@ -130,11 +130,11 @@ func TestIcebergTypesAndBounds(t *testing.T) {
 	}
 
 	// A file from another writer has no field ids, and is read by the names that it has.
-	const nested = "[range] AS list, {'a': range, 'b': {'c': ['x']}} AS record, MAP {'k': range} AS dictionary, '{}'::JSON AS doc"
+	const nested = "[range] AS list, {'a': range, 'b': {'c': ['x']}} AS record, MAP {'k': range} AS dictionary, 'text' AS doc"
 	source := l.Parquet("foreign.parquet", "SELECT range::INT AS id, 'nan'::DOUBLE AS x, 1 AS dropped, "+nested+" FROM range(3)")
 	c.Do("SELECT metastore.add_table('mixed', 'default', '%[1]s'), metastore.add_files('mixed', '%[1]s')", source)
-	c.Do("ALTER TABLE mixed RENAME list TO items; ALTER TABLE mixed DROP dropped; ALTER TABLE mixed ADD list text")
-	c.Do("INSERT INTO mixed SELECT id + 3, 1, items, record, dictionary, doc, 'new' FROM mixed")
+	c.Do("ALTER TABLE mixed RENAME list TO items; ALTER TABLE mixed DROP dropped; ALTER TABLE mixed ADD list json")
+	c.Do("INSERT INTO mixed SELECT id + 3, 1, items, record, dictionary, doc, '{}' FROM mixed")
 	c.Do("SELECT metastore.publish_iceberg('mixed')")
 	r.same("mixed", "true")
 }
