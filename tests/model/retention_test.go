@@ -376,11 +376,10 @@ func (l *lake) checkpoint(name string, lone bool) (count int, failure sqlstate) 
 		}
 		return 0
 	}
-	retires := func(t *table) bool { return t.dropped == 0 && has(t, "retire_older_than") }
 	expires := func(t *table) bool { return has(t, "expire_older_than") || has(t, "retain_last") }
 	scope, only := l.scope(name), l.named(name)
 	unheld, failure := l.unheld(name)
-	if failure != "" && (retires(only) || expires(only)) {
+	if failure != "" && (has(only, "retire_older_than") || expires(only)) {
 		return 0, failure
 	}
 	l.expire(unheld, func(t *table) rule { return loadedBy(l.before(ago(t, "retire_older_than")), true) })
