@@ -75,18 +75,23 @@ func (tx *Tx) PlanOrphans(ctx context.Context, strays []Stray, roots map[ID]stri
 			orphans[i] = 1
 		}
 	}
+	// Staged by itself, since planning a join would copy these lists again and again.
+	listed, _, err := tx.Stage(ctx, fmt.Sprintf(`
+		SELECT unnest(%s) AS table_id, unnest(%s) AS storage_id, unnest(%s) AS key, unnest(%s) AS file_size_bytes, unnest(%s) = 1 AS orphan`,
+		duck.Ints(tables), duck.Ints(storages), duck.Texts(keys), duck.Ints(sizes), duck.Ints(orphans)))
+	if err != nil {
+		return nil, err
+	}
 	ids := slices.Sorted(maps.Keys(roots))
 	found := fmt.Sprintf(`(
 		SELECT row_number() OVER (ORDER BY storage_id, key) AS file_number, NULL::BIGINT AS data_file_id,
 		       NULL::BIGINT AS begin_snapshot, NULL::BIGINT AS end_snapshot, NULL::BIGINT AS commit_id,
 		       s.*, table_name, root
-		FROM (SELECT unnest(%s) AS table_id, unnest(%s) AS storage_id, unnest(%s) AS key, unnest(%s) AS file_size_bytes,
-		             unnest(%s) = 1 AS orphan) s
+		FROM %s s
 		JOIN (SELECT unnest(%s) AS storage_id, unnest([%s]::TEXT[]) AS root) USING (storage_id)
 		LEFT JOIN %s USING (table_id)
 		ANTI JOIN %s USING (storage_id, key))`,
-		duck.Ints(tables), duck.Ints(storages), duck.Texts(keys), duck.Ints(sizes), duck.Ints(orphans),
-		duck.Ints(ids), duck.Join(ids, func(id ID) string { return duck.Quote(roots[id]) }), tableNames, claimedFiles)
+		listed, duck.Ints(ids), duck.Join(ids, func(id ID) string { return duck.Quote(roots[id]) }), tableNames, claimedFiles)
 	plan := &Sweep{}
 	return plan, tx.stageSweep(ctx, plan, fmt.Sprintf(`
 		SELECT *, CASE WHEN NOT orphan THEN '%s' WHEN hold IS NULL THEN '%s' ELSE '%s' END AS status,

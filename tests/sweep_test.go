@@ -206,7 +206,9 @@ func killSweep(t *testing.T, steps int, state string, pause time.Duration) bool 
 	}
 	server.Kill()
 	for _, commit := range commits {
-		<-commit // it fails if its server died first
+		if err := <-commit; testlake.Code(err) != "" { // without a code, its server died first
+			t.Error(err)
+		}
 	}
 	if !caught {
 		return false

@@ -71,14 +71,23 @@ func (s *search) run(ctx context.Context, tables []*catalog.Table) (_ []catalog.
 		}
 		roots = append(roots, storage.Key(t.Path))
 	}
-	if err := s.tx.EachKnown(ctx, tables, func(k catalog.Known) { byID[k.Table].missing[k.Path] = k.Needed }); err != nil {
-		return nil, err
-	}
 	if s.wholeStorage() {
 		roots = []storage.Key{""}
 	}
-	for _, root := range roots {
-		if err := s.list(ctx, root); err != nil {
+	// The view is fixed, so the catalog can be read while the storage is listed.
+	var listing [][]storage.Entry
+	err = lake.InParallel(ctx, 2, func(job int) (err error) {
+		if job == 0 {
+			return s.tx.EachKnown(ctx, tables, func(k catalog.Known) { byID[k.Table].missing[k.Path] = k.Needed })
+		}
+		listing, err = s.list(ctx, roots)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, entries := range listing {
+		if err := s.match(entries); err != nil {
 			return nil, err
 		}
 	}
@@ -94,17 +103,31 @@ func (s *search) addFolder(key string, t *catalog.Table) (*tableFolder, error) {
 	return s.folders[key], err
 }
 
+// listChunk is how many entries one slice of a listing holds, so that none is copied as it grows.
+const listChunk = 1024
+
 // list reads names only. A stat of every file would take ten times as long.
-func (s *search) list(ctx context.Context, root storage.Key) error {
-	for entry, err := range s.store.List(ctx, root) {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+func (s *search) list(ctx context.Context, roots []storage.Key) (listing [][]storage.Entry, err error) {
+	var entries []storage.Entry
+	for _, root := range roots {
+		for entry, err := range s.store.List(ctx, root) {
+			if ctx.Err() != nil {
+				return nil, context.Cause(ctx)
+			}
+			if err != nil {
+				s.unreadable = append(s.unreadable, entry.Key)
+				s.tx.Notify(pgerr.Warning("skipped %s, which cannot be listed: %v", s.store.URI(entry.Key), err))
+			} else if entries = append(entries, entry); len(entries) == listChunk {
+				listing, entries = append(listing, entries), make([]storage.Entry, 0, listChunk)
+			}
 		}
-		if err != nil {
-			s.unreadable = append(s.unreadable, entry.Key)
-			s.tx.Notify(pgerr.Warning("skipped %s, which cannot be listed: %v", s.store.URI(entry.Key), err))
-			continue
-		}
+	}
+	return append(listing, entries), nil
+}
+
+// match ticks off the entries that the catalog knows, and keeps the others.
+func (s *search) match(entries []storage.Entry) (err error) {
+	for _, entry := range entries {
 		schema, rest, _ := strings.Cut(string(entry.Key), "/")
 		name, inside, ok := strings.Cut(rest, "/")
 		if !ok || entry.Kind == storage.Folder {
