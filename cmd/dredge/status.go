@@ -28,7 +28,7 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w\nName the server with --url postgres://USER@HOST:PORT, and give the password in PGPASSWORD", err)
 			}
-			defer conn.Close(cmd.Context()) //nolint:errcheck // all has been read
+			defer conn.Close(cmd.Context())
 			r, err := readReport(cmd.Context(), conn)
 			if err != nil {
 				return err
