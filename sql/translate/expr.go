@@ -2,6 +2,7 @@ package translate
 
 import (
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -267,14 +268,40 @@ func truth(sql string, from ...value) value { return derive(sql, pgdata.Bool.Typ
 
 func not(v value) value { return truth("(NOT "+v.SQL+")", v) }
 
+// maxOpenTerms is the most terms of an AND or OR that the engine's planner is shown.
+// Its time and memory grow with their square: 3,000 took 18 s and 4.7 GB.
+const maxOpenTerms = 256
+
+// opaque returns a condition in a form that the planner does not look into.
+func opaque(condition string) string { return "([" + condition + "][1])" }
+
 func and(terms ...value) value {
-	v := truth(infix("AND", terms...), terms...)
+	open := terms
+	if len(terms) > maxOpenTerms {
+		var hidden []value
+		open = slices.Clone(terms[:maxOpenTerms])
+		for _, term := range terms[maxOpenTerms:] {
+			if term.equates[0] != nil && term.equates[1] != nil { // it may be what joins two tables
+				open = append(open, term)
+			} else {
+				hidden = append(hidden, term)
+			}
+		}
+		if hidden != nil {
+			open = append(open, truth(opaque(infix("AND", hidden...))))
+		}
+	}
+	v := truth(infix("AND", open...), terms...)
 	v.conjuncts, v.test = terms, allOf(terms)
 	return v
 }
 
 func or(terms ...value) value {
-	v := truth(infix("OR", terms...), terms...)
+	sql := infix("OR", terms...)
+	if len(terms) > maxOpenTerms {
+		sql = opaque(sql)
+	}
+	v := truth(sql, terms...)
 	v.test = anyOf(terms)
 	return v
 }

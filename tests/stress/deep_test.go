@@ -63,3 +63,16 @@ func TestDeepInput(t *testing.T) {
 	}
 	c.Want("1|t", "TABLE t")
 }
+
+// Generated queries bring long conditions, which must keep their meaning.
+func TestLongConditions(t *testing.T) {
+	parallelUnlessShort(t)
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE t USING parquet AS SELECT nullif(n, 0) AS a, n AS b FROM generate_series(0, 4000) n")
+	const terms = 3000
+	none, pairs := "a > 0"+chain(" AND a <> %[1]d", terms), "(a, b) IN ((0, 1)"+chain(", (%[1]d, %[1]d)", terms)+")"
+	c.Want("1000", "SELECT count(*) FROM t WHERE "+none)
+	c.Want("3000", "SELECT count(*) FROM t WHERE "+pairs)
+	c.Want("f|3000\nt|1000\nNULL|1", "SELECT "+none+", count(*) FROM t GROUP BY 1 ORDER BY 1")
+	c.Want("1000", "SELECT count(*) FROM t, (SELECT b AS c FROM t) u WHERE "+none+" AND a = c")
+}
