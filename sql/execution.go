@@ -30,6 +30,8 @@ type execution struct {
 	wrote bool
 	// readsEngine says that it reads a table in the engine, and not only files.
 	readsEngine bool
+	// scannedRows counts the rows in the files that it reads.
+	scannedRows int64
 	// consumed says that it has taken input, and so cannot be run again.
 	consumed bool
 	// probing says that it has its parameters' values, but is only being described.

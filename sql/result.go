@@ -105,6 +105,9 @@ func (r *rows) close() {
 // memory. Pools and health checks send the same one all day.
 const maxConstantQuery = 500
 
+// fewRows is as many as one batch of a stream holds.
+const fewRows = 2048
+
 // open starts a query. A connection has only one stream, which ends with its
 // transaction, so a result that may be left half read streams on a connection of
 // its own if it reads only files, and is else held in memory.
@@ -119,6 +122,8 @@ func (x *execution) open(query translate.Query) (_ *rows, err error) {
 		}
 	case query.Constant && len(query.SQL) <= maxConstantQuery:
 		r.columns, r.batch, err = conn.Constant(x.ctx, query.SQL)
+	case query.Narrows && x.scannedRows <= fewRows: // a stream is planned twice
+		r.source, err = conn.Query(x.ctx, query.SQL)
 	default:
 		r.source, err = conn.Stream(x.ctx, query.SQL)
 	}

@@ -42,7 +42,10 @@ func (x *execution) scanner(v lake.Version, hidden bool) func(filter.Condition) 
 		if err != nil {
 			return "", err
 		}
-		return scan, x.noteScan(v, files)
+		for _, f := range files {
+			x.scannedRows += f.Rows
+		}
+		return scan, x.noteScan(v, len(files))
 	}
 }
 

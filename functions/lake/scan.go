@@ -69,15 +69,15 @@ func (l Lease) Release() {
 }
 
 // Scan returns a parenthesised query for at least those rows of a version that
-// meet a condition, and the number of files that it reads. With hidden, it has
+// meet a condition, and the files that it reads. With hidden, it has
 // FileColumn, RowColumn and OriginColumn after the version's columns.
-func (tx *Tx) Scan(ctx context.Context, v Version, needed filter.Condition, hidden bool) (string, int, error) {
+func (tx *Tx) Scan(ctx context.Context, v Version, needed filter.Condition, hidden bool) (string, []catalog.File, error) {
 	files, err := tx.Files(ctx, v.Table, v.At, needed)
 	if err != nil {
-		return "", 0, err
+		return "", nil, err
 	}
 	query, err := tx.scanFiles(ctx, v, files, hidden)
-	return query, len(files), err
+	return query, files, err
 }
 
 // EmptyScan returns what Scan would for a version without files.

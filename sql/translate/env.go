@@ -125,6 +125,8 @@ type Query struct {
 	Columns []pgdata.Column
 	// Constant says that SQL is one row of literals.
 	Constant bool
+	// Narrows says that it gives one row, or no more than it scans of one lake table.
+	Narrows bool
 }
 
 // Target is a table that a statement writes.

@@ -20,8 +20,8 @@ type query struct {
 	render func() string
 	// transparent says that a test of an output may prune the scan it comes from.
 	transparent bool
-	// constant says that it is one row of literals.
-	constant bool
+	// constant and narrows are as in Query.
+	constant, narrows bool
 }
 
 type output struct {

@@ -43,7 +43,9 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	}
 	q.render = func() string { return rows(selectItems(q.outputs)) }
 	plain := where+group+distinct == "" && len(keys) == 0
-	counted := plain && len(items) == 1 && items[0].count != nil && isCountAll(stmt.TargetList)
+	oneTable := len(items) == 1 && items[0].count != nil
+	q.narrows = oneTable && group == "" && w.traits&hasSet == 0
+	counted := plain && oneTable && isCountAll(stmt.TargetList)
 	if counted {
 		q.outputs[0].SQL = duck.Cast(must(items[0].count()), bigint.typ)
 		items = nil
