@@ -31,13 +31,15 @@ type Catalog struct {
 	// These two are not taken back by a rollback: a client may have seen the id.
 	nextID, nextOperation atomic.Int64
 
-	pins  pins
-	heaps heapLocks
-	lock  chan struct{}
-	// The writer lock guards the rest: the last commit to touch each table, and the
-	// statistics that it left, if it was an append.
+	indexes indexes
+	pins    pins
+	heaps   heapLocks
+	lock    chan struct{}
+	// The writer lock guards the rest: the last commit to touch each table, the
+	// statistics that it left if it was an append, and its stamp. That map is shared, and so copied to change it.
 	changed map[ID]CommitID
 	stats   map[ID]*tableStats
+	stamps  map[ID]stamp
 }
 
 // head is the newest row of pga_commit.
@@ -53,6 +55,8 @@ type head struct {
 type state struct {
 	head
 	defs *Definitions
+	// stamps is nil in a state that was read from the database, or that a transaction has changed.
+	stamps map[ID]stamp
 	// committing says that the database may already be one commit further.
 	committing bool
 }
@@ -63,7 +67,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}}
+	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}, stamps: map[ID]stamp{}}
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot use the catalog %s: %w", config.Engine.Path, err)
@@ -104,8 +108,12 @@ func (c *Catalog) load(ctx context.Context, create bool) error {
 		return err
 	}
 	s, err := readState(ctx, conn, nil)
+	if err != nil {
+		return err
+	}
+	s.stamps = c.stamps
 	c.published.Store(s)
-	return err
+	return nil
 }
 
 const useCatalog = "SET schema = '" + SchemaName + "'"

@@ -18,13 +18,13 @@ type write struct {
 	redefined bool
 	changes   []string        // of the snapshot; empty if there is none
 	touched   map[ID]struct{} // tables whose catalog rows changed
-	versioned map[ID]struct{} // tables that have a version in the snapshot
+	versioned map[ID]int64    // tables that have a version in the snapshot, with its rewrites
 	// stats has the tables whose statistics changed, with nil where they must be read.
 	stats map[ID]*tableStats
 }
 
 func newWrite(latest *state) *write {
-	return &write{head: latest.head, touched: map[ID]struct{}{}, versioned: map[ID]struct{}{}, stats: map[ID]*tableStats{}}
+	return &write{head: latest.head, touched: map[ID]struct{}{}, versioned: map[ID]int64{}, stats: map[ID]*tableStats{}}
 }
 
 // Snapshot returns the id of the snapshot that the locked transaction will
@@ -115,13 +115,15 @@ func (tx *Tx) commit(ctx context.Context) error {
 		c.changed[id] = next.commit
 		delete(c.stats, id)
 	}
+	c.stamps = tx.write.stamped(c.stamps)
+	next.stamps = c.stamps
 	err = commitOutcome(tx.refreshView())
 	switch {
 	case err == nil:
 		c.published.Store(next)
 		maps.Copy(c.stats, tx.write.stats)
 	case !pgerr.Is(err, pgerr.StatementCompletionUnknown):
-		c.published.Store(&state{head: before.head, defs: before.defs, committing: before.committing})
+		c.published.Store(&state{head: before.head, defs: before.defs, stamps: before.stamps, committing: before.committing})
 	}
 	return err
 }

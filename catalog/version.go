@@ -23,8 +23,8 @@ func (tx *Tx) newVersion(ctx context.Context, t *Table, rewrites int64) error {
 	if err := tx.checkUnpublished(t); err != nil {
 		return err
 	}
-	if _, ok := tx.write.versioned[t.ID]; !ok {
-		tx.write.versioned[t.ID] = struct{}{}
+	before, ok := tx.write.versioned[t.ID]
+	if tx.write.versioned[t.ID] = before + rewrites; !ok {
 		return tx.insert(ctx, "pga_table_version", func(a *duck.Appender) {
 			a.Int(int64(t.ID)).Int(int64(tx.Snapshot())).Int(rewrites).Null().Null()
 		})

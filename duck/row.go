@@ -40,8 +40,13 @@ func (r Row) Int(column int) int64 {
 // Bool returns a BOOLEAN column.
 func (r Row) Bool(column int) bool { return get[bool](r, column) }
 
-// Text returns a VARCHAR column.
+// Text returns a VARCHAR or BLOB column.
 func (r Row) Text(column int) string {
+	switch kind := r.Vectors[column].Type.Kind; kind {
+	case pgdata.Text, pgdata.JSON, pgdata.Blob, pgdata.Null:
+	default: // its bytes would be taken for a pointer
+		panic(fmt.Sprintf("column %d is %s, not text", column, kind.Type()))
+	}
 	s := get[pgdata.String](r, column)
 	return string(s.Bytes())
 }

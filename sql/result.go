@@ -120,9 +120,9 @@ func (x *execution) open(query translate.Query) (_ *rows, err error) {
 		if r.conn, err = x.session.connect(); err == nil {
 			r.source, err = r.conn.Stream(x.ctx, query.SQL)
 		}
-	case query.Constant && len(query.SQL) <= maxConstantQuery:
+	case query.Size == translate.Constant && len(query.SQL) <= maxConstantQuery:
 		r.columns, r.batch, err = conn.Constant(x.ctx, query.SQL)
-	case query.Narrows && x.scannedRows <= fewRows: // a stream is planned twice
+	case query.Size == translate.OneRow, query.Size == translate.AsScanned && x.scannedRows <= fewRows: // a stream is planned twice
 		r.source, err = conn.Query(x.ctx, query.SQL)
 	default:
 		r.source, err = conn.Stream(x.ctx, query.SQL)

@@ -129,3 +129,31 @@ func TestPruningReadsOnlyWhatItMust(t *testing.T) {
 	}
 	c.Want("50", "SELECT count(id) FROM t")
 }
+
+// The current version is pruned in memory, and the same version by its snapshot in SQL.
+func TestBothWaysOfPruningFollowATable(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	c, frozen := l.Connect(), l.Connect()
+	c.Do("CREATE TABLE t (n int, f real) USING parquet; INSERT INTO t VALUES (1, 0.1), (3, '-0')")
+	const query = "SELECT n FROM %s WHERE n >= 3 OR f = '0' OR n IS NULL ORDER BY 1"
+	files := func(from string) string {
+		_, read, _ := strings.Cut(c.Do("EXPLAIN "+query, from), "Lake scan")
+		return read
+	}
+	frozen.Want("3", "BEGIN ISOLATION LEVEL REPEATABLE READ; "+query, "t")
+	for _, change := range []string{
+		"INSERT INTO t VALUES (2, 1)", "INSERT INTO t VALUES (4, 1)", "INSERT INTO t VALUES (0, '-0')", "DELETE FROM t WHERE n = 3",
+		"BEGIN; INSERT INTO t VALUES (5, 1); TABLE t; ROLLBACK", "INSERT INTO t VALUES (NULL, 1); DELETE FROM t WHERE n = 4",
+		"ALTER TABLE t ALTER n TYPE numeric(20,1), ALTER f TYPE float8", "SELECT metastore.expire_snapshot('[4]')",
+		"SELECT metastore.undo_expire(1)", "SELECT metastore.merge_adjacent_files()",
+	} {
+		c.Do(change)
+		version := fmt.Sprintf("metastore.table_at('t', %d)", c.Int("SELECT max(snapshot_id) FROM pga_snapshot"))
+		c.Want(c.Do(query, version), query, "t")
+		if got, want := files("t"), files(version); got != want || got == "" {
+			t.Errorf("after %s: got %q, want %q", change, got, want)
+		}
+		frozen.Want("3", query, "t")
+	}
+}

@@ -123,11 +123,22 @@ type Query struct {
 	// walk knows it (with Declared and Length for a column read straight from a
 	// table), or else kind Null. It is nil for a statement without rows.
 	Columns []pgdata.Column
-	// Constant says that SQL is one row of literals.
-	Constant bool
-	// Narrows says that it gives one row, or no more than it scans of one lake table.
-	Narrows bool
+	Size    Size
 }
+
+// Size is what is known of a query's result before it runs.
+type Size uint8
+
+// The sizes.
+const (
+	AnySize Size = iota
+	// AsScanned is no more rows than it scans of one lake table.
+	AsScanned
+	// OneRow is at most one row.
+	OneRow
+	// Constant is one row of literals.
+	Constant
+)
 
 // Target is a table that a statement writes.
 type Target struct {

@@ -20,8 +20,7 @@ type query struct {
 	render func() string
 	// transparent says that a test of an output may prune the scan it comes from.
 	transparent bool
-	// constant and narrows are as in Query.
-	constant, narrows bool
+	size        Size
 }
 
 type output struct {

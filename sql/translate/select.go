@@ -44,14 +44,21 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	q.render = func() string { return rows(selectItems(q.outputs)) }
 	plain := where+group+distinct == "" && len(keys) == 0
 	oneTable := len(items) == 1 && items[0].count != nil
-	q.narrows = oneTable && group == "" && w.traits&hasSet == 0
 	counted := plain && oneTable && isCountAll(stmt.TargetList)
 	if counted {
 		q.outputs[0].SQL = duck.Cast(must(items[0].count()), bigint.typ)
 		items = nil
 	}
 	computed := func(target *pg.Node) bool { return target.GetResTarget().GetVal().GetAConst() == nil }
-	q.constant = plain && limit == "" && len(items) == 0 && (counted || !slices.ContainsFunc(stmt.TargetList, computed))
+	switch {
+	case plain && limit == "" && len(items) == 0 && (counted || !slices.ContainsFunc(stmt.TargetList, computed)):
+		q.size = Constant
+	case group != "" || w.traits&hasSet != 0:
+	case w.traits&(hasAggregate|hasWindow) == hasAggregate:
+		q.size = OneRow
+	case oneTable:
+		q.size = AsScanned
+	}
 	w.finishList(list, q, reshapes, rows)
 	return q
 }

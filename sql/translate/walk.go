@@ -198,5 +198,5 @@ func (w *walker) storable(v value) string {
 func (w *walker) result(q *query) Query {
 	w.refuse(len(q.outputs) == 0, nowhere, "a result without columns")
 	w.settle(q)
-	return Query{SQL: q.render(), Columns: columnsOf(q.outputs), Constant: q.constant, Narrows: q.narrows}
+	return Query{SQL: q.render(), Columns: columnsOf(q.outputs), Size: q.size}
 }
