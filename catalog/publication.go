@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
@@ -19,14 +20,11 @@ type Publication struct {
 	Files     []File // with Path, Size and Checksum
 }
 
+func (t Tag) publishes(table *Table) bool { return t.Name == PublishedTag && t.Table == table.ID }
+
 // IsPublished reports whether a table has a publication.
 func (d *Definitions) IsPublished(t *Table) bool {
-	for _, tag := range d.Tags {
-		if tag.Name == PublishedTag && tag.Table == t.ID {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(d.Tags, func(tag Tag) bool { return tag.publishes(t) })
 }
 
 // Publication returns a table's publication, which is zero if it has none.
@@ -66,7 +64,7 @@ func (tx *Tx) Publish(ctx context.Context, t *Table, p Publication) error {
 // Unpublish ends a table's publication, if it has one. Its files
 // become data files that no version sees, and so enter the queue by the usual rule.
 func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
-	if dropped, err := tx.DropTags(ctx, func(tag Tag) bool { return tag.Name == PublishedTag && tag.Table == t.ID }); err != nil || dropped == 0 {
+	if dropped, err := tx.DropTags(ctx, func(tag Tag) bool { return tag.publishes(t) }); err != nil || dropped == 0 {
 		return err
 	}
 	// Engines may be reading until now, so the grace period of what it held begins now.
@@ -89,7 +87,7 @@ func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
 // table. A further change could end a file that the metadata names and no tag holds.
 func (tx *Tx) checkUnpublished(t *Table) error {
 	for _, tag := range tx.view.defs.Tags {
-		if tag.Name == PublishedTag && tag.Table == t.ID && tag.Version == tx.Snapshot() {
+		if tag.publishes(t) && tag.Version == tx.Snapshot() {
 			return pgerr.New(pgerr.ObjectInUse, "cannot change table %s, because this transaction has changed and then published it", t).
 				WithHint("Publish it last, or commit first.")
 		}
