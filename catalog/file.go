@@ -46,7 +46,7 @@ func inFiles(ids []FileID) string { return "data_file_id IN (SELECT unnest(" + d
 // Files returns the files of a version that may hold rows for which the
 // condition is true, oldest first.
 func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.Condition) ([]File, error) {
-	if at == Current {
+	if at == Current && tx.indexable(t) {
 		if files, ok, err := tx.indexedFiles(ctx, t, needed); ok || err != nil {
 			return files, err
 		}

@@ -76,17 +76,19 @@ func (x *indexes) keep(table ID, made *index) {
 	x.byTable[table] = made
 }
 
-// index returns the index of a table's current version, with the bounds of some
-// columns. It is nil if the version is too large, or is not a committed one.
-func (tx *Tx) index(ctx context.Context, t *Table, columns []Column) (*index, error) {
-	if tx.view.stamps == nil || tx.view.defs.Table(t.ID) != t {
-		return nil, nil
-	}
+// indexable reports whether the transaction sees a table as a commit left it.
+func (tx *Tx) indexable(t *Table) bool {
 	if tx.Locked() {
 		if _, changed := tx.write.versioned[t.ID]; changed {
-			return nil, nil
+			return false
 		}
 	}
+	return tx.view.stamps != nil && tx.view.defs.Table(t.ID) == t
+}
+
+// index returns the index of an indexable table's current version, with the bounds
+// of some columns. It is nil if the version is too large.
+func (tx *Tx) index(ctx context.Context, t *Table, columns []Column) (*index, error) {
 	want, known := tx.view.stamps[t.ID], tx.catalog.indexes.get(t.ID)
 	x := &index{stamp: want, bounds: map[ID][]bounds{}}
 	extends := known != nil && known.rewrites == want.rewrites && known.versions <= want.versions
