@@ -163,6 +163,10 @@ func (tx *Tx) refreshView() error {
 func (tx *Tx) end() {
 	tx.pin.Release()
 	tx.pin, tx.frozen = nil, false
+	tx.unlock()
+}
+
+func (tx *Tx) unlock() {
 	if tx.Locked() {
 		tx.write = nil
 		tx.holding.Store(false)
@@ -188,12 +192,14 @@ func (tx *Tx) Lock(ctx context.Context) error {
 	latest := tx.catalog.published.Load()
 	tx.write = newWrite(latest)
 	if _, err := tx.View(ctx); err != nil {
+		tx.unlock()
 		return err
 	}
 	if !tx.frozen {
 		// The view is the truth even where the last commit's outcome is unknown.
 		tx.write.head = tx.view.head
 	} else if tx.view.definitions != latest.definitions || latest.committing {
+		tx.unlock()
 		return stale("Table definitions, roles or options")
 	}
 	return nil
