@@ -204,8 +204,10 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 		x := s.newExecution(ctx, p.statement, p.params)
 		x.mayPause = mayPause
 		r, err := x.attempt(lone, lockFirst)
+		if x.wrote {
+			s.block.writes++ // even a failed statement may have done part of its work
+		}
 		if err == nil && x.wrote {
-			s.block.writes++
 			// Its rows are in memory, so a slow client need not hold the lock.
 			if err = s.finish(ctx, last); err != nil {
 				r.close()

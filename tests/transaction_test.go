@@ -31,3 +31,23 @@ func TestOldTransactionNeverPublishesOldDefinitions(t *testing.T) {
 		}
 	}
 }
+
+// A statement that fails half-way has done some of its work.
+func TestFailedStatementIsNotCommittedAfterASavepoint(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE h (n int); CREATE TABLE keep AS SELECT 1 AS n; CREATE TABLE t USING parquet AS SELECT 1 AS n; CREATE VIEW v AS TABLE t")
+	c.Do("CREATE SEQUENCE s; SELECT nextval('s'); CREATE TEMP TABLE scratch AS SELECT 1 AS n")
+	for _, sql := range []string{
+		"TRUNCATE keep, typo", "TRUNCATE keep, v", "TRUNCATE t, typo", "TRUNCATE scratch, typo",
+		"ALTER SEQUENCE s RESTART WITH 1 INCREMENT 2", "ALTER TABLE scratch ADD m int, DROP typo", "ALTER TABLE keep ADD m int, DROP typo",
+	} {
+		c.Do("BEGIN; INSERT INTO h VALUES (1); SAVEPOINT s")
+		if _, err := c.Try(sql); err == nil {
+			t.Fatalf("%s did not fail", sql)
+		}
+		_, _ = c.Try("ROLLBACK TO s")
+		c.Do("COMMIT")
+		c.Want("1|1|1|t", "SELECT keep.*, t.*, scratch.*, nextval('s') > 1 FROM keep, t, scratch")
+	}
+}
