@@ -111,19 +111,20 @@ func (tx *Tx) commit(ctx context.Context) error {
 	c := tx.catalog
 	before := c.published.Load()
 	c.published.Store(&state{head: before.head, defs: before.defs, committing: true})
+	err = commitOutcome(tx.refreshView())
+	if err != nil && !pgerr.Is(err, pgerr.StatementCompletionUnknown) {
+		c.published.Store(&state{head: before.head, defs: before.defs, stamps: before.stamps, committing: before.committing})
+		return err
+	}
 	for id := range tx.write.touched {
 		c.changed[id] = next.commit
 		delete(c.stats, id)
 	}
 	c.stamps = tx.write.stamped(c.stamps)
 	next.stamps = c.stamps
-	err = commitOutcome(tx.refreshView())
-	switch {
-	case err == nil:
+	if err == nil {
 		c.published.Store(next)
 		maps.Copy(c.stats, tx.write.stats)
-	case !pgerr.Is(err, pgerr.StatementCompletionUnknown):
-		c.published.Store(&state{head: before.head, defs: before.defs, stamps: before.stamps, committing: before.committing})
 	}
 	return err
 }

@@ -51,3 +51,24 @@ func TestFailedStatementIsNotCommittedAfterASavepoint(t *testing.T) {
 		c.Want("1|1|1|t", "SELECT keep.*, t.*, scratch.*, nextval('s') > 1 FROM keep, t, scratch")
 	}
 }
+
+func TestFailedCommitLeavesItsTablesWritable(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	a, b := l.Connect(), l.Connect()
+	b.Do("CREATE TABLE h (k int PRIMARY KEY); CREATE TABLE t USING parquet AS SELECT 0 AS n; SET lock_timeout = '5s'")
+	for key, write := range []string{
+		"INSERT INTO t VALUES (-1)", "DELETE FROM t", "ALTER TABLE t ADD m int", "SELECT metastore.expire_snapshot(now())", "SELECT metastore.create_tag('x')",
+	} {
+		a.Do("BEGIN; INSERT INTO h VALUES (%d); %s", key, write)
+		b.Do("INSERT INTO h VALUES (%d)", key)
+		a.Fails("23505", "COMMIT")
+		b.Do("INSERT INTO t VALUES (1)")
+		b.Do("UPDATE t SET n = 0")
+		b.Do("SELECT metastore.expire_history(retain_last => 1)")
+		if got := b.Int("SELECT count(*) FROM t WHERE n = 0"); got != int64(key)+2 {
+			t.Fatalf("after %s: %d rows", write, got)
+		}
+	}
+	wantSound(b)
+}
