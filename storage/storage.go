@@ -81,7 +81,12 @@ type Store interface {
 
 	// Delete removes objects, many at a time, and returns one outcome for each: nil
 	// if it is durably gone, fs.ErrNotExist if the store can tell that it was gone
-	// already, the context's error if it was not tried, or else why it remains.
+	// already, the context's error if it was not tried, or else why it may remain.
+	//
+	// Once ctx has ended it begins no deletion, but waits for those under way and gives
+	// their true outcomes. So no more objects go after it has returned. The exception
+	// is a request that a remote store left unanswered until it timed out: the store
+	// may still act on it, and its keys have an error that is not the context's.
 	Delete(ctx context.Context, keys []Key) []error
 	// Prune removes those of the folders, and of their parents, that are empty. It
 	// never makes a concurrent Put fail.

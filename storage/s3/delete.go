@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,14 +23,17 @@ const (
 )
 
 // doomed is a key on its way out. Its outcome is errUntried until the store has
-// answered for it.
+// been asked.
 type doomed struct {
 	key     storage.Key
 	name    *string
 	outcome *error
 }
 
-var errUntried = errors.New("the store did not answer for this key")
+var (
+	errUntried    = errors.New("the store was not asked about this key")
+	errUnanswered = errors.New("the store did not answer for this key")
+)
 
 // Delete implements storage.Store. S3 says "deleted" also of a key that was not there.
 func (s *Store) Delete(ctx context.Context, keys []storage.Key) []error {
@@ -71,44 +73,55 @@ func blameContext(ctx context.Context, outcomes []error) []error {
 
 // deleteBatch deletes up to batchKeys, and returns those that must be tried singly.
 func (s *Store) deleteBatch(ctx context.Context, batch []doomed) (unanswered []doomed) {
-	for attempt := 1; len(batch) > 0 && !s.noBatchDelete.Load(); attempt++ {
+	// Hanging up would not stop the store, only hide what it did.
+	sent := context.WithoutCancel(ctx)
+	_ = s.retry(ctx, func() error { // failures are in the outcomes
+		if s.noBatchDelete.Load() {
+			unanswered = append(unanswered, batch...)
+			return nil
+		}
 		objects, waiting := make([]types.ObjectIdentifier, len(batch)), make(map[string]doomed, len(batch))
 		for i, d := range batch {
 			objects[i].Key, waiting[*d.name] = d.name, d
 		}
 		// Not in quiet mode: a key counts as gone only if the store says so.
-		answer, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: s.bucket, Delete: &types.Delete{Objects: objects}})
+		answer, err := s.client.DeleteObjects(sent, &s3.DeleteObjectsInput{Bucket: s.bucket, Delete: &types.Delete{Objects: objects}}, once)
 		if refusesBatches(err) {
 			s.noBatchDelete.Store(true)
-			break
+			unanswered = append(unanswered, batch...)
+			return nil
 		}
 		if err != nil {
 			for _, d := range batch {
-				*d.outcome = s.failure(ctx, d.key, err)
+				*d.outcome = s.failure(sent, d.key, err)
 			}
-			return unanswered
+			return err
 		}
-		throttled := s.readAnswer(ctx, answer, waiting)
-		if unanswered = slices.AppendSeq(unanswered, maps.Values(waiting)); attempt == attempts {
-			return unanswered
+		batch, err = s.readAnswer(sent, answer, waiting)
+		for _, d := range waiting {
+			*d.outcome = s.failure(sent, d.key, errUnanswered)
+			unanswered = append(unanswered, d)
 		}
-		if batch = throttled; len(batch) > 0 {
-			backOff(ctx, attempt)
-		}
-	}
-	return append(unanswered, batch...)
+		return err
+	})
+	return unanswered
 }
 
-// readAnswer sets the outcomes that an HTTP 200 holds, takes their keys out of
-// waiting, and returns those that are worth another try.
-func (s *Store) readAnswer(ctx context.Context, answer *s3.DeleteObjectsOutput, waiting map[string]doomed) (throttled []doomed) {
+func once(o *s3.Options) { o.RetryMaxAttempts = 1 }
+
+// readAnswer sets the outcomes that an HTTP 200 holds, and takes their keys out of
+// waiting. It returns those that are worth another try, and the error of one.
+func (s *Store) readAnswer(ctx context.Context, answer *s3.DeleteObjectsOutput, waiting map[string]doomed) (throttled []doomed, why error) {
 	for _, refusal := range answer.Errors {
-		code := aws.ToString(refusal.Code)
-		if d, ok := waiting[aws.ToString(refusal.Key)]; ok {
-			*d.outcome = s.failure(ctx, d.key, &smithy.GenericAPIError{Code: code, Message: aws.ToString(refusal.Message)})
-			if delete(waiting, *d.name); strings.HasPrefix(code, "SlowDown") || code == "InternalError" || code == "ServiceUnavailable" {
-				throttled = append(throttled, d)
-			}
+		d, ok := waiting[aws.ToString(refusal.Key)]
+		if !ok {
+			continue
+		}
+		err := &smithy.GenericAPIError{Code: aws.ToString(refusal.Code), Message: aws.ToString(refusal.Message)}
+		*d.outcome = s.failure(ctx, d.key, err)
+		delete(waiting, *d.name)
+		if transient(err) {
+			throttled, why = append(throttled, d), err
 		}
 	}
 	for _, deleted := range answer.Deleted {
@@ -117,7 +130,7 @@ func (s *Store) readAnswer(ctx context.Context, answer *s3.DeleteObjectsOutput, 
 			delete(waiting, *d.name)
 		}
 	}
-	return throttled
+	return throttled, why
 }
 
 // refusesBatches reports whether a store has no batch delete, or wants it in a
@@ -129,9 +142,13 @@ func refusesBatches(err error) bool {
 }
 
 func (s *Store) deleteSingly(ctx context.Context, keys []doomed) {
+	sent := context.WithoutCancel(ctx)
 	_ = parallel.Each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
-		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name})
-		*keys[i].outcome = s.failure(ctx, keys[i].key, err)
+		_ = s.retry(ctx, func() error { // failures are in the outcomes
+			_, err := s.client.DeleteObject(sent, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name}, once)
+			*keys[i].outcome = s.failure(sent, keys[i].key, err)
+			return err
+		})
 		return nil
 	})
 }

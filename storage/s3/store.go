@@ -34,41 +34,44 @@ type Config struct {
 	PathStyle        bool
 	// Scratch is a local folder for files on their way up or down.
 	Scratch string
+	// StallTimeout is how long a request may go without sending or receiving a byte.
+	// Zero means DefaultStallTimeout.
+	StallTimeout time.Duration
 }
 
 // Store is the objects under one prefix of a bucket.
 type Store struct {
-	client  *s3.Client
-	bucket  *string
-	prefix  string // empty, or with a slash at its end
-	scratch string
+	client   *s3.Client
+	bucket   *string
+	prefix   string // empty, or with a slash at its end
+	scratch  string
+	attempts int
 
 	noBatchDelete atomic.Bool
 }
 
-const (
-	// requests is how many objects are moved, or deleted singly, at a time.
-	requests = 16
-	// answerTime is how long the store may take to begin an answer. Deleting a
-	// thousand keys is the slowest thing that it is asked.
-	answerTime = time.Minute
-)
+// requests is how many objects are moved, or deleted singly, at a time.
+const requests = 16
 
 // Open prepares a store. It sends no request.
 func Open(c Config) (*Store, error) {
 	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.ResponseHeaderTimeout, t.MaxIdleConnsPerHost = answerTime, 2*requests
+		t.MaxIdleConnsPerHost = 2 * requests
 	})
 	base, err := config.LoadDefaultConfig(context.Background(),
 		config.WithRegion(c.Region), config.WithHTTPClient(client), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{bucket: &c.Bucket, prefix: strings.TrimPrefix(c.Prefix+"/", "/"), scratch: c.Scratch}
+	s := &Store{
+		bucket: &c.Bucket, prefix: strings.TrimPrefix(c.Prefix+"/", "/"), scratch: c.Scratch,
+		attempts: cmp.Or(base.RetryMaxAttempts, defaultAttempts),
+	}
 	s.client = s3.NewFromConfig(base, func(o *s3.Options) {
 		if o.Region, o.UsePathStyle = cmp.Or(o.Region, "us-east-1"), c.PathStyle; c.Endpoint != "" {
 			o.BaseEndpoint = &c.Endpoint
 		}
+		o.HTTPClient = watchedClient{client: o.HTTPClient, timeout: cmp.Or(c.StallTimeout, DefaultStallTimeout)}
 		// Not every store knows the SDK's newer checksums. Uploads carry an MD5, and
 		// downloads are checked against the catalog.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
@@ -114,6 +117,7 @@ func httpStatus(err error) int {
 func (s *Store) failure(ctx context.Context, key storage.Key, err error) error {
 	api, answered := errors.AsType[smithy.APIError](err)
 	network, unreached := errors.AsType[*net.OpError](err)
+	broken, cut := errors.AsType[brokenError](err)
 	switch {
 	case err == nil:
 		return nil
@@ -127,6 +131,8 @@ func (s *Store) failure(ctx context.Context, key storage.Key, err error) error {
 		err = fmt.Errorf("%s: %s", api.ErrorCode(), api.ErrorMessage())
 	case unreached:
 		err = network
+	case cut:
+		err = broken
 	}
 	return fmt.Errorf("%s: %w", s.URI(key), err)
 }

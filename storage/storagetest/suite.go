@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(t *testing.T) storage.Store) {
 		{"Prune", prune},
 		{"InvalidKeys", invalidKeys},
 		{"Cancelled", cancelled},
+		{"CancelledDelete", cancelledDelete},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			store := open(t)
@@ -236,4 +237,33 @@ func cancelled(t *testing.T, store storage.Store) {
 		wantError(t, op, err, context.Canceled)
 	}
 	wantContent(t, store, "t/f", "t/f")
+}
+
+// cancelledDelete cancels as soon as one object has gone. Wherever that finds the
+// store, its outcomes must be the truth.
+func cancelledDelete(t *testing.T, store storage.Store) {
+	var keys []storage.Key
+	for i := range 300 {
+		keys = append(keys, storage.Key(fmt.Sprintf("t/%d", i)))
+	}
+	Fill(t, store, keys...)
+	ctx, cancel := context.WithCancel(t.Context())
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer cancel()
+		for err := error(nil); err == nil; {
+			_, err = storage.Describe(ctx, store, keys[0])
+		}
+	})
+	outcomes := store.Delete(ctx, keys)
+	cancel()
+	watcher.Wait()
+	var untried []storage.Key
+	for i, err := range outcomes {
+		if err != nil {
+			wantError(t, "an outcome", err, context.Canceled)
+			untried = append(untried, keys[i])
+		}
+	}
+	wantFiles(t, store, "t", untried...)
 }

@@ -38,8 +38,8 @@ func Isolate() {
 	for name, value := range map[string]string{
 		"AWS_ACCESS_KEY_ID": AccessKey, "AWS_SECRET_ACCESS_KEY": SecretKey, "AWS_EC2_METADATA_DISABLED": "true",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		// The SDK's own retries would only make a test of a failure slow.
-		"AWS_MAX_ATTEMPTS": "1",
+		// More would only make a test of a failure slow.
+		"AWS_MAX_ATTEMPTS": "3",
 		// For a store that is given no endpoint.
 		"AWS_ENDPOINT_URL": "http://127.0.0.1:1",
 	} {
