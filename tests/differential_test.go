@@ -94,8 +94,8 @@ func TestDifferential(t *testing.T) {
 	t.Parallel()
 	postgres, dredge := testlake.Postgres(t).Connect(), testlake.Start(t).Connect()
 	fixture := readText(t, corpus+"/fixture.sql")
-	postgres.Do(fixture + "CREATE TABLE lake AS SELECT * FROM heap")
-	dredge.Do(fixture + "CREATE TABLE lake USING parquet AS SELECT * FROM heap")
+	postgres.Do(fixture + "CREATE TABLE lake AS SELECT * FROM heap; CREATE TABLE orders_lake AS SELECT * FROM orders_heap")
+	dredge.Do(fixture + "CREATE TABLE lake USING parquet AS SELECT * FROM heap; CREATE TABLE orders_lake USING parquet AS SELECT * FROM orders_heap")
 	manual := readText(t, "../docs/compatibility.md")
 	for _, path := range corpusFiles(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".sql"), func(t *testing.T) {

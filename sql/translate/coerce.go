@@ -259,8 +259,11 @@ func assignable(from, to pgdata.Type) bool {
 
 func castable(from, to pgdata.Type) bool {
 	f, t := familyOf(from), familyOf(to)
-	if f == lists && t == lists {
+	switch {
+	case f == lists && t == lists:
 		return castable(from.Elem(), to.Elem())
+	case isRecord(from) && t == jsons:
+		return false
 	}
 	return assignable(from, to) || f == texts || f == jsons ||
 		f == booleans && to.Kind.Integer() || from.Kind.Integer() && t == booleans

@@ -76,7 +76,9 @@ var (
 	strictTimestamp = parameter{timestamp.typ, func(t pgdata.Type) bool {
 		return timestamp.accepts(t) && t.Kind != pgdata.Date
 	}, converted}
-	jsonType  = parameter{pgdata.JSON.Type(), func(t pgdata.Type) bool { return t.Builtin().Kind == pgdata.JSON && !t.IsArray() }, converted}
+	jsonType = parameter{pgdata.JSON.Type(), func(t pgdata.Type) bool {
+		return t.Builtin().Kind == pgdata.JSON && !t.IsArray() && !isRecord(t)
+	}, converted}
 	textArray = parameter{pgdata.ListOf(text.typ), func(t pgdata.Type) bool { return elementType(t).Kind == pgdata.Text }, converted}
 	asString  = parameter{text.typ, always, converted}
 	printed   = parameter{text.typ, always, asOutput}
@@ -139,7 +141,7 @@ func (f form) matches(args []value) bool {
 		return false
 	}
 	for i, a := range args {
-		if a.known() && !f.param(i).accepts(a.Type) {
+		if (a.known() || isRecord(a.Type)) && !f.param(i).accepts(a.Type) {
 			return false
 		}
 	}

@@ -125,7 +125,7 @@ func gathering(result parameter, params ...parameter) []form {
 
 // members makes the form of json_each or one of its kin.
 func members(result parameter, sql string) []form {
-	row := pgdata.Type{Kind: pgdata.Struct, Fields: []pgdata.Field{{Name: "key", Type: text.typ}, {Name: "value", Type: result.typ}}}
+	row := recordOf(pgdata.Field{Name: "key", Type: text.typ}, pgdata.Field{Name: "value", Type: result.typ})
 	sql = strings.ReplaceAll(sql, "$2", `"member#"`)
 	return one(is(rowsOf(parameter{typ: row}),
 		`list_transform(json_keys(`+checked("OBJECT")+`), lambda "member#": struct_pack("key" := "member#", "value" := `+sql+`))`, jsonType))

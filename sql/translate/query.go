@@ -36,6 +36,15 @@ func columnsOf(outputs []output) []pgdata.Column {
 	return columns
 }
 
+// resultColumns is columnsOf, for the walk's caller.
+func resultColumns(outputs []output) []pgdata.Column {
+	columns := columnsOf(outputs)
+	for i := range columns {
+		columns[i].Type = unmarked(columns[i].Type)
+	}
+	return columns
+}
+
 func selectItems(outputs []output) string {
 	if len(outputs) == 0 {
 		return "NULL"

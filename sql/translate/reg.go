@@ -105,7 +105,7 @@ var expandArray = one(gives(func(args []value) pgdata.Type {
 	if !args[0].known() {
 		return pgdata.Type{}
 	}
-	return pgdata.ListOf(pgdata.Type{Kind: pgdata.Struct, Fields: []pgdata.Field{{Name: "x", Type: args[0].Type.Elem()}, {Name: "n", Type: integer.typ}}})
+	return pgdata.ListOf(recordOf(pgdata.Field{Name: "x", Type: args[0].Type.Elem()}, pgdata.Field{Name: "n", Type: integer.typ}))
 }, `list_transform($1, lambda "x#", "n#": struct_pack(x := "x#", n := CAST("n#" AS INTEGER)))`, anyArray))
 
 // spreadExpanded makes two columns of the rows of _pg_expandarray, which is how FROM shows them.

@@ -97,6 +97,7 @@ func (w *walker) rows(call *pg.FuncCall, r Routine, alias *pg.Alias) fromItem {
 	}
 	relation := must(r.Rows(Call{Site: call, Names: names, Args: w.argumentsSelect(args), Skip: !s.runs}))
 	item := w.relation(name.Name, relation)
+	item.sources[0].scalar = r.Counts != nil && len(relation.Columns) == 1 // a table has records, however narrow it is
 	w.rename(item.sources[0], alias)
 	return item
 }

@@ -27,7 +27,9 @@ type source struct {
 	// qualified says that its columns are found only through its name, because a
 	// join stands for them.
 	qualified bool
-	hold      func() error // as Relation.Hold
+	// scalar says that it is a function whose rows are single values, not records.
+	scalar bool
+	hold   func() error // as Relation.Hold
 }
 
 type column struct {
@@ -186,7 +188,10 @@ func isStar(fields []*pg.Node) bool {
 
 func (w *walker) columnRef(ref *pg.ColumnRef) value {
 	if isStar(ref.Fields) {
-		return record(w.star(ref))
+		if len(ref.Fields) == 1 {
+			return record(w.star(ref))
+		}
+		return w.wholeRow(w.qualifier(ref))
 	}
 	name := ref.Fields[len(ref.Fields)-1].GetString_().GetSval()
 	if len(ref.Fields) > 1 {
@@ -205,6 +210,14 @@ func (w *walker) columnRef(ref *pg.ColumnRef) value {
 	s, in := w.findSource(Name{Name: name}, ref.Location)
 	if s == nil {
 		w.failf(ref.Location, pgerr.UndefinedColumn, "column %q does not exist", name)
+	}
+	return w.wholeRow(s, in)
+}
+
+// wholeRow returns what the name of a source stands for in an expression.
+func (w *walker) wholeRow(s *source, in *scope) value {
+	if s.scalar {
+		return w.read(&s.columns[0], in)
 	}
 	return record(w.readAll(s.columns, in))
 }
@@ -227,21 +240,4 @@ func (w *walker) readAll(columns []column, in *scope) []output {
 		all[i] = output{name: columns[i].Name, value: w.read(&columns[i], in)}
 	}
 	return all
-}
-
-// record packs values into a struct.
-func record(fields []output) value {
-	v := derive("", pgdata.Struct.Type())
-	parts, sure := make([]string, len(fields)), true
-	for i, name := range engineNames(columnsOf(fields)) {
-		f := fields[i]
-		parts[i] = name + " := " + f.SQL
-		sure = sure && f.known() && name == duck.Ident(f.name)
-		v.Type.Fields = append(v.Type.Fields, pgdata.Field{Name: f.name, Type: f.Type})
-		v.traits |= f.traits
-	}
-	if v.SQL = "struct_pack(" + strings.Join(parts, ", ") + ")"; !sure {
-		v.Type = pgdata.Type{}
-	}
-	return v
 }

@@ -87,7 +87,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 				continue
 			}
 			lists = append(lists, list)
-			columns = append(columns, pgdata.Column{Name: columnName(parts[0]), Type: elementType(list.Type)})
+			columns = append(columns, pgdata.Column{Name: resultName(columnName(parts[0])), Type: elementType(list.Type)})
 		}
 	}
 	name := columnName(r.Functions[0].GetList().GetItems()[0])
@@ -95,9 +95,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	switch {
 	case len(columns) > 1:
 		streams = ""
-	case strings.HasSuffix(strings.TrimSuffix(name, "_text"), "_array_elements"):
-		columns[0].Name = "value"
-	case r.Alias != nil:
+	case r.Alias != nil && resultName(name) == name:
 		columns[0].Name = r.Alias.Aliasname
 	}
 	if r.Ordinality {
@@ -105,7 +103,18 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	}
 	alias := w.generate("rows")
 	sql := "(" + zip(lists, streams, r.Ordinality) + ") AS " + alias + "(" + strings.Join(engineNames(columns), ", ") + ")"
-	return fromItem{sources: []*source{w.rename(newSource(name, alias, columns), r.Alias)}, render: func() string { return sql }}
+	s := newSource(name, alias, columns)
+	s.scalar = len(columns) == 1
+	return fromItem{sources: []*source{w.rename(s, r.Alias)}, render: func() string { return sql }}
+}
+
+// resultName names the one column of a function in FROM. A name that is not the
+// function's own is declared by it, and stays under an alias.
+func resultName(function string) string {
+	if strings.HasSuffix(strings.TrimSuffix(function, "_text"), "_array_elements") {
+		return "value"
+	}
+	return function
 }
 
 // functionRows returns the rows of a function in FROM, as a list for each column.

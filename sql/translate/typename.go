@@ -186,7 +186,12 @@ func unbounded(t pgdata.Type) pgdata.Type {
 
 // label names a type in a message.
 func label(t pgdata.Type) string {
-	if t.Kind == pgdata.Null {
+	switch {
+	case isRecord(t) && t.Kind == pgdata.List:
+		return "record[]"
+	case isRecord(t):
+		return "record"
+	case t.Kind == pgdata.Null:
 		return "unknown"
 	}
 	return unbounded(t).SQLName()

@@ -162,6 +162,7 @@ func (w *Walk) Expr(node *pg.Node) (Expr, error) {
 	_, err := w.run(func(w *walker) Query {
 		v := w.within("this expression", node)
 		e = v.Expr
+		e.Type = unmarked(e.Type)
 		e.Volatile = v.traits&hasVolatile != 0
 		return Query{SQL: "SELECT " + e.SQL}
 	})
@@ -198,5 +199,5 @@ func (w *walker) storable(v value) string {
 func (w *walker) result(q *query) Query {
 	w.refuse(len(q.outputs) == 0, nowhere, "a result without columns")
 	w.settle(q)
-	return Query{SQL: q.render(), Columns: columnsOf(q.outputs), Size: q.size}
+	return Query{SQL: q.render(), Columns: resultColumns(q.outputs), Size: q.size}
 }

@@ -79,7 +79,7 @@ func (w *Walk) Returning(list []*pg.Node, rel *pg.RangeVar, target Target, table
 	return w.run(func(w *walker) Query {
 		item, _ := w.target(rel, target)
 		outputs := w.returned(list, item)
-		return Query{SQL: "SELECT " + selectItems(outputs) + " FROM " + item.render(), Columns: columnsOf(outputs)}
+		return Query{SQL: "SELECT " + selectItems(outputs) + " FROM " + item.render(), Columns: resultColumns(outputs)}
 	})
 }
 
@@ -172,7 +172,7 @@ func (w *walker) returning(sql string, list []*pg.Node, table fromItem) Query {
 		return Query{SQL: sql}
 	}
 	outputs := w.returned(list, table)
-	return Query{SQL: sql + " RETURNING " + selectItems(outputs), Columns: columnsOf(outputs)}
+	return Query{SQL: sql + " RETURNING " + selectItems(outputs), Columns: resultColumns(outputs)}
 }
 
 // targetColumn finds the column that INSERT or SET names.

@@ -10,3 +10,4 @@ INSERT INTO heap VALUES
      '1999-12-31 23:59:59', '2021-01-03 00:00:00+05:30', '-1 month 2 days', '',
      '00000000-0000-0000-0000-000000000001', '{"a": {"k": null}}', '{}', '{""}');
 INSERT INTO heap (id) VALUES (3);
+CREATE TABLE orders_heap (id int, items jsonb);
