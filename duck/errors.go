@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/dredge/dredge/pgerr"
@@ -16,29 +17,25 @@ func Raise(code pgerr.Code, messageSQL string) string {
 	return "error(" + Quote(raised+string(code)+": ") + " || " + messageSQL + ")"
 }
 
-// errorCodes gives the SQLSTATE for an engine error: the first row whose class
-// matches and whose phrase is in the message.
+// errorCodes gives the SQLSTATE for an engine error that is not reworded: the first
+// row whose class matches and whose phrase is in the message before any quote.
+// What follows a quote may be a user's value, and must not choose. Invalid Input
+// has no phrases, since it also shows values without quotes.
 var errorCodes = [...]struct {
 	class, phrase string
 	code          pgerr.Code
 }{
-	{"", "No space left on device", pgerr.DiskFull},
-	{"", "Max expression depth", pgerr.StatementTooComplex},
-	{"", "More than one row returned", pgerr.CardinalityViolation},
-	{"", "PRIMARY KEY or UNIQUE", pgerr.UniqueViolation},
 	{"Binder", "GROUP BY clause", pgerr.GroupingError},
 	{"Binder", "ggregate", pgerr.GroupingError},
 	{"Binder", "Ambiguous reference", pgerr.AmbiguousColumn},
 	{"Binder", "Referenced table", pgerr.UndefinedTable},
 	{"Binder", "Referenced column", pgerr.UndefinedColumn},
-	{"Binder", "does not have a column", pgerr.UndefinedColumn},
 	{"Binder", "Cannot compare", pgerr.UndefinedFunction},
 	{"Binder", "Could not choose", pgerr.AmbiguousFunction},
 	{"Binder", "Cannot mix", pgerr.DatatypeMismatch},
 	{"Binder", "", pgerr.SyntaxError},
 	{"Catalog", "Function", pgerr.UndefinedFunction},
 	{"Catalog", "Table with name", pgerr.UndefinedTable},
-	{"Catalog", "already exists", pgerr.DuplicateObject},
 	{"Catalog", "", pgerr.UndefinedObject},
 	{"Constraint", "CHECK constraint failed", pgerr.CheckViolation},
 	{"Constraint", "NOT NULL", pgerr.NotNullViolation},
@@ -67,17 +64,28 @@ var errorCodes = [...]struct {
 	{"Sequence", "", pgerr.SequenceLimitExceeded},
 	{"Syntax", "", pgerr.SyntaxError},
 	{"TransactionContext", "onflict", pgerr.SerializationFailure},
-	{"TransactionContext", "another transaction", pgerr.SerializationFailure},
 }
 
-// failure turns an engine message into the error that a client sees. Only its
-// first line is kept: the rest quotes SQL that the user did not write.
-func (c *Conn) failure(ctx context.Context, message string) error {
-	line, _, _ := strings.Cut(message, "\n")
-	class, text, ok := strings.Cut(line, " Error: ")
-	if !ok {
-		class, text = "", line
+var (
+	classPrefix = regexp.MustCompile(`^([A-Za-z ]+?) Error: `)
+	// excerpt is how a message ends that points at SQL, which the user did not write.
+	excerpt = regexp.MustCompile(`^\n\nLINE \d+: .*\n *\^+$`)
+)
+
+// split takes an engine message apart. The class is empty if it names none.
+func split(message string) (class, text string) {
+	if i := strings.LastIndex(message, "\n\nLINE "); i >= 0 && excerpt.MatchString(message[i:]) {
+		message = message[:i]
 	}
+	if match := classPrefix.FindStringSubmatch(message); match != nil {
+		return match[1], message[len(match[0]):]
+	}
+	return "", message
+}
+
+// failure turns an engine message into the error that a client sees.
+func (c *Conn) failure(ctx context.Context, message string) error {
+	class, text := split(message)
 	err := classify(class, text)
 	if c.db.onFatal != nil && (class == "FATAL" || class == "INTERNAL" && c.invalidated()) {
 		c.db.onFatal(err)
@@ -104,14 +112,36 @@ func classify(class, text string) *pgerr.Error {
 			return pgerr.New(pgerr.Code(code), "%s", message)
 		}
 	}
-	text = internals.ReplaceAllString(text, "")
 	if err, ok := reworded(text); ok {
 		return err
 	}
+	if diskFull(class, text) {
+		return pgerr.New(pgerr.DiskFull, "%s", plain(text))
+	}
+	words := text
+	if quote := strings.IndexAny(text, `"'`); quote >= 0 {
+		words = text[:quote]
+	}
 	for _, e := range errorCodes {
-		if (e.class == "" || e.class == class) && strings.Contains(text, e.phrase) {
-			return pgerr.New(e.code, "%s", text)
+		if e.class == class && strings.Contains(words, e.phrase) {
+			return pgerr.New(e.code, "%s", plain(text))
 		}
 	}
-	return pgerr.New(pgerr.InternalError, "%s", text)
+	return pgerr.New(pgerr.InternalError, "%s", plain(text))
+}
+
+const noSpace = ": No space left on device"
+
+// endsWithNoSpace finds the system's reason after a file's name, which could have
+// the same words. A write in the background reports it inside JSON.
+var endsWithNoSpace = regexp.MustCompile(noSpace + `(?:"(?:,"\w+":"[^"]*")*\})?$`)
+
+func diskFull(class, text string) bool {
+	switch class {
+	case "IO", "":
+		return endsWithNoSpace.MatchString(text)
+	case "TransactionContext", "FATAL", "INTERNAL": // these wrap the failure of a commit or a checkpoint
+		return strings.Contains(text, noSpace)
+	}
+	return false
 }
