@@ -106,14 +106,8 @@ func (w *walker) builtin(site proto.Message, name string, args []value) (value, 
 	v := derive("", Expr{}.Type, args...)
 	e, ok := w.survey.builtins[site]
 	if !ok || !w.running || v.traits != 0 {
-		exprs := make([]Expr, len(args))
-		for i, a := range args {
-			exprs[i] = a.Expr
-		}
-		var err error
-		if e, ok, err = w.env.Builtin(name, exprs); err != nil {
-			fail(err)
-		} else if !ok {
+		e, ok = w.ask(name, args...)
+		if !ok {
 			return value{}, false
 		}
 		w.survey.builtins[site] = e
@@ -125,4 +119,22 @@ func (w *walker) builtin(site proto.Message, name string, args []value) (value, 
 		v.traits |= hasSubquery // for all that the walk knows
 	}
 	return v, true
+}
+
+// ask calls Env.Builtin. Most functions only put their arguments in their SQL, slots
+// and all. One that evaluates an argument, as nextval does, has the slots refused by
+// the engine, and is asked again with them filled.
+func (w *walker) ask(name string, args ...value) (Expr, bool) {
+	exprs := make([]Expr, len(args))
+	for i, a := range args {
+		exprs[i] = a.Expr
+	}
+	e, ok, err := w.env.Builtin(name, exprs)
+	if pgerr.Is(err, pgerr.InvalidEncoding) {
+		for i := range exprs {
+			exprs[i].SQL = w.early(exprs[i].SQL)
+		}
+		e, ok, err = w.env.Builtin(name, exprs)
+	}
+	return must(e, err), ok
 }

@@ -17,7 +17,9 @@ type Env interface {
 	Routine(name Name) (Routine, bool)
 	// Builtin writes a call of a function that the session answers, such as
 	// current_setting, pg_backend_pid or current_user. It is asked before the
-	// walk's own allow-list; ok is false for any other function.
+	// walk's own allow-list; ok is false for any other function. The SQL of an
+	// argument may have slots, which duck refuses to run: after that error, Builtin
+	// is asked again with them filled.
 	Builtin(name string, args []Expr) (call Expr, ok bool, err error)
 	// Stage runs a query into a temporary table, whose rowids rise in the order of
 	// its rows, and returns the table's name.
@@ -74,7 +76,8 @@ type Routine struct {
 	ArgType func(position int, name string) pgdata.Type
 	// Rows answers a call in FROM or by CALL. Counts answers a call in a select
 	// list, with one count for each row of arguments. Counts is nil for a function
-	// that has only rows.
+	// that has only rows. Such a function's columns may depend on its arguments, so
+	// it is called during the walk. Any other must give its columns with Skip.
 	Rows   func(Call) (Relation, error)
 	Counts func(Call) ([]int64, error)
 	// Result, if set, makes the value of a call in a select list from its count.
@@ -91,7 +94,7 @@ type Call struct {
 	// first columns are the arguments; it has a dummy column if there are none.
 	Args string
 	// Skip says that only the shape of the result is wanted: the statement is
-	// being described, or its result cannot have a row.
+	// being walked or described, or its result cannot have a row.
 	Skip bool
 }
 

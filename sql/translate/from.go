@@ -75,7 +75,7 @@ func (w *walker) rangeVar(r *pg.RangeVar) fromItem {
 
 func (w *walker) relation(name string, r Relation) fromItem {
 	if r.View == nil {
-		item, _ := w.scanned(name, r.Columns, r.Scan)
+		item, _ := w.scanned(name, r, nil)
 		item.count = r.Count
 		return item
 	}

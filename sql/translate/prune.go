@@ -207,16 +207,31 @@ func about(name string, c filter.Condition) filter.Condition {
 	return c
 }
 
-// scanned makes a FROM item of a relation's rows.
-func (w *walker) scanned(name string, columns []pgdata.Column, read func(filter.Condition) (string, error)) (item fromItem, alias string) {
+// scanned makes a FROM item of a relation's rows. The scan also has the hidden columns.
+func (w *walker) scanned(name string, r Relation, hidden []string) (item fromItem, alias string) {
 	alias = w.generate("table")
-	s := newSource(name, alias, columns)
+	s := newSource(name, alias, r.Columns)
 	sc := newScan(s)
 	return fromItem{sources: []*source{s}, render: func() string {
 		var condition filter.Condition
 		if !w.Describing {
 			condition = sc.condition()
 		}
-		return must(read(condition)) + " AS " + alias
+		return w.plan.add(step{
+			run:     func() string { return must(r.Scan(condition)) },
+			standIn: func() string { return noRows(r.Columns, hidden) },
+		}) + " AS " + alias
 	}}, alias
+}
+
+// noRows returns a scan that has only its columns.
+func noRows(columns []pgdata.Column, hidden []string) string {
+	var outputs []output
+	for _, c := range columns {
+		outputs = append(outputs, output{name: c.Name, value: nullOf(c.Type)})
+	}
+	for _, name := range hidden {
+		outputs = append(outputs, output{name: name, value: nullOf(pgdata.Type{})})
+	}
+	return "(SELECT " + selectItems(outputs) + " WHERE false)"
 }

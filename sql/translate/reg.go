@@ -17,10 +17,7 @@ func (w *walker) sessionCast(v value, t pgdata.Type) value {
 	if w.env == nil {
 		fail(pgerr.Unsupported("a cast to %s at this place", t.SQLName()))
 	}
-	e, ok, err := w.env.Builtin(t.Builtin().Name, []Expr{v.Expr})
-	if err != nil {
-		fail(err)
-	}
+	e, ok := w.ask(t.Builtin().Name, v)
 	w.refuse(!ok, nowhere, "type "+t.SQLName())
 	cast := derive("", t, v)
 	cast.Expr = e

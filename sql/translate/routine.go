@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -95,11 +96,32 @@ func (w *walker) rows(call *pg.FuncCall, r Routine, alias *pg.Alias) fromItem {
 	if r.Rows == nil {
 		w.failf(call.Location, pgerr.FeatureNotSupported, "%s cannot be called in FROM", name.dotted())
 	}
-	relation := must(r.Rows(Call{Site: call, Names: names, Args: w.argumentsSelect(args), Skip: !s.runs}))
+	relation := w.called(r, Call{Site: call, Names: names, Args: w.argumentsSelect(args), Skip: !s.runs})
 	item := w.relation(name.Name, relation)
 	item.sources[0].scalar = r.Counts != nil && len(relation.Columns) == 1 // a table has records, however narrow it is
 	w.rename(item.sources[0], alias)
 	return item
+}
+
+// called returns the rows of a call. It is a step, unless only the call can tell its columns.
+func (w *walker) called(r Routine, c Call) Relation {
+	if r.Counts != nil {
+		shape := must(r.Rows(Call{Site: c.Site, Names: c.Names, Args: w.plan.sketch(c.Args), Skip: true}))
+		if c.Skip {
+			return shape
+		}
+		if shape.View == nil {
+			var result Relation
+			w.plan.add(step{run: func() string {
+				c.Args = w.plan.fill(c.Args)
+				result = must(r.Rows(c))
+				return ""
+			}})
+			return Relation{Columns: shape.Columns, Scan: func(needed filter.Condition) (string, error) { return result.Scan(needed) }}
+		}
+	}
+	c.Args = w.early(c.Args)
+	return must(r.Rows(c))
 }
 
 // selectList is a select list, as a place for calls.
@@ -176,7 +198,7 @@ func (r Routine) result(count value, args []value) value {
 	return derive(result.SQL, result.Type)
 }
 
-// countOf runs a call, or arranges for it to run over the staged rows.
+// countOf plans a call, by itself or over the staged rows.
 func (w *walker) countOf(c Call, r Routine, list *selectList, args []value) value {
 	if !c.Skip && list.stage != nil {
 		c.Args = w.argumentsSelect(args)
@@ -190,20 +212,28 @@ func (w *walker) countOf(c Call, r Routine, list *selectList, args []value) valu
 				args[i] = nullOf(a.Type)
 			}
 		}
-		c.Args = w.argumentsSelect(args)
+		c.Args = w.plan.sketch(w.argumentsSelect(args))
 		must(r.Counts(c))
 		return nullOf(bigint.typ)
 	}
 	c.Args = w.argumentsSelect(args)
-	counts := must(r.Counts(c))
-	if len(counts) != 1 {
-		fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", nameOf(c.Site.Funcname).dotted(), len(counts)))
-	}
-	return derive(duck.Cast(strconv.FormatInt(counts[0], 10), bigint.typ), bigint.typ)
+	return w.counting(func() string {
+		counts := w.counts(r, c)
+		if len(counts) != 1 {
+			fail(pgerr.New(pgerr.InternalError, "%s gave %d counts for one row", nameOf(c.Site.Funcname).dotted(), len(counts)))
+		}
+		return strconv.FormatInt(counts[0], 10)
+	})
+}
+
+// counts runs a call in a select list, for its step.
+func (w *walker) counts(r Routine, c Call) []int64 {
+	c.Args = w.plan.fill(c.Args)
+	return must(r.Counts(c))
 }
 
 // finishList settles how the calls in a select list run, once the whole query
-// is translated, and in the second pass runs them. rows writes the query with another list.
+// is translated, and in the second pass plans them. rows writes the query with another list.
 func (w *walker) finishList(list *selectList, q *query, reshapes bool, rows func(outputs string) string) {
 	if len(list.sites) == 0 {
 		return
@@ -234,12 +264,20 @@ func (w *walker) finishList(list *selectList, q *query, reshapes bool, rows func
 	sql := w.ctesInScope() + rows(selectItems(append(staged, st.columns...)))
 	from, order := " FROM ("+sql+") AS "+st.alias, ""
 	if len(st.calls) > 0 {
-		numbered := "(SELECT *, row_number() OVER (ORDER BY rowid) AS position FROM " + must(w.Env.Stage(sql)) + ")"
+		numbered := w.plan.add(step{
+			run: func() string {
+				return "(SELECT *, row_number() OVER (ORDER BY rowid) AS position FROM " + must(w.Env.Stage(w.plan.fill(sql))) + ")"
+			},
+			standIn: func() string { return "(SELECT *, 0 AS position FROM (" + w.plan.sketch(sql) + "))" },
+		})
 		from, order = " FROM "+numbered+" AS "+st.alias, " ORDER BY "+st.alias+".position"
 	}
 	for _, c := range st.calls {
 		c.Args += from + order
-		counts := duck.Ints(must(c.routine.Counts(c.Call)))
+		counts := w.plan.add(step{
+			run:     func() string { return duck.Ints(w.counts(c.routine, c.Call)) },
+			standIn: func() string { return duck.Ints[int64](nil) },
+		})
 		from += " JOIN unnest(" + counts + ") WITH ORDINALITY AS " + c.alias + "(n, i) ON " + c.alias + ".i = " + st.alias + ".position"
 	}
 	q.render = func() string { return "SELECT " + selectItems(q.outputs) + from + order }

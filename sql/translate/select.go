@@ -46,7 +46,8 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	oneTable := len(items) == 1 && items[0].count != nil
 	counted := plain && oneTable && isCountAll(stmt.TargetList)
 	if counted {
-		q.outputs[0].SQL = duck.Cast(must(items[0].count()), bigint.typ)
+		count := items[0].count
+		q.outputs[0].SQL = w.counting(func() string { return must(count()) }).SQL
 		items = nil
 	}
 	computed := func(target *pg.Node) bool { return target.GetResTarget().GetVal().GetAConst() == nil }
@@ -61,6 +62,12 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	}
 	w.finishList(list, q, reshapes, rows)
 	return q
+}
+
+// counting returns the bigint that a step will give.
+func (w *walker) counting(run func() string) value {
+	slot := w.plan.add(step{run: run, standIn: func() string { return "NULL" }})
+	return derive(duck.Cast(slot, bigint.typ), bigint.typ)
 }
 
 func isCountAll(targets []*pg.Node) bool {

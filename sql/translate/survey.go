@@ -63,10 +63,10 @@ func (w *walker) guard(condition value, guards *[]guard) {
 	}
 }
 
-// plan decides, after the first pass, which calls run, and reports whether any does.
+// decide settles, after the first pass, which calls run, and reports whether any does.
 // It refuses a routine that changes something wherever PostgreSQL might call it
 // less or more often than the second pass would.
-func (w *walker) plan(sql string) (anyRuns bool) {
+func (w *walker) decide(sql string) (anyRuns bool) {
 	changes := false
 	for _, s := range w.survey.sites {
 		if s.changes {
@@ -83,7 +83,7 @@ func (w *walker) plan(sql string) (anyRuns bool) {
 	}
 	if changes {
 		// Nothing is to change for a statement that the engine would then refuse.
-		must(w.Env.Describe(sql))
+		must(w.Env.Describe(w.plan.sketch(sql)))
 	}
 	return anyRuns
 }
@@ -166,7 +166,7 @@ func (w *walker) holds(g guard) bool {
 	}
 	defer w.ascend(w.descend())
 	w.ctes = g.ctes
-	return must(w.Env.Holds("(" + w.ctesInScope() + "SELECT " + g.SQL + ")"))
+	return must(w.Env.Holds(w.early("(" + w.ctesInScope() + "SELECT " + g.SQL + ")")))
 }
 
 const callHint = "Call it by itself: SELECT metastore.f(…), SELECT * FROM metastore.f(…), " +

@@ -3,6 +3,7 @@ package translate
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -27,7 +28,8 @@ type walker struct {
 	names  int    // how many names were generated
 	traits traits // of the expression being translated, so far
 	survey *survey
-	// running is set in the second pass, which runs the routines that the first
+	plan   plan
+	// running is set in the second pass, which plans the calls that the first
 	// surveyed; nextSite counts those it has met.
 	running  bool
 	nextSite int
@@ -125,17 +127,19 @@ func (w *Walk) newWalker(s *survey) *walker {
 	return &walker{Walk: w, place: place{env: w.Env, frame: &frame{}}, survey: s}
 }
 
-// run translates a statement, and runs its routines if it is sound.
+// run walks a statement, and if it is sound runs its plan.
 func (w *Walk) run(translate func(*walker) Query) (Query, error) {
 	return catch(func() Query {
-		first := w.newWalker(newSurvey())
-		q := translate(first)
-		if !first.plan(q.SQL) {
-			return q
+		pass := w.newWalker(newSurvey())
+		q := translate(pass)
+		if pass.decide(q.SQL) {
+			pass = w.newWalker(pass.survey)
+			pass.running = true
+			q = translate(pass)
 		}
-		second := w.newWalker(first.survey)
-		second.running = true
-		return translate(second)
+		pass.plan.run()
+		q.SQL = pass.plan.fill(q.SQL)
+		return q
 	})
 }
 
@@ -159,13 +163,14 @@ func (w *Walk) Call(stmt *pg.CallStmt) (Query, error) {
 // has its Literal set, and a type of kind Null.
 func (w *Walk) Expr(node *pg.Node) (Expr, error) {
 	var e Expr
-	_, err := w.run(func(w *walker) Query {
+	q, err := w.run(func(w *walker) Query {
 		v := w.within("this expression", node)
 		e = v.Expr
 		e.Type = unmarked(e.Type)
 		e.Volatile = v.traits&hasVolatile != 0
 		return Query{SQL: "SELECT " + e.SQL}
 	})
+	e.SQL = strings.TrimPrefix(q.SQL, "SELECT ")
 	return e, err
 }
 

@@ -6,7 +6,6 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -14,7 +13,7 @@ import (
 
 // HeapWrite translates INSERT, UPDATE or DELETE on a heap table.
 func (w *Walk) HeapWrite(stmt *pg.Node, target Target) (Query, error) {
-	target.Scan = tableScan(target.Table)
+	target.Scan = nil
 	return w.run(func(w *walker) Query {
 		switch n := stmt.GetNode().(type) {
 		case *pg.Node_InsertStmt:
@@ -75,7 +74,7 @@ func (w *Walk) LakeDelete(stmt *pg.DeleteStmt, target Target) (string, error) {
 
 // Returning translates a RETURNING list over a staged table that has the target's columns.
 func (w *Walk) Returning(list []*pg.Node, rel *pg.RangeVar, target Target, table string) (Query, error) {
-	target.Scan = tableScan(table)
+	target.Table, target.Scan = table, nil
 	return w.run(func(w *walker) Query {
 		item, _ := w.target(rel, target)
 		outputs := w.returned(list, item)
@@ -103,10 +102,6 @@ func (w *walker) bareRow(columns []pgdata.Column, kind string) {
 	w.noSubquery = kind
 }
 
-func tableScan(table string) func(filter.Condition) (string, error) {
-	return func(filter.Condition) (string, error) { return table, nil }
-}
-
 func (t Target) columns() []pgdata.Column {
 	columns := make([]pgdata.Column, len(t.Columns))
 	for i, c := range t.Columns {
@@ -115,9 +110,12 @@ func (t Target) columns() []pgdata.Column {
 	return columns
 }
 
-// target puts the table that a statement writes in a new scope.
+// target puts the table that a statement writes in a new scope. Without a Scan, it is the engine's Table.
 func (w *walker) target(rel *pg.RangeVar, target Target) (item fromItem, alias string) {
-	item, alias = w.scanned(rel.Relname, target.columns(), target.Scan)
+	item, alias = w.scanned(rel.Relname, Relation{Columns: target.columns(), Scan: target.Scan}, target.RowKey)
+	if target.Scan == nil {
+		item.render = func() string { return target.Table + " AS " + alias }
+	}
 	item.sources[0].table = &Name{Schema: rel.Schemaname, Name: rel.Relname}
 	w.rename(item.sources[0], rel.Alias)
 	w.scope = &scope{frame: w.frame, sources: item.sources}
@@ -140,6 +138,8 @@ func (w *walker) match(with *pg.WithClause, rel *pg.RangeVar, target Target, fro
 	return m
 }
 
+// rows is called when the whole statement has been walked, so that the target is
+// scanned after every call: its row keys must be those of the files that are then current.
 func (m match) rows(target Target, outputs []output) Query {
 	key := duck.Join(target.RowKey, func(name string) string { return m.alias + "." + duck.Ident(name) })
 	sql := m.with + "SELECT " + key
