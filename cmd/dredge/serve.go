@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/server"
+	"github.com/dredge/dredge/storage/s3"
 )
 
 const (
@@ -29,6 +31,9 @@ func serveCommand() *cobra.Command {
 			"password in DREDGE_ADMIN_PASSWORD, or else a random one that is saved in the data folder.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Lake.StallTimeout <= 0 {
+				return errors.New("--s3-stall-timeout must be more than zero")
+			}
 			config.AdminPassword = os.Getenv("DREDGE_ADMIN_PASSWORD")
 			config.Lake.Logger = format.logger(cmd.ErrOrStderr(), level)
 			s, err := server.Start(cmd.Context(), config)
@@ -49,6 +54,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&config.AllowPlaintext, "allow-plaintext", false, "let other machines connect without TLS")
 	config.Lake.CacheSize = 10 << 30
 	cmd.Flags().Var((*sizeFlag)(&config.Lake.CacheSize), "cache-size", "how much of the local disk may hold files from S3")
+	cmd.Flags().DurationVar(&config.Lake.StallTimeout, "s3-stall-timeout", s3.DefaultStallTimeout, "how long a request to S3 may stand still before it is tried again")
 	cmd.Flags().Var((*sizeFlag)(&config.Lake.MemoryLimit), "memory-limit", "the engine's memory, beyond which it spills to disk (default 80% of the machine's)")
 	cmd.Flags().IntVar(&config.Limits.Connections, "max-connections", 500, "how many clients may be logged in at once")
 	return cmd

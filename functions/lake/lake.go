@@ -48,7 +48,9 @@ type Config struct {
 	MemoryLimit   int64
 	// CacheSize is how many bytes of files from S3 are kept on the local disk.
 	CacheSize int64
-	Logger    *slog.Logger
+	// StallTimeout is how long a request to S3 may stand still. Zero means the default.
+	StallTimeout time.Duration
+	Logger       *slog.Logger
 	// OnFatal is called if the catalog's database can no longer be used.
 	OnFatal func(error)
 

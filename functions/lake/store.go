@@ -23,7 +23,8 @@ type Store struct {
 	Name string
 
 	location storage.Location
-	marker   marker // what its marker must say
+	marker   marker    // what its marker must say
+	bucket   *s3.Store // what lies under the wrappers, if it is on S3
 }
 
 // Root returns the URI of the store's root, with no slash at its end.
@@ -41,13 +42,26 @@ func (s *Store) Failure(ctx context.Context, err error) error {
 	return pgerr.New(code, "storage %q: %w", s.Name, err)
 }
 
-// DeletionWarning returns a warning if deleting in the store frees nothing, or else nil.
+// DeletionWarning returns a warning if deleting in the store frees nothing, or may
+// free nothing, and else nil.
 func (s *Store) DeletionWarning(ctx context.Context) *pgerr.Error {
-	if !s.KeepsDeleted(ctx) {
+	keeps, err := s.keepsDeleted(ctx)
+	if err != nil && ctx.Err() == nil {
+		return pgerr.Warning("cannot tell whether the bucket of storage %q has versioning, under which deleting a file frees no space and erases nothing", s.Name).
+			WithDetail("Asking failed with: %v.", err).WithHint("Allow the server s3:GetBucketVersioning.")
+	}
+	if !keeps {
 		return nil
 	}
 	return pgerr.Warning("the bucket of storage %q has versioning, so deleting a file frees no space and erases nothing", s.Name).
 		WithHint("Give the bucket a lifecycle rule that expires noncurrent versions.")
+}
+
+func (s *Store) keepsDeleted(ctx context.Context) (bool, error) {
+	if s.bucket != nil {
+		return s.bucket.Versioned(ctx)
+	}
+	return s.KeepsDeleted(ctx), nil
 }
 
 type stores struct {
@@ -77,10 +91,14 @@ func (l *Lake) Store(s *catalog.Storage) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	bucket, _ := opened.(*s3.Store)
+	if bucket != nil {
+		opened = l.cache.Wrap(opened)
+	}
 	if l.config.Wrap != nil {
 		opened = l.config.Wrap(opened)
 	}
-	store := &Store{Store: opened, Name: s.Name, location: location, marker: marker{Catalog: l.Catalog.UUID()}}
+	store := &Store{Store: opened, Name: s.Name, location: location, bucket: bucket, marker: marker{Catalog: l.Catalog.UUID()}}
 	if !l.location().Contains(location) {
 		store.marker.DataFolder = l.dir
 	}
@@ -109,11 +127,12 @@ func (l *Lake) openStore(s *catalog.Storage, location storage.Location) (storage
 	}
 	store, err := s3.Open(s3.Config{
 		Bucket: location.Bucket, Prefix: location.Path, Endpoint: s.Endpoint, Region: s.Region, PathStyle: s.PathStyle, Scratch: scratch,
+		StallTimeout: l.config.StallTimeout,
 	})
 	if err != nil {
 		return nil, pgerr.New(pgerr.IOError, "storage %q: %w", s.Name, err)
 	}
-	return l.cache.Wrap(store), nil
+	return store, nil
 }
 
 // location returns where the data folder is.

@@ -85,7 +85,7 @@ func (s *Store) deleteBatch(ctx context.Context, batch []doomed) (unanswered []d
 			objects[i].Key, waiting[*d.name] = d.name, d
 		}
 		// Not in quiet mode: a key counts as gone only if the store says so.
-		answer, err := s.client.DeleteObjects(sent, &s3.DeleteObjectsInput{Bucket: s.bucket, Delete: &types.Delete{Objects: objects}}, once)
+		answer, err := s.client.DeleteObjects(sent, &s3.DeleteObjectsInput{Bucket: s.bucket, Delete: &types.Delete{Objects: objects}})
 		if refusesBatches(err) {
 			s.noBatchDelete.Store(true)
 			unanswered = append(unanswered, batch...)
@@ -106,8 +106,6 @@ func (s *Store) deleteBatch(ctx context.Context, batch []doomed) (unanswered []d
 	})
 	return unanswered
 }
-
-func once(o *s3.Options) { o.RetryMaxAttempts = 1 }
 
 // readAnswer sets the outcomes that an HTTP 200 holds, and takes their keys out of
 // waiting. It returns those that are worth another try, and the error of one.
@@ -145,7 +143,7 @@ func (s *Store) deleteSingly(ctx context.Context, keys []doomed) {
 	sent := context.WithoutCancel(ctx)
 	_ = parallel.Each(ctx, len(keys), requests, func(ctx context.Context, i int) error {
 		_ = s.retry(ctx, func() error { // failures are in the outcomes
-			_, err := s.client.DeleteObject(sent, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name}, once)
+			_, err := s.client.DeleteObject(sent, &s3.DeleteObjectInput{Bucket: s.bucket, Key: keys[i].name})
 			*keys[i].outcome = s.failure(sent, keys[i].key, err)
 			return err
 		})

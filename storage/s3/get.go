@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"hash/crc32"
@@ -15,26 +14,29 @@ import (
 	"github.com/dredge/dredge/storage"
 )
 
-// get copies an object to w, and returns its size.
-func (s *Store) get(ctx context.Context, key storage.Key, w io.Writer) (int64, error) {
+// get hands an object's content to read, from its start again for each attempt.
+func (s *Store) get(ctx context.Context, key storage.Key, read func(io.Reader) error) error {
 	name, err := s.name(key)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: name})
-	if err != nil {
-		return 0, s.failure(ctx, key, err)
-	}
-	defer object.Body.Close()
-	size, err := io.Copy(w, object.Body)
-	return size, s.failure(ctx, key, err)
+	return s.failure(ctx, key, s.retry(ctx, func() error {
+		object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: s.bucket, Key: name})
+		if err != nil {
+			return err
+		}
+		defer object.Body.Close()
+		return read(object.Body)
+	}))
 }
 
 // Read implements storage.Store.
-func (s *Store) Read(ctx context.Context, key storage.Key) ([]byte, error) {
-	var content bytes.Buffer
-	_, err := s.get(ctx, key, &content)
-	return content.Bytes(), err
+func (s *Store) Read(ctx context.Context, key storage.Key) (content []byte, err error) {
+	err = s.get(ctx, key, func(body io.Reader) (err error) {
+		content, err = io.ReadAll(body)
+		return err
+	})
+	return content, err
 }
 
 // FetchedPrefix begins the name of each download in the scratch folder.
@@ -64,10 +66,15 @@ func (s *Store) Fetch(ctx context.Context, objects []storage.Object) (paths []st
 }
 
 func (s *Store) download(ctx context.Context, object storage.Object, file *os.File) error {
-	sum := crc32.NewIEEE()
-	size, err := s.get(ctx, object.Key, io.MultiWriter(file, sum))
-	if err == nil && object.Size > 0 && (size != object.Size || sum.Sum32() != object.Checksum) {
-		err = s.failure(ctx, object.Key, errors.New("its size or checksum is not what the catalog has"))
-	}
-	return err
+	return s.get(ctx, object.Key, func(body io.Reader) error {
+		if err := file.Truncate(0); err != nil {
+			return err
+		}
+		sum := crc32.NewIEEE()
+		size, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(file, 0), sum), body)
+		if err == nil && object.Size > 0 && (size != object.Size || sum.Sum32() != object.Checksum) {
+			return errors.New("its size or checksum is not what the catalog has")
+		}
+		return err
+	})
 }

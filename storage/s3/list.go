@@ -35,7 +35,11 @@ func (s *Store) list(ctx context.Context, folder storage.Key, yield func(storage
 	// XML cannot carry every character that a key can.
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: s.bucket, Prefix: &prefix, EncodingType: types.EncodingTypeUrl})
 	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+		var page *s3.ListObjectsV2Output
+		err := s.retry(ctx, func() (err error) {
+			page, err = pages.NextPage(ctx)
+			return err
+		})
 		if err != nil {
 			return s.failure(ctx, folder, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 const (
@@ -61,4 +62,13 @@ func transient(err error) bool {
 		return false // the store was not asked, as when there are no credentials
 	}
 	return awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
+// send is retry for an operation whose input has no body, and whose answer the SDK reads whole.
+func send[In, Out any](ctx context.Context, s *Store, operation func(context.Context, In, ...func(*s3.Options)) (Out, error), in In) (out Out, err error) {
+	err = s.retry(ctx, func() error {
+		out, err = operation(ctx, in)
+		return err
+	})
+	return out, err
 }

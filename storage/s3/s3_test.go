@@ -35,7 +35,7 @@ func TestConformance(t *testing.T) {
 
 func stageLarge(t *testing.T, store storage.Store) ([]storage.Upload, []byte) {
 	t.Helper()
-	content := bytes.Repeat([]byte("0123456789abcdefg"), 2<<20)
+	content := bytes.Repeat([]byte("0123456789abcdefg"), 1<<20)
 	path := filepath.Join(store.Scratch(), "large")
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		t.Fatal(err)

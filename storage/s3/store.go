@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"slices"
@@ -46,6 +45,12 @@ type Store struct {
 	prefix   string // empty, or with a slash at its end
 	scratch  string
 	attempts int
+	// directory says that the bucket is one of Amazon's directory buckets.
+	directory bool
+
+	// open ends with Close, and with it what goes on after its call has returned.
+	open  context.Context
+	close context.CancelFunc
 
 	noBatchDelete atomic.Bool
 }
@@ -65,14 +70,17 @@ func Open(c Config) (*Store, error) {
 	}
 	s := &Store{
 		bucket: &c.Bucket, prefix: strings.TrimPrefix(c.Prefix+"/", "/"), scratch: c.Scratch,
-		attempts: cmp.Or(base.RetryMaxAttempts, defaultAttempts),
+		attempts: cmp.Or(base.RetryMaxAttempts, defaultAttempts), directory: strings.HasSuffix(c.Bucket, "--x-s3"),
 	}
+	s.open, s.close = context.WithCancel(context.Background())
 	s.client = s3.NewFromConfig(base, func(o *s3.Options) {
 		if o.Region, o.UsePathStyle = cmp.Or(o.Region, "us-east-1"), c.PathStyle; c.Endpoint != "" {
 			o.BaseEndpoint = &c.Endpoint
 		}
 		o.HTTPClient = watchedClient{client: o.HTTPClient, timeout: cmp.Or(c.StallTimeout, DefaultStallTimeout)}
-		// Not every store knows the SDK's newer checksums. Uploads carry an MD5, and
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // see retry
+		o.APIOptions = append(o.APIOptions, portable)
+		// Not every store knows the SDK's newer checksums. Uploads carry a digest, and
 		// downloads are checked against the catalog.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -89,7 +97,10 @@ func (s *Store) URI(key storage.Key) string {
 func (s *Store) Scratch() string { return s.scratch }
 
 // Close implements storage.Store.
-func (*Store) Close() error { return nil }
+func (s *Store) Close() error {
+	s.close()
+	return nil
+}
 
 // name returns an object's key in the bucket.
 func (s *Store) name(key storage.Key) (*string, error) {
@@ -152,18 +163,30 @@ func (s *Store) head(ctx context.Context, key storage.Key) (storage.Info, error)
 	if err != nil {
 		return storage.Info{}, err
 	}
-	head, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: s.bucket, Key: name})
+	head, err := send(ctx, s, s.client.HeadObject, &s3.HeadObjectInput{Bucket: s.bucket, Key: name})
 	if err != nil {
 		return storage.Info{}, s.failure(ctx, key, err)
 	}
 	return storage.Info{Size: aws.ToInt64(head.ContentLength), Modified: aws.ToTime(head.LastModified)}, nil
 }
 
-// KeepsDeleted implements storage.Store. A bucket whose versioning is suspended
-// still keeps the versions from before.
+// KeepsDeleted implements storage.Store.
 func (s *Store) KeepsDeleted(ctx context.Context) bool {
-	versioning, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: s.bucket})
-	return err == nil && versioning.Status != ""
+	versioned, _ := s.Versioned(ctx)
+	return versioned
+}
+
+// Versioned is KeepsDeleted with the reason why it cannot tell. A bucket whose
+// versioning is suspended still keeps the versions from before.
+func (s *Store) Versioned(ctx context.Context) (bool, error) {
+	if s.directory {
+		return false, nil // which has neither versioning nor this operation
+	}
+	versioning, err := send(ctx, s, s.client.GetBucketVersioning, &s3.GetBucketVersioningInput{Bucket: s.bucket})
+	if err != nil {
+		return false, s.failure(ctx, "", err)
+	}
+	return versioning.Status != "", nil
 }
 
 // Prune implements storage.Store. There are no folders to remove.
@@ -174,16 +197,4 @@ func (*Store) Prune(_ context.Context, folders []storage.Key) error {
 		}
 	}
 	return nil
-}
-
-// attempts bounds the tries at what the SDK does not retry by itself.
-const attempts = 5
-
-// backOff waits before another try, about twice as long each time.
-func backOff(ctx context.Context, attempt int) {
-	wait := 50 * time.Millisecond << attempt
-	select {
-	case <-time.After(wait + rand.N(wait)):
-	case <-ctx.Done():
-	}
 }
