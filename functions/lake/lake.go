@@ -101,8 +101,8 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, errors.Join(err, l.lock.Close())
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	l.removeScratch(filepath.Join(dir, cacheFolder))
 	l.clearScratch(ctx)
+	l.restoreCache(ctx)
 	l.clearSpools()
 	l.keepWatermarks(ctx)
 	return l, nil
@@ -158,6 +158,5 @@ func (l *Lake) Close() error {
 	l.stop(pgerr.New(pgerr.AdminShutdown, "the server is shutting down"))
 	l.running.Wait()
 	l.Catalog.Close()
-	l.removeScratch(filepath.Join(l.dir, cacheFolder))
 	return errors.Join(l.stores.close(), l.lock.Close())
 }

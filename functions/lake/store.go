@@ -158,8 +158,12 @@ func (s *Store) newScratch() (string, error) {
 
 const scratchPrefix = "dredge-write-"
 
-// clearScratch removes what writes left behind when the last server died.
+// clearScratch removes what writes and downloads left behind when the last server died.
 func (l *Lake) clearScratch(ctx context.Context) {
+	// Sources on S3 come through the cache's folder even if no storage does.
+	for _, path := range leftovers(filepath.Join(l.dir, cacheFolder)) {
+		l.removeScratch(path)
+	}
 	for _, s := range l.Catalog.Definitions().Storages {
 		store, err := l.Store(s)
 		if err != nil {
@@ -169,16 +173,24 @@ func (l *Lake) clearScratch(ctx context.Context) {
 		if info, err := os.Lstat(store.Scratch()); err != nil || !info.IsDir() {
 			continue
 		}
-		entries, _ := os.ReadDir(store.Scratch())
-		if len(entries) == 0 || store.location.Scheme == storage.SchemeFile && store.CheckOwner(ctx) != nil {
+		paths := leftovers(store.Scratch())
+		if len(paths) == 0 || store.location.Scheme == storage.SchemeFile && store.CheckOwner(ctx) != nil {
 			continue
 		}
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), scratchPrefix) || strings.HasPrefix(entry.Name(), s3.FetchedPrefix) {
-				l.removeScratch(filepath.Join(store.Scratch(), entry.Name()))
-			}
+		for _, path := range paths {
+			l.removeScratch(path)
 		}
 	}
+}
+
+func leftovers(scratch string) (paths []string) {
+	entries, _ := os.ReadDir(scratch)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), scratchPrefix) || strings.HasPrefix(entry.Name(), s3.FetchedPrefix) {
+			paths = append(paths, filepath.Join(scratch, entry.Name()))
+		}
+	}
+	return paths
 }
 
 func (l *Lake) removeScratch(dir string) {

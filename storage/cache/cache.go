@@ -1,20 +1,23 @@
-// Package cache keeps the files that a store has fetched, for the next scan.
-// That is safe because a data file never changes.
+// Package cache keeps the files that a store has fetched, for the next scan and
+// the next process. That is safe because a data file never changes.
 package cache
 
 import (
 	"container/list"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/storage"
 )
 
-// Cache is a budget of local disk that several stores share. A file in use is
-// never evicted, so a large scan overdraws the budget for as long as it runs.
+// Cache is a budget of local disk that several stores share. Its copies lie in
+// their scratch folders. A file in use is never evicted, so a large scan overdraws
+// the budget for as long as it runs.
 type Cache struct {
 	limit int64
 
@@ -24,22 +27,24 @@ type Cache struct {
 	size    int64
 }
 
-type name struct {
-	store *store
-	key   storage.Key
-}
+// name tells the objects of all stores apart, in every process alike.
+type name struct{ folder, uri string }
+
+func nameOf(s storage.Store, key storage.Key) name { return name{s.Scratch(), s.URI(key)} }
 
 type entry struct {
 	name   name
 	object storage.Object
-	// filling is held by whoever is fetching the file, and guards path and release.
+	copy   copyPath
+	// filling is held by whoever is checking or fetching the copy.
 	filling chan struct{}
-	filled  atomic.Bool
-	path    string
-	release func()
+	// checked says that this process has seen the copy match its checksum.
+	checked atomic.Bool
 
-	users  int
-	idleAt *list.Element
+	// These are guarded by Cache.mu.
+	users   int
+	idleAt  *list.Element
+	touched time.Time // the copy's time of modification, or zero if there is no copy yet
 }
 
 // New returns a cache of some bytes.
@@ -62,7 +67,7 @@ func (s *store) Fetch(ctx context.Context, objects []storage.Object) ([]string, 
 	}
 	entries := s.cache.use(s, objects)
 	release := sync.OnceFunc(func() { s.cache.leave(entries) })
-	missing := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.filled.Load() })
+	missing := slices.DeleteFunc(slices.Clone(entries), (*entry).ready)
 	err := parallel.Each(ctx, len(missing), fetches, func(ctx context.Context, i int) error { return s.fill(ctx, missing[i]) })
 	if err != nil {
 		release()
@@ -70,12 +75,15 @@ func (s *store) Fetch(ctx context.Context, objects []storage.Object) ([]string, 
 	}
 	paths := make([]string, len(entries))
 	for i, e := range entries {
-		paths[i] = e.path
+		paths[i] = string(e.copy)
 	}
 	return paths, release, nil
 }
 
-// fill fetches a file, unless another scan gets there first.
+// ready looks at the disk too, since people who need space empty a cache by hand.
+func (e *entry) ready() bool { return e.checked.Load() && e.copy.hasSize(e.object.Size) }
+
+// fill makes sure of a copy, unless another scan gets there first.
 func (s *store) fill(ctx context.Context, e *entry) error {
 	select {
 	case e.filling <- struct{}{}:
@@ -83,27 +91,37 @@ func (s *store) fill(ctx context.Context, e *entry) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if e.filled.Load() {
+	if e.ready() {
 		return nil
 	}
-	paths, release, err := s.Store.Fetch(ctx, []storage.Object{e.object})
-	if err == nil {
-		e.path, e.release = paths[0], release
-		e.filled.Store(true)
-	}
-	return err
-}
-
-// Delete removes the local copies too, so that what is erased is gone.
-func (s *store) Delete(ctx context.Context, keys []storage.Key) []error {
-	s.cache.mu.Lock()
-	for _, key := range keys {
-		if e := s.cache.entries[name{s, key}]; e != nil {
-			s.cache.forget(e)
+	e.checked.Store(false)
+	// A copy is not synced, so one from an earlier process can hold anything.
+	if !e.copy.holds(e.object) {
+		if err := e.copy.fetch(ctx, s.Store, e.object); err != nil {
+			return err
 		}
 	}
-	s.cache.mu.Unlock()
-	return s.Store.Delete(ctx, keys)
+	e.checked.Store(true)
+	return nil
+}
+
+// Delete removes the local copies too, so that what is erased is gone. It does so
+// last, so that no scan can fetch one again.
+func (s *store) Delete(ctx context.Context, keys []storage.Key) []error {
+	outcomes := s.Store.Delete(ctx, keys)
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	for i, key := range keys {
+		e := s.cache.entries[nameOf(s, key)]
+		if e == nil {
+			continue
+		}
+		// The entry stays if its copy does, for the next attempt to find.
+		if err := s.cache.drop(e); err != nil {
+			outcomes[i] = fmt.Errorf("cannot remove the cached copy: %w", err)
+		}
+	}
+	return outcomes
 }
 
 func (c *Cache) use(s *store, objects []storage.Object) []*entry {
@@ -111,10 +129,10 @@ func (c *Cache) use(s *store, objects []storage.Object) []*entry {
 	defer c.mu.Unlock()
 	entries := make([]*entry, len(objects))
 	for i, object := range objects {
-		e := c.entries[name{s, object.Key}]
+		name := nameOf(s, object.Key)
+		e := c.entries[name]
 		if e == nil {
-			e = &entry{name: name{s, object.Key}, object: object, filling: make(chan struct{}, 1)}
-			c.entries[e.name], c.size = e, c.size+e.object.Size
+			e = c.add(name, object, newCopyPath(name))
 		} else if e.idleAt != nil {
 			c.idle.Remove(e.idleAt)
 			e.idleAt = nil
@@ -126,40 +144,58 @@ func (c *Cache) use(s *store, objects []storage.Object) []*entry {
 	return entries
 }
 
+func (c *Cache) add(name name, object storage.Object, path copyPath) *entry {
+	e := &entry{name: name, object: object, copy: path, filling: make(chan struct{}, 1)}
+	c.entries[name] = e
+	c.size += object.Size
+	return e
+}
+
+// touchEvery is how exactly the order of use is kept for the next process.
+const touchEvery = time.Minute
+
 func (c *Cache) leave(entries []*entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	now := time.Now()
 	for _, e := range entries {
-		switch e.users--; {
+		if e.checked.Load() && now.Sub(e.touched) > touchEvery {
+			e.copy.touch(now)
+			e.touched = now
+		}
+		e.users--
+		switch {
 		case e.users > 0:
-		case c.entries[e.name] == e && e.filled.Load():
+		case c.entries[e.name] == e && !e.touched.IsZero():
 			e.idleAt = c.idle.PushBack(e)
 		default:
-			c.forget(e)
+			_ = c.drop(e) // what cannot be removed is left to Restore
 		}
 	}
 	c.evict()
 }
 
 func (c *Cache) evict() {
-	for c.size > c.limit && c.idle.Len() > 0 {
-		oldest, _ := c.idle.Front().Value.(*entry)
-		c.forget(oldest)
+	for next := c.idle.Front(); c.size > c.limit && next != nil; {
+		oldest, _ := next.Value.(*entry)
+		next = next.Next()
+		_ = c.drop(oldest) // what cannot be removed still counts, and another goes
 	}
 }
 
-// forget keeps later scans from finding an entry. Its file goes with its last user.
-func (c *Cache) forget(e *entry) {
+// drop keeps later scans from finding an entry. Its copy goes with its last user.
+func (c *Cache) drop(e *entry) error {
+	if e.users == 0 {
+		if err := e.copy.remove(); err != nil {
+			return err
+		}
+		c.size -= e.object.Size
+		if e.idleAt != nil {
+			c.idle.Remove(e.idleAt)
+		}
+	}
 	if c.entries[e.name] == e {
 		delete(c.entries, e.name)
 	}
-	if e.users > 0 {
-		return
-	}
-	if c.size -= e.object.Size; e.idleAt != nil {
-		c.idle.Remove(e.idleAt)
-	}
-	if e.filled.Load() {
-		e.release()
-	}
+	return nil
 }
