@@ -49,6 +49,8 @@ type Server struct {
 	web      web
 	stop     context.CancelCauseFunc
 	stopped  chan error
+
+	certificate *certificate // nil without TLS
 }
 
 // resumeWait is how long a start waits for an unfinished sweep, before it lets
@@ -57,12 +59,12 @@ const resumeWait = 10 * time.Second
 
 // Start opens the lake and serves it, until ctx ends or Stop is called.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	secure, err := config.tls()
+	certificate, err := config.certificate()
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
-	s := &Server{stop: stop, stopped: make(chan error, 1)}
+	s := &Server{certificate: certificate, stop: stop, stopped: make(chan error, 1)}
 	config.Lake.FirstVerifier = func() (string, error) { return firstVerifier(config) }
 	config.Lake.OnFatal = func(err error) { stop(fatalError{err}) }
 	if s.Lake, err = lake.Open(ctx, config.Lake); err != nil {
@@ -74,7 +76,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, errors.Join(err, s.Lake.Close())
 	}
 	sessions := sql.NewServer(s.Lake, config.Version)
-	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, TLS: secure, RequireTLS: !config.AllowPlaintext, Backend: wire.Backend{
+	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, TLS: certificate.tls(), RequireTLS: !config.AllowPlaintext, Backend: wire.Backend{
 		Verifier: sessions.Verifier,
 		Open: func(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (wire.Session, error) {
 			session, err := sessions.Open(ctx, startup, client)

@@ -5,11 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 )
 
-// tls returns the TLS configuration, which is nil without a certificate. That is
-// allowed only on loopback, or on request.
-func (c Config) tls() (*tls.Config, error) {
+// certificate is the one that new connections are shown, and the files that it came from.
+type certificate struct {
+	certFile, keyFile string
+	current           atomic.Pointer[tls.Certificate]
+}
+
+// certificate loads the certificate, which is nil if none is given. That is allowed
+// only on loopback, or on request.
+func (c Config) certificate() (*certificate, error) {
 	if c.TLSCert == "" && c.TLSKey == "" {
 		address, err := net.ResolveTCPAddr("tcp", c.Listen)
 		if err == nil && !address.IP.IsLoopback() && !c.AllowPlaintext {
@@ -20,9 +27,41 @@ func (c Config) tls() (*tls.Config, error) {
 	if c.TLSCert == "" || c.TLSKey == "" {
 		return nil, errors.New("--tls-cert and --tls-key go together")
 	}
-	certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	loaded := &certificate{certFile: c.TLSCert, keyFile: c.TLSKey}
+	return loaded, loaded.load()
+}
+
+func (c *certificate) load() error {
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the TLS certificate: %w", err)
+		return fmt.Errorf("cannot load the TLS certificate: %w", err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"postgresql"}}, nil
+	c.current.Store(&pair)
+	return nil
+}
+
+// tls returns the TLS configuration, which is nil without a certificate.
+func (c *certificate) tls() *tls.Config {
+	if c == nil {
+		return nil
+	}
+	return &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.current.Load(), nil },
+		MinVersion:     tls.VersionTLS12,
+		NextProtos:     []string{"postgresql"},
+	}
+}
+
+// Reload reads the TLS certificate again, for new connections, and logs the outcome.
+// If that fails, the old one stays in use.
+func (s *Server) Reload() {
+	if s.certificate == nil {
+		s.Lake.Logger.Info("there is no TLS certificate to reload")
+		return
+	}
+	if err := s.certificate.load(); err != nil {
+		s.Lake.Logger.Error("kept the old TLS certificate", "error", err)
+		return
+	}
+	s.Lake.Logger.Info("reloaded the TLS certificate")
 }

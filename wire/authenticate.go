@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/xdg-go/scram"
@@ -21,15 +22,19 @@ func (c *conn) authenticate(user string) error {
 	if err != nil {
 		return err
 	}
-	exchange := server.NewConversation()
 
 	var first pgproto3.SASLInitialResponse
-	if err := c.ask(&pgproto3.AuthenticationSASL{AuthMechanisms: []string{password.Mechanism}}, &first); err != nil {
+	if err := c.ask(&pgproto3.AuthenticationSASL{AuthMechanisms: c.mechanisms()}, &first); err != nil {
 		return err
 	}
-	if first.AuthMechanism != password.Mechanism {
+	if !slices.Contains(c.mechanisms(), first.AuthMechanism) {
 		return violation("client selected an invalid SASL authentication mechanism")
 	}
+	if bindsChannel(first.Data) != (first.AuthMechanism == boundMechanism) {
+		return violation("malformed SCRAM message: its channel binding does not agree with the mechanism %s", first.AuthMechanism)
+	}
+	// This also refuses a client that says that it would have bound, had that been offered.
+	exchange := server.NewConversationWithChannelBinding(c.binding)
 	challenge, err := exchange.Step(string(first.Data))
 	if err != nil {
 		return violation("malformed SCRAM message: %w", err)

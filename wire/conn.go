@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/xdg-go/scram"
+
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -27,6 +29,8 @@ type conn struct {
 	source *source
 	in     input
 	out    output
+	// binding is zero unless a login can be bound to this connection's TLS.
+	binding scram.ChannelBinding
 
 	// ctx ends with the reason why the connection must.
 	ctx       context.Context

@@ -113,7 +113,7 @@ func (c *conn) encrypt(config *tls.Config) error {
 	if err := c.out.sendByte('S'); err != nil {
 		return err
 	}
-	secure := tls.Server(c.socket, config)
+	secure := tls.Server(c.socket, c.notingBinding(config))
 	if err := secure.Handshake(); err != nil {
 		c.logger.Warn("TLS handshake failed", "address", c.socket.RemoteAddr().String(), "error", err)
 		c.out.err = errGone // the client would take any message for TLS

@@ -6,8 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -36,10 +38,18 @@ func serveCommand() *cobra.Command {
 			}
 			config.AdminPassword = os.Getenv("DREDGE_ADMIN_PASSWORD")
 			config.Lake.Logger = format.logger(cmd.ErrOrStderr(), level)
+			// Before the start, which can be long, so that no SIGHUP ends the process.
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
 			s, err := server.Start(cmd.Context(), config)
 			if err != nil {
 				return err
 			}
+			go func() {
+				for range hangups {
+					s.Reload()
+				}
+			}()
 			fmt.Fprintf(cmd.OutOrStdout(), "Dredge is serving %s on %s. Connect with:\n\n  %s\n\n", s.Lake.Dir(), s.Addr(), psqlLine(s))
 			return s.Wait()
 		},
