@@ -40,8 +40,11 @@ func Open(config Config) (*DB, error) {
 		"integer_division":           "true",
 		// BEGIN fixes what a transaction sees, not its first read.
 		"immediate_transaction_mode": "true",
-		"default_null_order":         "nulls_last_on_asc_first_on_desc",
-		"temp_directory":             config.SpillDir,
+		// On macOS a plain fsync leaves a commit in the drive's cache, where it could
+		// be lost while the unlinks that it allowed are kept.
+		"fsync_mode":         "FULL",
+		"default_null_order": "nulls_last_on_asc_first_on_desc",
+		"temp_directory":     config.SpillDir,
 	}
 	if config.MemoryLimit > 0 {
 		settings["memory_limit"] = strconv.FormatInt(config.MemoryLimit, 10) + "B"
