@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -67,6 +68,8 @@ type Lake struct {
 
 	config     Config
 	dir        string
+	engineDir  string // dir, by the name that the engine is given
+	aliases    aliases
 	lock       *os.File
 	stores     stores
 	cache      *cache.Cache
@@ -98,7 +101,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, err
 	}
 	if err := l.openCatalog(ctx); err != nil {
-		return nil, errors.Join(err, l.lock.Close())
+		return nil, errors.Join(err, l.aliases.close(), l.lock.Close())
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.clearScratch(ctx)
@@ -125,12 +128,19 @@ func lockFolder(dir string) (*os.File, error) {
 
 func (l *Lake) catalogConfig(file string) catalog.Config {
 	return catalog.Config{Now: l.config.Now, Engine: duck.Config{
-		Path: filepath.Join(l.dir, file), SpillDir: filepath.Join(l.dir, spillFolder),
+		Path: filepath.Join(l.engineDir, file), SpillDir: filepath.Join(l.engineDir, spillFolder),
 		MemoryLimit: l.config.MemoryLimit, OnFatal: l.config.OnFatal,
 	}}
 }
 
 func (l *Lake) openCatalog(ctx context.Context) (err error) {
+	// The engine would put its log beside the part before it. No alias helps, since it resolves links first.
+	if strings.Contains(l.dir, "?") {
+		return fmt.Errorf("the path of the data folder %s has a question mark: choose one without", l.dir)
+	}
+	if l.engineDir, err = l.aliases.of(l.dir); err != nil {
+		return err
+	}
 	if _, err := os.Lstat(filepath.Join(l.dir, CatalogFile)); errors.Is(err, fs.ErrNotExist) {
 		if err := l.create(ctx); err != nil {
 			return err
@@ -158,5 +168,5 @@ func (l *Lake) Close() error {
 	l.stop(pgerr.New(pgerr.AdminShutdown, "the server is shutting down"))
 	l.running.Wait()
 	l.Catalog.Close()
-	return errors.Join(l.stores.close(), l.lock.Close())
+	return errors.Join(l.stores.close(), l.aliases.close(), l.lock.Close())
 }

@@ -25,6 +25,7 @@ type Store struct {
 	location storage.Location
 	marker   marker    // what its marker must say
 	bucket   *s3.Store // what lies under the wrappers, if it is on S3
+	aliases  *aliases
 }
 
 // Root returns the URI of the store's root, with no slash at its end.
@@ -35,11 +36,37 @@ func (s *Store) Failure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if vanished, ok := errors.AsType[vanishedError](err); ok {
+		return vanished.error
+	}
 	code := pgerr.IOError
 	if errors.Is(err, syscall.ENOSPC) {
 		code = pgerr.DiskFull
 	}
 	return pgerr.New(code, "storage %q: %w", s.Name, err)
+}
+
+// vanishedError is CheckOwner's error, which is already as a client should see it.
+type vanishedError struct{ error }
+
+func (v vanishedError) Unwrap() error { return v.error }
+
+// Fetch is the store's, but notices that a local storage has vanished, of which the
+// engine could say only that a path matches nothing. One file tells: a scan cannot
+// afford to look at each.
+func (s *Store) Fetch(ctx context.Context, objects []storage.Object) ([]string, func(), error) {
+	paths, release, err := s.Store.Fetch(ctx, objects)
+	if err != nil || s.location.Scheme != storage.SchemeFile || len(paths) == 0 {
+		return paths, release, err
+	}
+	if _, err := os.Lstat(paths[0]); err == nil {
+		return paths, release, nil
+	}
+	if err := s.CheckOwner(ctx); pgerr.Is(err, pgerr.IOError) {
+		release()
+		return nil, nil, vanishedError{err}
+	}
+	return paths, release, nil
 }
 
 // DeletionWarning returns a warning if deleting in the store frees nothing, or may
@@ -98,7 +125,7 @@ func (l *Lake) Store(s *catalog.Storage) (*Store, error) {
 	if l.config.Wrap != nil {
 		opened = l.config.Wrap(opened)
 	}
-	store := &Store{Store: opened, Name: s.Name, location: location, bucket: bucket, marker: marker{Catalog: l.Catalog.UUID()}}
+	store := &Store{Store: opened, Name: s.Name, location: location, bucket: bucket, aliases: &l.aliases, marker: marker{Catalog: l.Catalog.UUID()}}
 	if !l.location().Contains(location) {
 		store.marker.DataFolder = l.dir
 	}
@@ -153,7 +180,11 @@ func (s *Store) newScratch() (string, error) {
 	if err := os.Mkdir(s.Scratch(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
-	return os.MkdirTemp(s.Scratch(), scratchPrefix)
+	scratch, err := s.aliases.of(s.Scratch())
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(scratch, scratchPrefix)
 }
 
 const scratchPrefix = "dredge-write-"
