@@ -12,8 +12,8 @@ import (
 )
 
 // aliases gives folders other names for the engine, which takes a backslash for a
-// slash when it opens a database, spills or writes into a folder. They are symlinks
-// in a temporary folder, which is made only if one is needed.
+// slash when it opens a database, spills, writes into a folder or matches a pattern.
+// They are symlinks in a temporary folder, which is made only if one is needed.
 type aliases struct {
 	mu    sync.Mutex
 	home  *os.File

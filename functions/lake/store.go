@@ -51,22 +51,34 @@ type vanishedError struct{ error }
 
 func (v vanishedError) Unwrap() error { return v.error }
 
-// Fetch is the store's, but notices that a local storage has vanished, of which the
-// engine could say only that a path matches nothing. One file tells: a scan cannot
-// afford to look at each.
+// Fetch is the store's, with paths that the engine can read.
 func (s *Store) Fetch(ctx context.Context, objects []storage.Object) ([]string, func(), error) {
 	paths, release, err := s.Store.Fetch(ctx, objects)
-	if err != nil || s.location.Scheme != storage.SchemeFile || len(paths) == 0 {
+	if err != nil || len(objects) == 0 || objects[0].Size == 0 { // or else they are data files
 		return paths, release, err
 	}
-	if _, err := os.Lstat(paths[0]); err == nil {
-		return paths, release, nil
+	err = s.checkPresent(ctx, paths[0])
+	for i := 0; i < len(paths) && err == nil; i++ {
+		paths[i], err = s.aliases.of(paths[i])
 	}
-	if err := s.CheckOwner(ctx); pgerr.Is(err, pgerr.IOError) {
+	if err != nil {
 		release()
-		return nil, nil, vanishedError{err}
+		return nil, nil, err
 	}
 	return paths, release, nil
+}
+
+// checkPresent notices that a local storage has vanished, of which the engine could
+// say only that a path matches nothing. One file tells: a scan cannot afford to look
+// at each.
+func (s *Store) checkPresent(ctx context.Context, file string) error {
+	if _, err := os.Lstat(file); err == nil || s.bucket != nil {
+		return nil
+	}
+	if err := s.CheckOwner(ctx); pgerr.Is(err, pgerr.IOError) {
+		return vanishedError{err}
+	}
+	return nil
 }
 
 // DeletionWarning returns a warning if deleting in the store frees nothing, or may
