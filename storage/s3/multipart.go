@@ -94,7 +94,7 @@ func (m multipart) complete(ctx context.Context, parts []types.CompletedPart, si
 func (m multipart) abort(ctx context.Context) error {
 	aborted := make(chan error, 1)
 	go func() {
-		ctx, cancel := context.WithTimeout(m.open, abortTime)
+		ctx, cancel := context.WithTimeout(m.life.ctx, abortTime)
 		defer cancel()
 		_, err := send(ctx, m.Store, m.client.AbortMultipartUpload, &s3.AbortMultipartUploadInput{Bucket: m.bucket, Key: m.name, UploadId: m.id})
 		aborted <- err

@@ -48,11 +48,15 @@ type Store struct {
 	// directory says that the bucket is one of Amazon's directory buckets.
 	directory bool
 
-	// open ends with Close, and with it what goes on after its call has returned.
-	open  context.Context
-	close context.CancelFunc
+	life *lifetime
 
 	noBatchDelete atomic.Bool
+}
+
+// lifetime ends with Close, and with it what goes on after its call has returned.
+type lifetime struct {
+	ctx context.Context
+	end context.CancelFunc
 }
 
 // requests is how many objects are moved, or deleted singly, at a time.
@@ -72,7 +76,8 @@ func Open(c Config) (*Store, error) {
 		bucket: &c.Bucket, prefix: strings.TrimPrefix(c.Prefix+"/", "/"), scratch: c.Scratch,
 		attempts: cmp.Or(base.RetryMaxAttempts, defaultAttempts), directory: strings.HasSuffix(c.Bucket, "--x-s3"),
 	}
-	s.open, s.close = context.WithCancel(context.Background())
+	ctx, end := context.WithCancel(context.Background())
+	s.life = &lifetime{ctx: ctx, end: end}
 	s.client = s3.NewFromConfig(base, func(o *s3.Options) {
 		if o.Region, o.UsePathStyle = cmp.Or(o.Region, "us-east-1"), c.PathStyle; c.Endpoint != "" {
 			o.BaseEndpoint = &c.Endpoint
@@ -98,7 +103,7 @@ func (s *Store) Scratch() string { return s.scratch }
 
 // Close implements storage.Store.
 func (s *Store) Close() error {
-	s.close()
+	s.life.end()
 	return nil
 }
 
