@@ -112,13 +112,8 @@ func (c *Conn) insert(ctx context.Context, table string, a *Appender) error {
 func (c *Conn) appendBatch(ctx context.Context, schema, table string, a *Appender) error {
 	var handle bindings.Appender
 	defer bindings.AppenderDestroy(&handle)
-	failure := func() error {
-		data := bindings.AppenderErrorData(handle)
-		defer bindings.DestroyErrorData(&data)
-		return c.failure(ctx, bindings.ErrorDataMessage(data))
-	}
 	if bindings.AppenderCreate(c.handle, schema, table, &handle) == bindings.StateError {
-		return failure()
+		return c.appenderFailure(ctx, handle)
 	}
 	types := make([]bindings.LogicalType, a.width)
 	for i := range types {
@@ -132,7 +127,7 @@ func (c *Conn) appendBatch(ctx context.Context, schema, table string, a *Appende
 	}
 	bindings.DataChunkSetSize(chunk, bindings.IdxT(len(a.cells)/a.width))
 	if bindings.AppendDataChunk(handle, chunk) == bindings.StateError || bindings.AppenderClose(handle) == bindings.StateError {
-		return failure()
+		return c.appenderFailure(ctx, handle)
 	}
 	return nil
 }
