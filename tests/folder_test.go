@@ -13,7 +13,7 @@ import (
 
 func TestOddCharactersInFolders(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{`a\b`, `\a/b\`, `a'b "c" %41 [é]*`} {
+	for _, name := range []string{`a\b`, `\a[1]/b*\`, `a'b "c" %41 [é]*`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := testlake.New(t)
@@ -30,6 +30,9 @@ func TestOddCharactersInFolders(t *testing.T) {
 			c.Do("COPY t_disk TO '%s/out.parquet' (FORMAT parquet)", quoted)
 			c.Do("SELECT metastore.add_files('t_default', '%s/out.parquet')", quoted)
 			c.Do("COPY t_disk FROM '%s/out.parquet' (FORMAT parquet)", quoted)
+			_, err := c.PgConn().CopyFrom(t.Context(), strings.NewReader("0\t0\n"), "COPY t_disk FROM STDIN")
+			testlake.Must(t, err)
+			c.Do("SELECT metastore.backup('%s/backup')", quoted)
 			// More than fits in memory.
 			c.Do("CREATE TEMP TABLE spilled AS SELECT repeat('x', 1000) || n AS s FROM generate_series(1, 150000) n")
 

@@ -19,7 +19,11 @@ func (tx *Tx) Backup(ctx context.Context, path string) (size int64, err error) {
 	}
 	err = tx.WriteFile(path, func(temporary string) error {
 		defer tx.Lake.removeScratch(temporary + ".wal")
-		if err := tx.Lake.Catalog.Backup(ctx, temporary); err != nil {
+		alias, err := tx.Lake.aliases.of(temporary)
+		if err != nil {
+			return err
+		}
+		if err := tx.Lake.Catalog.Backup(ctx, alias); err != nil {
 			return err
 		}
 		info, err := os.Stat(temporary)

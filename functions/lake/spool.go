@@ -16,7 +16,7 @@ type Spool struct {
 
 // NewSpool makes an empty spool.
 func (l *Lake) NewSpool() (*Spool, error) {
-	dir := filepath.Join(l.dir, spillFolder)
+	dir := filepath.Join(l.engineDir, spillFolder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, FileFailure(err)
 	}
