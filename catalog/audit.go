@@ -4,15 +4,20 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/dredge/dredge/duck"
 )
 
+var partitionValue = regexp.MustCompile(`=[^/]*/`)
+
+const blankValue = "=.../"
+
 // withoutPartitionValues blanks the values of the partition folders in some text.
 func withoutPartitionValues(text string) string {
-	return "regexp_replace(" + text + ", '=[^/]*/', '=.../', 'g')"
+	return fmt.Sprintf("regexp_replace(%s, '%s', '%s', 'g')", text, partitionValue, blankValue)
 }
 
 // redactAudit returns a statement that blanks partition values in the audit trail.
@@ -24,9 +29,6 @@ func redactAudit(condition string) string {
 // Erase makes a table's expiries final, and keeps the partition values of its
 // queued and deleted files out of the audit trail.
 func (tx *Tx) Erase(ctx context.Context, t *Table) error {
-	if err := tx.touch(t); err != nil {
-		return err
-	}
 	ours := inTables([]*Table{t})
 	return tx.exec(ctx, `
 		DELETE FROM pga_operation_table WHERE %[1]s;
@@ -51,7 +53,7 @@ func (tx *Tx) TrimAudit(ctx context.Context, lake time.Time, cutoffs map[*Table]
 		}
 		lastBefore[cutoff], anyDue = last, anyDue || last > 0
 	}
-	if !anyDue || tx.frozen {
+	if !anyDue {
 		return nil
 	}
 	last := "CASE table_id WHEN NULL THEN 0"
@@ -62,15 +64,12 @@ func (tx *Tx) TrimAudit(ctx context.Context, lake time.Time, cutoffs map[*Table]
 	}
 	last += fmt.Sprintf(" ELSE %d END", lastBefore[lake])
 	// The first of a run of expired versions stays, to mark where the one before it ended.
-	versions, _, err := tx.Stage(ctx, fmt.Sprintf(`
+	versions, _, err := tx.stage(ctx, fmt.Sprintf(`
 		SELECT table_id, snapshot_id FROM (
 			SELECT v.table_id, v.snapshot_id, coalesce(expired_by <= %s AND NOT tagged, false) AS due
 			FROM (SELECT *, (table_id, snapshot_id) IN (SELECT table_id, snapshot_id FROM pga_tag) AS tagged FROM pga_table_version) v)
 		QUALIFY due AND lag(due, 1, true) OVER (PARTITION BY table_id ORDER BY snapshot_id)`, last))
 	if err != nil {
-		return err
-	}
-	if err := tx.touch(tx.view.defs.Tables...); err != nil {
 		return err
 	}
 	return tx.exec(ctx, `

@@ -54,15 +54,17 @@ func boundValue(text string, t pgdata.Type) string {
 
 // widenBounds returns a statement that keeps a column's bounds true when its
 // type changes. Only floats need it: the shortest text of a float32 is another
-// number as a float64.
-func widenBounds(column ID, from, to pgdata.Type) string {
+// number as a float64. Files that are no longer current will never be read in the
+// new type, and may be from when the column had a wider one.
+func widenBounds(t *Table, column ID, from, to pgdata.Type) string {
 	if from.Kind != pgdata.Float32 || to.Kind != pgdata.Float64 {
 		return ""
 	}
 	return fmt.Sprintf(`
 		UPDATE pga_file_column_statistics
 		SET min_value = min_value::FLOAT::DOUBLE::TEXT, max_value = max_value::FLOAT::DOUBLE::TEXT
-		WHERE column_id = %d`, column)
+		WHERE column_id = %d AND data_file_id IN (SELECT data_file_id FROM pga_data_file WHERE table_id = %d AND end_snapshot IS NULL)`,
+		column, t.ID)
 }
 
 // compareBounds orders two bounds as their type does. It is not ok for the

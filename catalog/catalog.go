@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/commit"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/internal/locks"
 )
 
 // Config says how a catalog is opened.
@@ -27,38 +29,22 @@ type Catalog struct {
 	uuid   string
 	system []*SystemRelation
 
-	published atomic.Pointer[state]
+	published atomic.Pointer[link]
 	// These two are not taken back by a rollback: a client may have seen the id.
 	nextID, nextOperation atomic.Int64
 
-	indexes indexes
-	pins    pins
-	heaps   heapLocks
-	lock    chan struct{}
-	// The writer lock guards the rest: the last commit to touch each table, the
-	// statistics that it left if it was an append, and its stamp. That map is shared, and so copied to change it.
-	changed map[ID]CommitID
-	stats   map[ID]*tableStats
-	stamps  map[ID]stamp
-}
+	locks     locks.Table
+	queue     commit.Queue[set]
+	indexes   indexes
+	pins      pins
+	heaps     heapClock
+	deletions deletions
+	abandoned abandoned
 
-// head is the newest row of pga_commit.
-type head struct {
-	commit       CommitID
-	definitions  CommitID // the last commit that changed Definitions
-	nextSnapshot SnapshotID
-	nextFile     FileID
-	snapshotTime time.Time
-}
-
-// state is what the last commit left. It is never changed once published.
-type state struct {
-	head
-	defs *Definitions
-	// stamps is nil in a state that was read from the database, or that a transaction has changed.
-	stamps map[ID]stamp
-	// committing says that the database may already be one commit further.
-	committing bool
+	// The writer lock guards the rest. Groups are committed on committer's
+	// connection, and stats has what an append left of a table's statistics.
+	committer *Tx
+	stats     map[ID]*tableStats
 }
 
 // Open opens a catalog, and migrates it if it is of an older format.
@@ -67,7 +53,8 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, lock: make(chan struct{}, 1), changed: map[ID]CommitID{}, stats: map[ID]*tableStats{}, stamps: map[ID]stamp{}}
+	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, stats: map[ID]*tableStats{}}
+	c.queue.Commit, c.heaps.tables, c.deletions.running = c.commitGroup, map[ID]heapTimes{}, map[*deletion]struct{}{}
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot use the catalog %s: %w", config.Engine.Path, err)
@@ -93,12 +80,8 @@ func (c *Catalog) load(ctx context.Context, create bool) error {
 	if err := conn.Do(useCatalog); err != nil {
 		return err
 	}
-	err = conn.Each(ctx, `
-		SELECT catalog_uuid::TEXT, max(next_catalog_id), max(next_operation_id)
-		FROM pga_catalog, pga_commit GROUP BY ALL`, func(r duck.Row) error {
+	err = conn.Each(ctx, "SELECT catalog_uuid::TEXT FROM pga_catalog", func(r duck.Row) error {
 		c.uuid = r.Text(0)
-		c.nextID.Store(r.Int(1))
-		c.nextOperation.Store(r.Int(2))
 		return nil
 	})
 	if err != nil {
@@ -107,39 +90,18 @@ func (c *Catalog) load(ctx context.Context, create bool) error {
 	if c.system, err = readSystemRelations(ctx, conn); err != nil {
 		return err
 	}
-	s, err := readState(ctx, conn, nil)
+	s, last, err := readState(ctx, conn)
 	if err != nil {
 		return err
 	}
-	s.stamps = c.stamps
-	c.published.Store(s)
-	return nil
+	c.published.Store(&link{state: s})
+	c.nextID.Store(last.NextID)
+	c.nextOperation.Store(last.NextOperation)
+	c.committer, err = c.NewTx("the committer")
+	return err
 }
 
 const useCatalog = "SET schema = '" + SchemaName + "'"
-
-// readState reads the state that conn sees, reusing known's definitions if
-// they are still the same.
-func readState(ctx context.Context, conn *duck.Conn, known *state) (*state, error) {
-	heads, err := duck.Collect(ctx, conn, `
-		SELECT commit_id, definitions_id, next_snapshot_id, next_file_id, snapshot_time
-		FROM pga_commit ORDER BY commit_id DESC LIMIT 1`, func(r duck.Row) head {
-		return head{CommitID(r.Int(0)), CommitID(r.Int(1)), SnapshotID(r.Int(2)), FileID(r.Int(3)), r.Time(4)}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if len(heads) == 0 {
-		return nil, damaged("pga_commit is empty")
-	}
-	s := &state{head: heads[0]}
-	if known != nil && known.definitions == s.definitions {
-		s.defs = known.defs
-		return s, nil
-	}
-	s.defs, err = readDefinitions(ctx, conn)
-	return s, err
-}
 
 // UUID identifies the catalog, and every copy of it.
 func (c *Catalog) UUID() string { return c.uuid }
@@ -186,4 +148,7 @@ func (c *Catalog) Compact(ctx context.Context) {
 }
 
 // Close closes the catalog. Every Tx must be closed first.
-func (c *Catalog) Close() { c.db.Close() }
+func (c *Catalog) Close() {
+	c.committer.Close()
+	c.db.Close()
+}

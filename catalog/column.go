@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
@@ -27,24 +28,17 @@ type columnRow struct {
 	begin, end SnapshotID
 }
 
-// Ids grow as columns are added, and column_order follows them, but only ids
-// are the same in every version.
-const selectColumns = `
-	SELECT table_id, column_id, column_name, column_type, declared_type, max_length, NOT nulls_allowed,
-	       default_value, initial_default, begin_snapshot, end_snapshot
-	FROM pga_column ORDER BY column_id`
-
-func (d *Definitions) readColumn(r duck.Row) error {
-	t := d.tables[ID(r.Int(0))]
-	columnType, err := d.parseType(r.Text(3))
+func (d *Definitions) readColumn(r pga.Column) error {
+	t := d.tables[ID(r.Table)]
+	columnType, err := d.parseType(r.Type)
 	if t == nil || err != nil {
-		return damaged("column %d has no table, or an unknown type", r.Int(1))
+		return damaged("column %d has no table, or an unknown type", r.ID)
 	}
 	declared := declaredPart(&columnType)
-	declared.Declared, declared.Length = pgdata.OID(r.Int(4)), int32(r.Int(5))
-	c := Column{ID(r.Int(1)), r.Text(2), columnType, r.Bool(6), r.Text(7), r.OptionalText(8)}
-	t.history = append(t.history, columnRow{c, SnapshotID(r.Int(9)), SnapshotID(r.Int(10))})
-	if r.Null(10) {
+	declared.Declared, declared.Length = pgdata.OID(r.Declared), int32(r.MaxLength)
+	c := Column{ID(r.ID), r.Name, columnType, !r.NullsAllowed, r.Default, r.Initial}
+	t.history = append(t.history, columnRow{c, SnapshotID(r.Begin), SnapshotID(r.End)})
+	if r.End == 0 {
 		t.Columns = append(t.Columns, c)
 	}
 	return nil
@@ -102,19 +96,15 @@ func Shape(columns []Column) []pgdata.Column {
 }
 
 func (tx *Tx) insertColumns(ctx context.Context, t *Table, columns []Column, firstOrder int64) error {
-	return tx.insert(ctx, "pga_column", func(a *duck.Appender) {
-		for i, c := range columns {
-			a.Int(int64(c.ID)).Int(int64(tx.Snapshot())).Null().Int(int64(t.ID)).Int(firstOrder + int64(i)).
-				Text(c.Name).Text(c.Type.String()).OptionalText(c.Initial)
-			if c.Default == "" {
-				a.Null()
-			} else {
-				a.Text(c.Default)
-			}
-			declared := declaredPart(&c.Type)
-			a.Bool(!c.NotNull).OptionalInt(int64(declared.Declared)).OptionalInt(int64(declared.Length))
+	rows := make([]pga.Column, len(columns))
+	for i, c := range columns {
+		declared := declaredPart(&c.Type)
+		rows[i] = pga.Column{
+			ID: int64(c.ID), Begin: int64(tx.Snapshot()), Table: int64(t.ID), Order: firstOrder + int64(i), Name: c.Name, Type: c.Type.String(),
+			Initial: c.Initial, Default: c.Default, NullsAllowed: !c.NotNull, Declared: int64(declared.Declared), MaxLength: int64(declared.Length),
 		}
-	})
+	}
+	return insert(ctx, tx, rows...)
 }
 
 // AddColumn adds a column at the end. Every file gets statistics for it, so
@@ -133,7 +123,8 @@ func (tx *Tx) AddColumn(ctx context.Context, t *Table, c Column) error {
 	}
 	stats := constantStats(c)
 	err = tx.define(ctx, `
-		INSERT INTO pga_file_column_statistics
+		INSERT INTO pga_file_column_statistics (
+			data_file_id, table_id, column_id, column_size, value_count, null_count, min_value, max_value, contains_nan)
 		SELECT data_file_id, table_id, %d, 0, record_count * %d, record_count * %d, %s, %s, %t
 		FROM pga_data_file WHERE table_id = %d`,
 		c.ID, stats.Values, stats.Nulls, duck.QuoteOptional(stats.Min), duck.QuoteOptional(stats.Max), stats.NaN, t.ID)
@@ -166,7 +157,7 @@ func (tx *Tx) ChangeColumn(ctx context.Context, t *Table, c Column) error {
 		return err
 	}
 	old := t.Columns[slices.IndexFunc(t.Columns, func(old Column) bool { return old.ID == c.ID })]
-	if err := tx.define(ctx, "%s", widenBounds(c.ID, old.Type, c.Type)); err != nil {
+	if err := tx.define(ctx, "%s", widenBounds(t, c.ID, old.Type, c.Type)); err != nil {
 		return err
 	}
 	return tx.Recount(ctx, tx.view.defs.Table(t.ID))
@@ -177,6 +168,7 @@ func (tx *Tx) DropColumn(ctx context.Context, t *Table, c Column) error {
 	if err := tx.alter(ctx, t); err != nil {
 		return err
 	}
+	tx.write.stats[t.ID] = nil
 	return tx.define(ctx, endColumn+`
 		DELETE FROM pga_table_column_stats WHERE column_id = %[1]d;
 		DELETE FROM pga_comment WHERE object_id = %[1]d`, c.ID, tx.Snapshot())

@@ -2,185 +2,175 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"slices"
-	"strings"
 
-	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/catalog/internal/pga"
+	"github.com/dredge/dredge/internal/redo"
 	"github.com/dredge/dredge/pgerr"
 )
-
-// write is what a transaction has done under the writer lock.
-type write struct {
-	head      // as it was when the lock was taken, but for nextFile
-	dirty     bool
-	redefined bool
-	changes   []string        // of the snapshot; empty if there is none
-	touched   map[ID]struct{} // tables whose catalog rows changed
-	versioned map[ID]int64    // tables that have a version in the snapshot, with its rewrites
-	// stats has the tables whose statistics changed, with nil where they must be read.
-	stats map[ID]*tableStats
-}
-
-func newWrite(latest *state) *write {
-	return &write{head: latest.head, touched: map[ID]struct{}{}, versioned: map[ID]int64{}, stats: map[ID]*tableStats{}}
-}
-
-// Snapshot returns the id of the snapshot that the locked transaction will
-// make, if it makes one.
-func (tx *Tx) Snapshot() SnapshotID { return tx.write.nextSnapshot }
-
-// LastSnapshot returns the newest committed snapshot in the view.
-func (tx *Tx) LastSnapshot() SnapshotID { return tx.view.nextSnapshot - 1 }
-
-// exec runs statements that change the catalog. The writer lock must be held.
-func (tx *Tx) exec(ctx context.Context, format string, args ...any) error {
-	tx.write.dirty, tx.changes = true, tx.changes+1
-	_, err := tx.conn.Exec(ctx, fmt.Sprintf(format, args...))
-	return err
-}
-
-// insert adds rows to a catalog table. The writer lock must be held.
-func (tx *Tx) insert(ctx context.Context, table string, fill func(*duck.Appender)) error {
-	tx.write.dirty, tx.changes = true, tx.changes+1
-	return tx.conn.Append(ctx, SchemaName, table, fill)
-}
-
-// define is exec for statements that change Definitions.
-func (tx *Tx) define(ctx context.Context, format string, args ...any) error {
-	if err := tx.exec(ctx, format, args...); err != nil {
-		return err
-	}
-	defs, err := readDefinitions(ctx, tx.conn)
-	if err != nil {
-		return err
-	}
-	tx.write.redefined = true
-	tx.view = &state{head: tx.view.head, defs: defs}
-	return nil
-}
-
-// record adds to the list of the snapshot's changes.
-func (tx *Tx) record(kind, object string) {
-	if change := kind + ":" + object; !slices.Contains(tx.write.changes, change) {
-		tx.write.changes = append(tx.write.changes, change)
-	}
-}
-
-// depend fails if a table's catalog rows have changed since the view was fixed.
-func (tx *Tx) depend(tables ...*Table) error {
-	for _, t := range tables {
-		if tx.catalog.changed[t.ID] > tx.view.commit {
-			return stale("Table " + t.String())
-		}
-	}
-	return nil
-}
-
-// touch is depend for tables whose catalog rows the transaction changes.
-func (tx *Tx) touch(tables ...*Table) error {
-	for _, t := range tables {
-		tx.write.touched[t.ID] = struct{}{}
-	}
-	return tx.depend(tables...)
-}
 
 // Commit ends the transaction, keeping what it did. An error with SQLSTATE
 // 40003 means that the outcome is unknown; any other, that it was rolled back.
 func (tx *Tx) Commit(ctx context.Context) error {
 	defer tx.Rollback()
+	if tx.log.Broken() {
+		return redo.ErrLost
+	}
 	if err := tx.applyOnCommit(ctx); err != nil {
 		return err
 	}
-	err := tx.commit(ctx)
-	if err == nil {
-		tx.temporary.committed = tx.temporary.open
+	if len(tx.pending) > 0 && tx.log.Empty() {
+		return tx.submit(ctx)
 	}
-	return err
-}
-
-func (tx *Tx) commit(ctx context.Context) error {
-	if !tx.Locked() || !tx.write.dirty {
-		return commitOutcome(tx.refreshView())
+	if len(tx.pending) > 0 {
+		// Its changes must commit with its heap rows, and so on its own connection.
+		if err := tx.lock(ctx, false); err != nil {
+			return err
+		}
 	}
-	next, err := tx.writeHead(ctx)
+	var err error
+	if tx.Locked() && tx.write.dirty {
+		b := tx.newBatch()
+		b.seal(tx.Author)
+		err = tx.publish(ctx, b)
+	} else {
+		err = tx.commitEngine()
+	}
 	if err != nil {
 		return err
 	}
-	c := tx.catalog
-	before := c.published.Load()
-	c.published.Store(&state{head: before.head, defs: before.defs, committing: true})
-	err = commitOutcome(tx.refreshView())
-	if err != nil && !pgerr.Is(err, pgerr.StatementCompletionUnknown) {
-		c.published.Store(&state{head: before.head, defs: before.defs, stamps: before.stamps, committing: before.committing})
-		return err
+	tx.temporary.committed = tx.temporary.open
+	if tx.Locked() && tx.write.redefined {
+		tx.held.Truncate(0)
+		tx.catalog.deletions.stopHeld(ctx, tx.write.view.defs)
 	}
-	for id := range tx.write.touched {
-		c.changed[id] = next.commit
-		delete(c.stats, id)
-	}
-	c.stamps = tx.write.stamped(c.stamps)
-	next.stamps = c.stamps
-	if err == nil {
-		c.published.Store(next)
-		maps.Copy(c.stats, tx.write.stats)
-	}
-	return err
+	return nil
 }
 
-func commitOutcome(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case pgerr.Is(err, pgerr.SerializationFailure):
-		return stale("A heap table")
-	case pgerr.Is(err, pgerr.UniqueViolation):
-		return ErrKeyTaken
+// set is a transaction that has nothing but changes to lake tables.
+type set struct {
+	author  string
+	changes []change
+}
+
+// submit hands the transaction to the committer.
+func (tx *Tx) submit(ctx context.Context) error {
+	if err := tx.commitView(); err != nil {
+		return err
 	}
-	return pgerr.New(pgerr.StatementCompletionUnknown, "it is not known whether the transaction committed: %w", err)
+	tx.pin.Release()
+	if err := tx.lockReplaced(ctx); err != nil {
+		return err
+	}
+	return tx.catalog.queue.Submit(ctx, set{tx.Author, tx.pending}, func(ctx context.Context) (func(), error) {
+		before := tx.held.Len()
+		return func() { tx.held.Truncate(before) }, tx.awaitWriter(ctx)
+	})
+}
+
+// commitGroup gives each set that can follow those before it a snapshot of its
+// own, and commits them together. The writer lock must be held.
+func (c *Catalog) commitGroup(sets []set) []error {
+	// No one client's cancel may fail the others.
+	ctx, tx := context.Background(), c.committer
+	defer tx.Rollback()
+	refusals := make([]error, len(sets))
+	err := func() error {
+		newest, err := c.resolve(ctx)
+		if err != nil {
+			return err
+		}
+		tx.write = newWrite(newest)
+		if err := tx.open(ctx); err != nil {
+			return err
+		}
+		judge, b, admitted := tx.newJudge(), tx.newBatch(), false
+		for i, s := range sets {
+			refusals[i] = judge.Admit(ctx, needsOf(s.changes))
+			if refusals[i] != nil {
+				continue
+			}
+			if err := b.apply(ctx, s.changes); err != nil {
+				return err
+			}
+			b.seal(s.author)
+			admitted = true
+		}
+		if !admitted {
+			return nil
+		}
+		return tx.publish(ctx, b)
+	}()
+	for i := range refusals {
+		if refusals[i] == nil {
+			refusals[i] = err
+		}
+	}
+	return refusals
 }
 
 // commitsKept is how many rows pga_commit may gather before it is trimmed.
 const commitsKept = 64
 
-// writeHead writes the snapshot, if there is one, and the commit's own row.
-func (tx *Tx) writeHead(ctx context.Context) (*state, error) {
-	next := &state{head: tx.write.head, defs: tx.view.defs}
-	next.commit++
-	if tx.write.redefined {
-		next.definitions = next.commit
+// publish writes a last batch, commits, and only then shows the new state. Nothing
+// else changes what the catalog has in memory.
+func (tx *Tx) publish(ctx context.Context, b *batch) error {
+	if err := b.flush(ctx); err != nil {
+		return err
 	}
-	if len(tx.write.changes) > 0 {
-		if now := tx.catalog.Now(); now.After(next.snapshotTime) {
-			next.snapshotTime = now
-		}
-		if err := tx.writeSnapshot(ctx, next.head); err != nil {
-			return nil, err
-		}
-		next.nextSnapshot++
+	c, w := tx.catalog, tx.write
+	next := &link{state: &state{head: w.head, defs: tx.view.defs, stamps: tx.view.stamps}}
+	next.commit, next.definitions = w.commit+1, w.definitionsID()
+	if w.stamps != nil {
+		next.stamps = w.stamps
 	}
-	if !tx.frozen && (next.commit%commitsKept == 0 || tx.write.redefined) {
+	if next.commit%commitsKept == 0 || w.redefined {
 		if err := tx.exec(ctx, "DELETE FROM pga_commit"); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return next, tx.insert(ctx, "pga_commit", func(a *duck.Appender) {
-		a.Int(int64(next.commit)).Int(int64(next.definitions)).Int(int64(next.nextSnapshot)).
-			Int(tx.catalog.nextID.Load()).Int(int64(next.nextFile)).Int(tx.catalog.nextOperation.Load()).
-			Time(next.snapshotTime)
-	})
-}
-
-func (tx *Tx) writeSnapshot(ctx context.Context, h head) error {
-	err := tx.insert(ctx, "pga_snapshot", func(a *duck.Appender) {
-		a.Int(int64(h.nextSnapshot)).Time(h.snapshotTime).Int(int64(h.definitions)).
-			Int(tx.catalog.nextID.Load()).Int(int64(h.nextFile)).Bool(true).Null().Null()
+	err := insert(ctx, tx, pga.Commit{
+		ID: int64(next.commit), Definitions: int64(next.definitions), NextSnapshot: int64(next.nextSnapshot), NextID: c.nextID.Load(),
+		NextFile: int64(next.nextFile), NextOperation: c.nextOperation.Load(), SnapshotTime: next.snapshotTime,
 	})
 	if err != nil {
 		return err
 	}
-	return tx.insert(ctx, "pga_snapshot_changes", func(a *duck.Appender) {
-		a.Int(int64(h.nextSnapshot)).Text(strings.Join(tx.write.changes, ",")).Text(tx.Author)
-	})
+	last := c.published.Load()
+	last.next.Store(next)
+	switch err = tx.commitEngine(); {
+	case err == nil:
+		c.published.Store(next)
+		maps.Copy(c.stats, w.stats)
+	case pgerr.Is(err, pgerr.StatementCompletionUnknown):
+		clear(c.stats)
+		for _, op := range w.sweeps {
+			c.Abandon(op)
+		}
+		_, _ = c.resolve(context.WithoutCancel(ctx)) // or else the next holder of the lock does
+	default:
+		last.next.Store(nil)
+	}
+	return err
+}
+
+// definitionsID returns what head.definitions will be after the commit.
+func (w *write) definitionsID() CommitID {
+	if w.redefined {
+		return w.commit + 1
+	}
+	return w.definitions
+}
+
+func (tx *Tx) commitEngine() error {
+	switch err := tx.catalog.heaps.during(tx.held.Claims(), tx.commitView); {
+	case err == nil || pgerr.Is(err, pgerr.FailedTransaction):
+		return err
+	case pgerr.Is(err, pgerr.SerializationFailure):
+		return stale("A heap table")
+	case pgerr.Is(err, pgerr.UniqueViolation):
+		return ErrKeyTaken
+	default:
+		return pgerr.New(pgerr.StatementCompletionUnknown, "it is not known whether the transaction committed: %w", err)
+	}
 }

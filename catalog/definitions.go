@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
@@ -49,26 +50,32 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		options:     map[optionKey]string{},
 		types:       map[string]pgdata.Type{},
 	}
-	for _, part := range []struct {
-		query string
-		read  func(duck.Row) error
-	}{
-		{"SELECT restored FROM pga_catalog", func(r duck.Row) error { d.Restored = r.Bool(0); return nil }},
-		{selectStorages, d.readStorage},
-		{selectFolders, d.readFolder},
-		{selectSchemas, d.readSchema},
-		{selectTables, d.readTable},
-		{selectColumns, d.readColumn},
-		{selectPartitionColumns, d.readPartitionColumn},
-		{selectLayouts, d.readLayout},
-		{selectRelations, d.readRelation},
-		{selectComments, d.readComment},
-		{selectRoles, d.readRole},
-		{selectGrants, d.readGrant},
-		{selectTags, d.readTag},
-		{selectOptions, d.readOption},
+	for _, read := range []func() error{
+		func() error {
+			return conn.Each(ctx, "SELECT restored FROM pga_catalog", func(r duck.Row) error { d.Restored = r.Bool(0); return nil })
+		},
+		func() error {
+			return pga.Each(ctx, conn, "WHERE end_snapshot IS NULL ORDER BY storage_id", d.readStorage)
+		},
+		func() error {
+			return pga.Each(ctx, conn, "WHERE end_snapshot IS NULL ORDER BY folder_id", d.readFolder)
+		},
+		func() error { return pga.Each(ctx, conn, "ORDER BY schema_id, begin_snapshot", d.readSchema) },
+		func() error {
+			return pga.Each(ctx, conn, "ORDER BY table_id, begin_snapshot DESC, end_snapshot DESC NULLS FIRST", d.readTable)
+		},
+		// Ids grow as columns are added, and column_order follows them, but only ids are the same in every version.
+		func() error { return pga.Each(ctx, conn, "ORDER BY column_id", d.readColumn) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY partition_key_index", d.readPartitionColumn) },
+		func() error { return pga.Each(ctx, conn, "", d.readLayout) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY relation_id", d.readRelation) },
+		func() error { return pga.Each(ctx, conn, "", d.readComment) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY role_id", d.readRole) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readGrant) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readTag) },
+		func() error { return pga.Each(ctx, conn, "", d.readOption) },
 	} {
-		if err := conn.Each(ctx, part.query, part.read); err != nil {
+		if err := read(); err != nil {
 			return nil, err
 		}
 	}

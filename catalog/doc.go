@@ -2,11 +2,14 @@
 // that touches them.
 //
 // All work goes through a Tx. A Tx reads from a view, which pins the files that
-// it can see, and writes under the one writer lock. Whatever is small and
+// it can see. Its writes to lake tables are values until it commits, and the
+// catalog's rows change only under the one writer lock. Whatever is small and
 // changes rarely (names, columns, roles, options) is also held in memory, as
 // Definitions. Whatever grows with the lake (files, versions, statistics) stays
 // in DuckDB, and is worked on in sets, never row by row.
 package catalog
+
+import "github.com/dredge/dredge/catalog/internal/pga"
 
 // The ids of things in the catalog. None is ever reused.
 type (
@@ -26,4 +29,4 @@ type (
 const Current SnapshotID = 1<<63 - 1
 
 // SchemaName is the schema that holds the pga_* tables.
-const SchemaName = "axe_catalog"
+const SchemaName = pga.Schema

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -50,7 +51,7 @@ type RowExpiry struct {
 func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, error) {
 	plan := &Expiry{versions: noVersions, began: tx.catalog.Now()}
 	var err error
-	plan.hits, _, err = tx.Stage(ctx, fmt.Sprintf(`
+	plan.hits, _, err = tx.stage(ctx, fmt.Sprintf(`
 		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
 		FROM pga_data_file WHERE %[1]s AND %[2]s
 		UNION ALL
@@ -63,7 +64,7 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 		return nil, err
 	}
 	if !request.KeepHistory {
-		if plan.versions, _, err = tx.Stage(ctx, tx.versionsWithHits(request, plan.hits)); err != nil {
+		if plan.versions, _, err = tx.stage(ctx, tx.versionsWithHits(request, plan.hits)); err != nil {
 			return nil, err
 		}
 		if request.LakeWide {
@@ -98,7 +99,7 @@ func (tx *Tx) versionsWithHits(request RowExpiry, hits string) string {
 
 // finishPlan finds the files that a plan frees, and sums it up by table.
 func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (err error) {
-	if plan.files, _, err = tx.Stage(ctx, tx.unseenFiles(tables, plan.hits, plan.versions)); err != nil {
+	if plan.files, _, err = tx.stage(ctx, tx.unseenFiles(tables, plan.hits, plan.versions)); err != nil {
 		return err
 	}
 	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`
@@ -124,6 +125,16 @@ func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (er
 	return err
 }
 
+// Rewritten returns the tables whose current files the plan changes.
+func (e *Expiry) Rewritten() (tables []*Table) {
+	for _, t := range e.Tables {
+		if t.Rows > 0 {
+			tables = append(tables, t.Table)
+		}
+	}
+	return tables
+}
+
 // Queued returns all that the plan queues.
 func (e *Expiry) Queued() (total Tally) {
 	for _, t := range e.Tables {
@@ -142,9 +153,6 @@ func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewrit
 	op := tx.newOperation()
 	var shrunk []*Table
 	for _, e := range plan.Tables {
-		if err := tx.touch(e.Table); err != nil {
-			return 0, err
-		}
 		if e.Rows == 0 {
 			continue
 		}
@@ -178,24 +186,28 @@ func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry, op Op
 	if _, err := tx.RecordOperation(ctx, record); err != nil || plan.Final {
 		return err
 	}
-	return tx.insert(ctx, "pga_operation_table", func(a *duck.Appender) {
-		for _, e := range plan.Tables {
-			var made SnapshotID
-			if e.Rows > 0 {
-				made = tx.Snapshot()
-			}
-			a.Int(int64(op)).Int(int64(e.Table.ID)).OptionalInt(int64(made)).Int(e.Versions)
+	rows := make([]pga.OperationTable, len(plan.Tables))
+	for i, e := range plan.Tables {
+		rows[i] = pga.OperationTable{Operation: int64(op), Table: int64(e.Table.ID), VersionsExpired: e.Versions}
+		if e.Rows > 0 {
+			rows[i].Snapshot = int64(tx.Snapshot())
 		}
-	})
+	}
+	return insert(ctx, tx, rows...)
 }
 
 func (tx *Tx) markNamed(ctx context.Context, plan *Expiry, op OperationID) error {
 	if plan.named == nil {
 		return nil
 	}
-	marked, err := tx.conn.Exec(ctx, fmt.Sprintf(
-		"UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
-		duck.Instant(tx.catalog.Now()), op, plan.named.Contain("snapshot_id")))
+	mark := fmt.Sprintf("UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
+		duck.Instant(tx.catalog.Now()), op, plan.named.Contain("snapshot_id"))
+	// A repeated call marks nothing, and must then make no commit.
+	var marked int64
+	err := tx.log.Run(ctx, func(ctx context.Context) (err error) {
+		marked, err = tx.conn.Exec(ctx, mark)
+		return err
+	})
 	tx.write.dirty = tx.write.dirty || marked > 0
 	return err
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/catalog/internal/prune"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
 )
 
 // File is a data file.
@@ -19,6 +21,7 @@ type File struct {
 	Checksum uint32
 	Layout   *Layout
 	// Origin is the snapshot that loaded all its rows, or zero if there are several.
+	// It is Current if that snapshot is the transaction's own, and has no id yet.
 	Origin SnapshotID
 }
 
@@ -41,22 +44,90 @@ func visibleAt(snapshot SnapshotID) string {
 	return fmt.Sprintf("begin_snapshot <= %[1]d AND (end_snapshot IS NULL OR end_snapshot > %[1]d)", snapshot)
 }
 
-func inFiles(ids []FileID) string { return "data_file_id IN (SELECT unnest(" + duck.Ints(ids) + "))" }
+func inFiles[T ~int64](ids []T) string {
+	return "data_file_id IN (SELECT unnest(" + duck.Ints(ids) + "))"
+}
+
+func rowsOf(files []File) (rows int64) {
+	for _, f := range files {
+		rows += f.Rows
+	}
+	return rows
+}
 
 // Files returns the files of a version that may hold rows for which the
 // condition is true, oldest first.
 func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.Condition) ([]File, error) {
-	if at == Current && tx.indexable(t) {
-		if files, ok, err := tx.indexedFiles(ctx, t, needed); ok || err != nil {
-			return files, err
+	own, err := tx.viewOf(ctx, t, at)
+	if err != nil {
+		return nil, err
+	}
+	test, tested, err := tx.compile(ctx, t.ColumnsAt(at), needed)
+	if err != nil {
+		return nil, err
+	}
+	x, err := tx.index(ctx, t, at, tested)
+	if err != nil {
+		return nil, err
+	}
+	files := slices.DeleteFunc(x.admitted(test, tested), own.hides)
+	if x.bare && len(files) > 0 {
+		ids := make([]FileID, len(files))
+		for i, f := range files {
+			ids[i] = f.ID
+		}
+		if files, err = tx.files(ctx, t, inFiles(ids)); err != nil {
+			return nil, err
 		}
 	}
-	return tx.files(ctx, t, visibleAt(at)+" AND "+mayMatch(t.ColumnsAt(at), needed))
+	drafts := &index{bounds: map[ID][]prune.Bounds{}}
+	for _, f := range own.added {
+		drafts.files = append(drafts.files, f.File)
+	}
+	if _, err := tx.addBounds(ctx, drafts, tested, draftStats(t, own.added)); err != nil {
+		return nil, err
+	}
+	return append(files, drafts.admitted(test, tested)...), nil
+}
+
+// viewOf makes sure of a view, and returns what the transaction lays over it for a version.
+func (tx *Tx) viewOf(ctx context.Context, t *Table, at SnapshotID) (*overlay, error) {
+	if _, err := tx.View(ctx); err != nil || at != Current {
+		return &overlay{}, err
+	}
+	return tx.overlay(ctx, t)
+}
+
+// compile returns the test for a condition, and the columns whose bounds it needs.
+func (tx *Tx) compile(ctx context.Context, columns []Column, c filter.Condition) (test *prune.Test, tested []Column, err error) {
+	known := make([]prune.Column, len(columns))
+	for i, column := range Shape(columns) {
+		known[i] = prune.Column{Column: column, Bounded: Bounded(column.Type)}
+	}
+	if test, err = prune.Compile(ctx, tx.conn, known, c); err != nil {
+		return nil, nil, err
+	}
+	for _, position := range test.Columns {
+		tested = append(tested, columns[position])
+	}
+	return test, tested, nil
 }
 
 // FilesOf returns those of some files that are current.
 func (tx *Tx) FilesOf(ctx context.Context, t *Table, ids []FileID) ([]File, error) {
-	return tx.files(ctx, t, visibleAt(Current)+" AND "+inFiles(ids))
+	own, err := tx.viewOf(ctx, t, Current)
+	if err != nil {
+		return nil, err
+	}
+	files, err := tx.files(ctx, t, visibleAt(Current)+" AND "+inFiles(ids))
+	files = slices.DeleteFunc(files, own.hides)
+	sorted := slices.Sorted(slices.Values(ids))
+	for _, f := range own.added {
+		if _, ok := slices.BinarySearch(sorted, f.ID); ok {
+			files = append(files, f.File)
+		}
+	}
+	return files, err
 }
 
 func (tx *Tx) files(ctx context.Context, t *Table, condition string) ([]File, error) {
@@ -75,15 +146,50 @@ func (tx *Tx) files(ctx context.Context, t *Table, condition string) ([]File, er
 
 // FileCount returns the number of files in a version.
 func (tx *Tx) FileCount(ctx context.Context, t *Table, at SnapshotID) (int64, error) {
+	own, err := tx.viewOf(ctx, t, at)
+	if err != nil {
+		return 0, err
+	}
+	if !own.empty() {
+		files, err := tx.Files(ctx, t, at, filter.Condition{})
+		return int64(len(files)), err
+	}
 	return tx.conn.Int(ctx, fmt.Sprintf("SELECT count(*) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
 }
 
 // RowCount returns the number of rows in a version.
 func (tx *Tx) RowCount(ctx context.Context, t *Table, at SnapshotID) (int64, error) {
-	if at == Current {
-		return tx.conn.Int(ctx, fmt.Sprintf("SELECT record_count FROM pga_table_stats WHERE table_id = %d", t.ID))
+	own, err := tx.viewOf(ctx, t, at)
+	if err != nil {
+		return 0, err
 	}
-	return tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
+	if !own.empty() {
+		files, err := tx.Files(ctx, t, at, filter.Condition{})
+		return rowsOf(files), err
+	}
+	version, shared := tx.view.stamps[t.ID], at == Current && tx.asCommitted(t)
+	if rows, ok := tx.catalog.indexes.count(t.ID, version); ok && shared {
+		return rows, nil
+	}
+	rows, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
+	if err == nil {
+		err = tx.checkRows(ctx, t, at, rows)
+	}
+	if err == nil && shared {
+		tx.catalog.indexes.keepCount(t.ID, rowCount{version, rows})
+	}
+	return rows, err
+}
+
+// checkRows fails if a version's files have fewer rows than it was committed with.
+func (tx *Tx) checkRows(ctx context.Context, t *Table, at SnapshotID, found int64) error {
+	want, err := tx.conn.Int(ctx, fmt.Sprintf(
+		"SELECT arg_max(record_count, snapshot_id) FROM pga_table_version WHERE table_id = %d AND snapshot_id <= %d", t.ID, at))
+	if err == nil && found < want {
+		return pgerr.New(pgerr.DataCorrupted, "this version of table %s was committed with %d rows, and its files have only %d", t, want, found).
+			WithHint("metastore.verify lists the versions that have lost rows.")
+	}
+	return err
 }
 
 // FileList returns a query for the rows of list_files. The table's folder has
@@ -94,51 +200,22 @@ func FileList(t *Table, at SnapshotID, folderURI string) string {
 		FROM pga_data_file WHERE table_id = %d AND %s ORDER BY data_file_id`, duck.Quote(folderURI+"/"), t.ID, visibleAt(at))
 }
 
-// Append commits newly loaded files to a table.
-func (tx *Tx) Append(ctx context.Context, t *Table, files []NewFile) error {
-	tx.record("inserted_into_table", fmt.Sprint(t.ID))
-	if err := tx.newVersion(ctx, t, appendOnly); err != nil {
-		return err
-	}
-	stats, err := tx.tableStats(ctx, t)
-	if err != nil {
-		return err
-	}
-	if err := tx.insertFiles(ctx, t, files, stats.nextRow); err != nil {
-		return err
-	}
-	return tx.addToStats(ctx, t, stats, files)
-}
-
-// Replace commits a version in which some files take the place of others.
-// The change is one of the kinds in pga_snapshot_changes.
-func (tx *Tx) Replace(ctx context.Context, t *Table, change string, old []FileID, files []NewFile) error {
-	tx.record(change, fmt.Sprint(t.ID))
-	if err := tx.replace(ctx, t, inFiles(old), files); err != nil {
-		return err
-	}
-	return tx.Recount(ctx, t)
-}
-
-// The kinds of change that replace files.
-const (
-	Deleted   = "deleted_from_table"
-	Updated   = "updated_table"
-	Compacted = "compacted_table"
-)
-
+// replace makes a version in which files take the place of those that meet a condition.
 func (tx *Tx) replace(ctx context.Context, t *Table, old string, files []NewFile) error {
 	if err := tx.endFiles(ctx, t, old); err != nil || len(files) == 0 {
 		return err
 	}
-	firstRow, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT next_row_id FROM pga_table_stats WHERE table_id = %d", t.ID))
+	b := tx.newBatch()
+	table, err := b.table(ctx, t)
 	if err != nil {
 		return err
 	}
-	return tx.insertFiles(ctx, t, files, firstRow)
+	b.add(table, files)
+	return b.writeRows(ctx)
 }
 
-// endFiles makes a version without the current files that meet a condition.
+// endFiles makes a version without the current files that meet a condition. The
+// caller must recount.
 func (tx *Tx) endFiles(ctx context.Context, t *Table, condition string) error {
 	_, changedBefore := tx.write.versioned[t.ID]
 	if err := tx.newVersion(ctx, t, rewrite); err != nil {
@@ -151,63 +228,7 @@ func (tx *Tx) endFiles(ctx context.Context, t *Table, condition string) error {
 	}
 	// The version before this one, which is otherwise sure to see these files,
 	// may be older than they are, or may have expired in this transaction.
-	return tx.enqueue(ctx, "("+tx.unseenFiles([]*Table{t}, noFiles, noVersions)+")")
-}
-
-func (tx *Tx) insertFiles(ctx context.Context, t *Table, files []NewFile, nextRow int64) error {
-	layouts := map[*Layout]ID{}
-	mixed := false
-	for i := range files {
-		f := &files[i]
-		f.ID, f.Origin = tx.write.nextFile, soleOrigin(f.Origins, tx.Snapshot())
-		tx.write.nextFile++
-		mixed = mixed || f.Origin == 0
-		if layouts[f.Layout] == 0 {
-			id, err := tx.layoutID(ctx, t, f.Layout)
-			if err != nil {
-				return err
-			}
-			layouts[f.Layout] = id
-		}
-	}
-	each := func(table string, write func(*duck.Appender, *NewFile)) error {
-		return tx.insert(ctx, table, func(a *duck.Appender) {
-			for i := range files {
-				write(a, &files[i])
-			}
-		})
-	}
-	err := each("pga_data_file", func(a *duck.Appender, f *NewFile) {
-		a.Int(int64(f.ID)).Int(int64(tx.Snapshot())).Null().Int(int64(t.ID)).Int(int64(f.ID)).
-			Text(f.Path).Bool(true).Text("parquet").Int(f.Rows).Int(f.Size).Int(nextRow).Int(int64(f.Checksum)).
-			Int(int64(layouts[f.Layout])).OptionalInt(int64(f.Origin))
-		nextRow += f.Rows
-	})
-	if err == nil {
-		err = each("pga_file_column_statistics", func(a *duck.Appender, f *NewFile) {
-			for i, s := range f.Stats {
-				a.Int(int64(f.ID)).Int(int64(t.ID)).Int(int64(t.Columns[i].ID)).Int(s.Size).Int(s.Values).Int(s.Nulls).
-					OptionalText(s.Min).OptionalText(s.Max).Bool(s.NaN)
-			}
-		})
-	}
-	if err == nil && len(t.Partition) > 0 {
-		err = each("pga_partition_value", func(a *duck.Appender, f *NewFile) {
-			for i, value := range f.Partition {
-				a.Int(int64(f.ID)).Int(int64(t.ID)).Int(int64(i)).OptionalText(value)
-			}
-		})
-	}
-	if err == nil && mixed {
-		err = each("pga_file_origin", func(a *duck.Appender, f *NewFile) {
-			for origin, rows := range f.Origins {
-				if f.Origin == 0 {
-					a.Int(int64(f.ID)).Int(int64(t.ID)).Int(int64(origin)).Int(rows)
-				}
-			}
-		})
-	}
-	return err
+	return tx.enqueueUnseen(ctx, t)
 }
 
 // soleOrigin returns the one origin of a file's rows, or zero if it has several.
@@ -224,6 +245,9 @@ func soleOrigin(origins map[SnapshotID]int64, loading SnapshotID) SnapshotID {
 // SmallFiles returns a table's current files below a size, in the partitions that
 // have more than one.
 func (tx *Tx) SmallFiles(ctx context.Context, t *Table, below int64) ([]File, error) {
+	if err := tx.ViewFiles(ctx, t); err != nil {
+		return nil, err
+	}
 	return tx.files(ctx, t, fmt.Sprintf(`data_file_id IN (
 		SELECT data_file_id FROM pga_data_file LEFT JOIN (
 			SELECT data_file_id, list(partition_value ORDER BY partition_key_index) AS folder

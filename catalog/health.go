@@ -30,11 +30,15 @@ func (tx *Tx) Health(ctx context.Context) (h Health, err error) {
 	}
 	const queued = `(
 		SELECT q.*, begin_snapshot, end_snapshot FROM pga_files_scheduled_for_deletion q JOIN pga_data_file USING (data_file_id))`
+	withHolds, err := tx.withHolds(ctx, queued)
+	if err != nil {
+		return h, err
+	}
 	err = tx.conn.Each(ctx, fmt.Sprintf(`
 		FROM (SELECT count(*), sum(file_size_bytes) FROM pga_data_file WHERE end_snapshot IS NULL),
 		     (SELECT count(hold), count(last_error), min(schedule_start) FROM (%s)),
 		     (SELECT max(completed_at) FROM pga_operation WHERE kind = '%s' AND error IS NULL)`,
-		tx.withHolds(queued), CheckpointKind), func(r duck.Row) error {
+		withHolds, CheckpointKind), func(r duck.Row) error {
 		h.Files, h.Held, h.Failed, h.OldestQueued, h.LastCheckpoint = Tally{r.Int(0), r.Int(1)}, r.Int(2), r.Int(3), r.Time(4), r.Time(5)
 		return nil
 	})

@@ -2,10 +2,11 @@ package catalog
 
 import (
 	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
+	"github.com/dredge/dredge/internal/locks"
+	"github.com/dredge/dredge/internal/redo"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -21,115 +22,128 @@ const (
 	Exclusive
 )
 
-// heapLocks is who holds each heap table.
-type heapLocks struct {
-	clock atomic.Int64 // counts the transactions that have let go of tables
-
-	mu       sync.Mutex
-	tables   map[ID]*heapLock
-	released chan struct{} // closed when a transaction lets go
+// heapClock tells which heap tables have changed since a view was opened. Their
+// commits take no writer lock, and so have no number.
+type heapClock struct {
+	mu     sync.Mutex
+	time   int64
+	tables map[ID]heapTimes
 }
 
-type heapLock struct {
-	holders map[*Tx]struct{}
-	// sole holds the table exclusively, or waits for the other holders to end.
-	sole *Tx
-	// When the last holder let go, and the last exclusive one.
+type heapTimes struct {
+	// When a holder last committed, and when an exclusive one did.
 	written, rebuilt int64
+	// committing counts the commits whose outcome is not yet in those.
+	committing int
 }
 
-// try takes a table. If it cannot, it returns a channel that says when to try
-// again, and else the time of the last change that the holder must have seen.
-func (h *heapLocks) try(tx *Tx, table ID, mode HeapMode) (retry <-chan struct{}, changed int64) {
+func (h *heapClock) now() int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.tables == nil {
-		h.tables, h.released = map[ID]*heapLock{}, make(chan struct{})
-	}
-	l := h.tables[table]
-	if l == nil {
-		l = &heapLock{holders: map[*Tx]struct{}{}}
-		h.tables[table] = l
-	}
-	_, holds := l.holders[tx]
-	if l.sole != nil && l.sole != tx && (!holds || mode == Exclusive) {
-		return h.released, 0
-	}
-	if !holds {
-		l.holders[tx], tx.heaps = struct{}{}, append(tx.heaps, l)
-	}
-	if mode == Shared {
-		return nil, l.rebuilt
-	}
-	if l.sole = tx; len(l.holders) > 1 {
-		return h.released, 0
-	}
-	return nil, l.written
+	return h.time
 }
 
-func (h *heapLocks) release(tx *Tx) {
-	if len(tx.heaps) == 0 {
-		return
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	now := h.clock.Add(1)
-	for _, l := range tx.heaps {
-		delete(l.holders, tx)
-		if l.written = now; l.sole == tx {
-			l.sole, l.rebuilt = nil, now
+// during runs a commit by the holder of some locks.
+func (h *heapClock) during(held []locks.Claim, commit func() error) error {
+	note := func(committing int) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.time++
+		for _, claim := range held {
+			if claim.Kind != locks.Heap {
+				continue
+			}
+			times := h.tables[ID(claim.First)]
+			times.written, times.committing = h.time, times.committing+committing
+			if claim.Exclusive {
+				times.rebuilt = h.time
+			}
+			h.tables[ID(claim.First)] = times
 		}
 	}
-	close(h.released)
-	h.released, tx.heaps = make(chan struct{}), nil
+	note(1)
+	defer note(-1)
+	return commit()
 }
 
-// LockHeap holds a heap table until the transaction ends. Only a transaction
-// that holds nothing waits, so there is no deadlock; any other fails with 40001.
-// A view that is not steady may be given up, so names must be resolved again.
+func (t heapTimes) writtenSince(time int64) bool { return t.written > time || t.committing > 0 }
+
+func (h *heapClock) of(table ID) heapTimes {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.tables[table]
+}
+
+func (h *heapClock) writtenSince(time int64) (tables []ID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, times := range h.tables {
+		if times.writtenSince(time) {
+			tables = append(tables, id)
+		}
+	}
+	return tables
+}
+
+// LockHeap holds a heap table until the transaction ends. The view may then move,
+// so names must be resolved again.
 func (tx *Tx) LockHeap(ctx context.Context, r *Relation, mode HeapMode, wait bool) error {
 	if r.Temporary {
 		return nil
 	}
-	holdsNothing := !tx.Steady() && len(tx.heaps) == 0
-	var timeout <-chan time.Time
-	if tx.LockTimeout > 0 {
-		timeout = time.After(tx.LockTimeout)
+	claim := locks.Claim{Key: locks.Key{Kind: locks.Heap, First: int64(r.ID)}, Exclusive: mode == Exclusive}
+	if !wait && !tx.held.Try(claim) {
+		return pgerr.New(pgerr.LockNotAvailable, "could not obtain lock on relation %q", r.Name)
 	}
-	for {
-		retry, changed := tx.catalog.heaps.try(tx, r.ID, mode)
-		switch {
-		case retry == nil && changed <= tx.viewClock:
-			return nil
-		case retry != nil && !wait:
-			return pgerr.New(pgerr.LockNotAvailable, "could not obtain lock on relation %q", r.Name)
-		case retry != nil && !holdsNothing:
-			return pgerr.New(pgerr.SerializationFailure, "could not serialize access due to concurrent update").
-				WithDetail("Another transaction holds table %s.", r.Name).WithHint("Run the transaction again.")
-		case tx.Steady():
-			return stale("Table " + r.Name)
-		}
-		if tx.Release(); retry == nil {
-			return nil
-		}
-		select {
-		case <-retry:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-timeout:
-			return pgerr.New(pgerr.LockNotAvailable, "canceling statement due to lock timeout").
-				WithDetail("Another transaction holds table %s.", r.Name)
-		}
+	if err := tx.await(ctx, "table "+r.Name, claim); err != nil || tx.view == nil {
+		return err
 	}
+	times := tx.catalog.heaps.of(r.ID)
+	behind := times.rebuilt > tx.heapTime || mode == Exclusive && times.written > tx.heapTime
+	switch {
+	case tx.mode == repeatable && (behind || mode == Exclusive && slices.Contains(tx.missed, r.ID)):
+		return stale("Table " + r.Name)
+	case behind:
+		return tx.catchUp(ctx)
+	}
+	return nil
 }
 
 // Overtaken reports whether a heap table may have rows that the view lacks.
-func (tx *Tx) Overtaken(r *Relation) bool {
-	h := &tx.catalog.heaps
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	l := h.tables[r.ID]
-	return l != nil && (l.written > tx.viewClock || len(l.holders) > 1)
+func (tx *Tx) Overtaken(r *Relation) bool { return tx.catalog.heaps.of(r.ID).writtenSince(tx.heapTime) }
+
+// Watch stands in for FOR UPDATE: from now on, the transaction fails if it writes
+// a row of the table that another has changed since.
+func (tx *Tx) Watch(ctx context.Context, r *Relation) error {
+	if _, err := tx.Look(ctx); err != nil {
+		return err
+	}
+	if !slices.Contains(tx.watched, r.ID) {
+		tx.watched = append(tx.watched, r.ID)
+	}
+	return nil
+}
+
+// CheckRead fails if a repeatable transaction can no longer see a heap table as it was.
+func (tx *Tx) CheckRead(r *Relation) error {
+	if tx.mode != repeatable {
+		return nil
+	}
+	return tx.CheckRewrite(r)
+}
+
+// CheckRewrite fails if the engine could not tell whether the rows that a statement
+// removes from a heap table are still those that the transaction has relied on.
+func (tx *Tx) CheckRewrite(r *Relation) error {
+	if slices.Contains(tx.missed, r.ID) {
+		return stale("Table " + r.Name)
+	}
+	return nil
+}
+
+// EngineObject returns a heap table or a sequence as a transaction's log knows it.
+func (r *Relation) EngineObject() redo.Object {
+	return redo.Object{ID: int64(r.ID), Name: r.EngineName(), Temporary: r.Temporary}
 }
 
 // ErrKeyTaken is the failure of a commit that brings a key which another

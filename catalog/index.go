@@ -7,50 +7,35 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dredge/dredge/catalog/internal/prune"
 	"github.com/dredge/dredge/duck"
 )
 
-// stamp tells a table's versions apart, among those made since the catalog was
-// opened. Two with the same count of rewrites differ only by appended files.
-type stamp struct{ versions, rewrites int64 }
-
-// stamped returns some stamps as the transaction's commit leaves them.
-func (w *write) stamped(before map[ID]stamp) map[ID]stamp {
-	if len(w.versioned) == 0 {
-		return before
-	}
-	after := maps.Clone(before)
-	for id, rewrites := range w.versioned {
-		after[id] = stamp{before[id].versions + 1, before[id].rewrites + rewrites}
-	}
-	return after
-}
-
-// index is the files of one version in memory, so that planning a query need not
-// scan the catalog. It is shared between transactions, and never changed.
+// index is the files of one version in memory, in the order of their ids. That of
+// a current version is shared between transactions, and never changed.
 type index struct {
 	stamp
 	files []File
 	// bounds has, for the columns that queries have tested, an entry for each of the first files.
-	bounds map[ID][]bounds
-	// tooLarge says that files is left empty.
-	tooLarge bool
+	bounds map[ID][]prune.Bounds
+	// bare says that of each file it has only the id and the rows.
+	bare bool
 }
 
-// bounds is a column's statistics in one file. Low and high are keys that sort as
-// the values do, or empty if they are not known.
-type bounds struct {
-	values, nulls, nan bool
-	low, high          string
-}
-
-// maxIndexed is the most files that one index holds, and that all hold together.
+// maxIndexed is the most files that the shared indexes hold together.
 const maxIndexed = 250_000
 
-// indexes holds the newest index of each table.
+// indexes holds the newest index of each table, and its newest count of rows. An
+// index that is bare and empty says that the version is too large to be kept.
 type indexes struct {
 	mu      sync.Mutex
 	byTable map[ID]*index
+	counts  map[ID]rowCount
+}
+
+type rowCount struct {
+	stamp
+	rows int64
 }
 
 func (x *indexes) get(table ID) *index {
@@ -76,47 +61,83 @@ func (x *indexes) keep(table ID, made *index) {
 	x.byTable[table] = made
 }
 
-// indexable reports whether the transaction sees a table as a commit left it.
-func (tx *Tx) indexable(t *Table) bool {
+func (x *indexes) count(table ID, version stamp) (rows int64, ok bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	known, ok := x.counts[table]
+	return known.rows, ok && known.stamp == version
+}
+
+func (x *indexes) keepCount(table ID, count rowCount) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.counts == nil || len(x.counts) > maxIndexed {
+		x.counts = map[ID]rowCount{}
+	}
+	x.counts[table] = count
+}
+
+// asCommitted reports whether the catalog's rows show a table as a commit left it.
+func (tx *Tx) asCommitted(t *Table) bool {
 	if tx.Locked() {
 		if _, changed := tx.write.versioned[t.ID]; changed {
 			return false
 		}
 	}
-	return tx.view.stamps != nil && tx.view.defs.Table(t.ID) == t
+	return tx.view.defs.Table(t.ID) == t
 }
 
-// index returns the index of an indexable table's current version, with the bounds
-// of some columns. It is nil if the version is too large.
-func (tx *Tx) index(ctx context.Context, t *Table, columns []Column) (*index, error) {
+// index returns the index of a version, with the bounds of some columns.
+func (tx *Tx) index(ctx context.Context, t *Table, at SnapshotID, columns []Column) (*index, error) {
+	if at == Current && tx.asCommitted(t) {
+		if x, err := tx.sharedIndex(ctx, t, columns); err != nil || !x.bare {
+			return x, err
+		}
+	}
+	// Paths take most of the time, and are then read only for the files that pass.
+	x := &index{bounds: map[ID][]prune.Bounds{}, bare: len(columns) > 0}
+	var err error
+	if x.bare {
+		x.files, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(
+			"SELECT data_file_id, record_count FROM pga_data_file WHERE table_id = %d AND %s ORDER BY data_file_id", t.ID, visibleAt(at)),
+			func(r duck.Row) File { return File{ID: FileID(r.Int(0)), Rows: r.Int(1)} })
+	} else {
+		x.files, err = tx.files(ctx, t, visibleAt(at))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.checkRows(ctx, t, at, rowsOf(x.files)); err != nil {
+		return nil, err
+	}
+	_, err = tx.addBounds(ctx, x, columns, storedStats)
+	return x, err
+}
+
+func (tx *Tx) sharedIndex(ctx context.Context, t *Table, columns []Column) (*index, error) {
 	want, known := tx.view.stamps[t.ID], tx.catalog.indexes.get(t.ID)
-	x := &index{stamp: want, bounds: map[ID][]bounds{}}
+	x := &index{stamp: want, bounds: map[ID][]prune.Bounds{}}
 	extends := known != nil && known.rewrites == want.rewrites && known.versions <= want.versions
 	if extends {
-		x.files, x.tooLarge = known.files, known.tooLarge
+		x.files, x.bare = known.files, known.bare
 		maps.Copy(x.bounds, known.bounds)
 	}
-	grown := !extends || known.stamp != want
-	if grown && !x.tooLarge {
+	newer := !extends || known.stamp != want
+	if newer && !x.bare {
 		if err := tx.addFiles(ctx, t, x); err != nil {
 			return nil, err
 		}
 	}
-	for _, c := range columns {
-		if len(x.bounds[c.ID]) < len(x.files) {
-			if err := tx.addBounds(ctx, c, x); err != nil {
-				return nil, err
-			}
-			grown = true
+	if !extends && !x.bare {
+		if err := tx.checkRows(ctx, t, Current, rowsOf(x.files)); err != nil {
+			return nil, err
 		}
 	}
-	if grown {
+	grown, err := tx.addBounds(ctx, x, columns, storedStats)
+	if err == nil && (newer || grown) {
 		tx.catalog.indexes.keep(t.ID, x)
 	}
-	if x.tooLarge {
-		return nil, nil
-	}
-	return x, nil
+	return x, err
 }
 
 // addFiles adds the files that are newer than those in an index.
@@ -126,34 +147,69 @@ func (tx *Tx) addFiles(ctx context.Context, t *Table, x *index) error {
 		last = x.files[len(x.files)-1].ID
 	}
 	newer, err := tx.files(ctx, t, fmt.Sprintf("%s AND data_file_id > %d LIMIT %d", visibleAt(Current), last, maxIndexed+1))
-	if x.files = slices.Concat(x.files, newer); len(x.files) > maxIndexed {
-		*x = index{stamp: x.stamp, tooLarge: true}
+	x.files = slices.Concat(x.files, newer)
+	if len(x.files) > maxIndexed {
+		*x = index{stamp: x.stamp, bare: true}
 	}
 	return err
 }
 
-// addBounds adds a column's bounds for the files that an index has none for.
-func (tx *Tx) addBounds(ctx context.Context, c Column, x *index) error {
-	files := x.files[len(x.bounds[c.ID]):]
-	added := slices.Repeat([]bounds{{values: true, nulls: true}}, len(files))
-	low, high := "NULL::BLOB", "NULL::BLOB"
-	if Bounded(c.Type) {
-		low, high = sortKey(boundValue("min_value", c.Type)), sortKey(boundValue("max_value", c.Type))
+// statsSource returns a relation with one column's statistics of at least some files.
+type statsSource func(c Column, files []File) string
+
+func storedStats(c Column, files []File) string {
+	return fmt.Sprintf("pga_file_column_statistics WHERE column_id = %d AND data_file_id >= %d", c.ID, files[0].ID)
+}
+
+// draftStats is the source for files whose statistics follow a table's columns.
+func draftStats(t *Table, drafts []NewFile) statsSource {
+	return func(c Column, _ []File) string {
+		i := slices.IndexFunc(t.Columns, func(other Column) bool { return other.ID == c.ID })
+		return "(VALUES " + duck.Join(drafts, func(f NewFile) string {
+			s := f.Stats[i]
+			return fmt.Sprintf("(%d::BIGINT, %d, %d, %t, %s::TEXT, %s::TEXT)", f.ID, s.Values, s.Nulls, s.NaN, duck.QuoteOptional(s.Min), duck.QuoteOptional(s.Max))
+		}) + ") drafts(data_file_id, value_count, null_count, contains_nan, min_value, max_value)"
 	}
-	err := tx.conn.Each(ctx, fmt.Sprintf(`
-		SELECT data_file_id, value_count > 0, null_count > 0, contains_nan, %s, %s
-		FROM pga_file_column_statistics WHERE column_id = %d AND data_file_id >= %d`, low, high, c.ID, files[0].ID), func(r duck.Row) error {
-		if i, ok := slices.BinarySearchFunc(files, FileID(r.Int(0)), func(f File, id FileID) int { return int(f.ID - id) }); ok {
-			added[i] = bounds{r.Bool(1), r.Bool(2), r.Bool(3), r.Text(4), r.Text(5)}
+}
+
+// addBounds adds some columns' bounds for the files that an index has none for,
+// and reports whether there were any.
+func (tx *Tx) addBounds(ctx context.Context, x *index, columns []Column, source statsSource) (grown bool, err error) {
+	for _, c := range columns {
+		files := x.files[len(x.bounds[c.ID]):]
+		if len(files) == 0 {
+			continue
 		}
-		return nil
-	})
-	x.bounds[c.ID] = slices.Concat(x.bounds[c.ID], added)
-	return err
+		added := slices.Repeat([]prune.Bounds{{Values: true, Nulls: true}}, len(files))
+		low, high := "NULL::BLOB", "NULL::BLOB"
+		if Bounded(c.Type) {
+			low, high = prune.SortKey(boundValue("min_value", c.Type)), prune.SortKey(boundValue("max_value", c.Type))
+		}
+		query := fmt.Sprintf("SELECT data_file_id, value_count > 0, null_count > 0, contains_nan, %s, %s FROM %s", low, high, source(c, files))
+		err := tx.conn.Each(ctx, query, func(r duck.Row) error {
+			if i, ok := slices.BinarySearchFunc(files, FileID(r.Int(0)), func(f File, id FileID) int { return int(f.ID - id) }); ok {
+				added[i] = prune.Bounds{Values: r.Bool(1), Nulls: r.Bool(2), NaN: r.Bool(3), Low: r.Text(4), High: r.Text(5)}
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+		x.bounds[c.ID], grown = slices.Concat(x.bounds[c.ID], added), true
+	}
+	return grown, nil
 }
 
-// sortKey returns an expression for bytes that sort as a value does, or NULL for
-// NULL. Without the text at its end, a short key would come as an integer.
-func sortKey(value string) string {
-	return fmt.Sprintf("CASE WHEN %[1]s IS NOT NULL THEN create_sort_key(%[1]s, 'ASC NULLS LAST', '', 'ASC NULLS LAST') END", value)
+// admitted returns the files that pass a test of some columns.
+func (x *index) admitted(test *prune.Test, columns []Column) (files []File) {
+	bounds := make([][]prune.Bounds, len(columns))
+	for i, c := range columns {
+		bounds[i] = x.bounds[c.ID]
+	}
+	for i := range x.files {
+		if test.Admits(bounds, i) {
+			files = append(files, x.files[i])
+		}
+	}
+	return files
 }

@@ -76,7 +76,7 @@ func (tx *Tx) PlanOrphans(ctx context.Context, strays []Stray, roots map[ID]stri
 		}
 	}
 	// Staged by itself, since planning a join would copy these lists again and again.
-	listed, _, err := tx.Stage(ctx, fmt.Sprintf(`
+	listed, _, err := tx.stage(ctx, fmt.Sprintf(`
 		SELECT unnest(%s) AS table_id, unnest(%s) AS storage_id, unnest(%s) AS key, unnest(%s) AS file_size_bytes, unnest(%s) = 1 AS orphan`,
 		duck.Ints(tables), duck.Ints(storages), duck.Texts(keys), duck.Ints(sizes), duck.Ints(orphans)))
 	if err != nil {
@@ -91,10 +91,14 @@ func (tx *Tx) PlanOrphans(ctx context.Context, strays []Stray, roots map[ID]stri
 		JOIN (SELECT unnest(%s) AS storage_id, unnest([%s]::TEXT[]) AS root) USING (storage_id)
 		LEFT JOIN %s USING (table_id)
 		ANTI JOIN %s USING (storage_id, key))`,
-		listed, duck.Ints(ids), duck.Join(ids, func(id ID) string { return duck.Quote(roots[id]) }), tableNames, claimedFiles)
+		listed, duck.Ints(ids), duck.Join(ids, func(id ID) string { return duck.Quote(roots[id]) }), tableNames, tx.claimedFiles())
+	withHolds, err := tx.withHolds(ctx, found)
+	if err != nil {
+		return nil, err
+	}
 	plan := &Sweep{}
 	return plan, tx.stageSweep(ctx, plan, fmt.Sprintf(`
 		SELECT *, CASE WHEN NOT orphan THEN '%s' WHEN hold IS NULL THEN '%s' ELSE '%s' END AS status,
 		       if(orphan, hold, NULL) AS detail
-		FROM (%s)`, Unrecognized, WouldDelete, Held, tx.withHolds(found)))
+		FROM (%s)`, Unrecognized, WouldDelete, Held, withHolds))
 }

@@ -3,19 +3,11 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/dredge/dredge/duck"
 )
-
-// touchJournalled touches the tables that have files in a sweep, and returns them.
-func (tx *Tx) touchJournalled(ctx context.Context, op OperationID) ([]*Table, error) {
-	tables, err := tx.tablesIn(ctx, fmt.Sprintf(
-		"SELECT DISTINCT table_id FROM pga_operation_file WHERE operation_id = %d AND data_file_id IS NOT NULL", op))
-	if err != nil {
-		return nil, err
-	}
-	return tables, tx.touch(tables...)
-}
 
 // Claim marks a sweep as inflight, after a last look at tags, readers and
 // holds. It may be repeated, to hold back what has not yet been deleted.
@@ -24,7 +16,11 @@ func (tx *Tx) Claim(ctx context.Context, op OperationID) error {
 		SELECT j.file_number, j.data_file_id, j.table_id, j.begin_snapshot, j.end_snapshot, q.commit_id
 		FROM pga_operation_file j LEFT JOIN pga_files_scheduled_for_deletion q USING (data_file_id)
 		WHERE j.operation_id = %d AND j.status = '%s')`, op, Pending)
-	held, count, err := tx.Stage(ctx, "SELECT file_number, data_file_id, hold FROM ("+tx.withHolds(pending)+") WHERE hold IS NOT NULL")
+	withHolds, err := tx.withHolds(ctx, pending)
+	if err != nil {
+		return err
+	}
+	held, count, err := tx.stage(ctx, "SELECT file_number, data_file_id, hold FROM ("+withHolds+") WHERE hold IS NOT NULL")
 	if err == nil && count > 0 {
 		// A file of a sweep that was already inflight may be gone, which an undo must know.
 		err = tx.exec(ctx, `
@@ -76,9 +72,6 @@ func (tx *Tx) RecordDoomed(ctx context.Context, op OperationID, batch []Doomed) 
 			numbers, statuses, errors = append(numbers, d.Number), append(statuses, string(d.Status)), append(errors, d.Error)
 		}
 	}
-	if _, err := tx.touchJournalled(ctx, op); err != nil {
-		return err
-	}
 	// The number of a queued file is its id, so the range lets each scan skip
 	// the rest of its table.
 	between := fmt.Sprintf("BETWEEN %d AND %d", batch[0].Number, batch[len(batch)-1].Number)
@@ -114,7 +107,8 @@ func (tx *Tx) RecordDoomed(ctx context.Context, op OperationID, batch []Doomed) 
 // CompleteSweep ends a sweep. Files that it did not try stay queued. The tables
 // that it touched get new statistics and column orders.
 func (tx *Tx) CompleteSweep(ctx context.Context, op OperationID, failure string) error {
-	tables, err := tx.touchJournalled(ctx, op)
+	tables, err := tx.tablesIn(ctx, fmt.Sprintf(
+		"SELECT DISTINCT table_id FROM pga_operation_file WHERE operation_id = %d AND data_file_id IS NOT NULL", op))
 	if err != nil {
 		return err
 	}
@@ -132,4 +126,51 @@ func (tx *Tx) CompleteSweep(ctx context.Context, op OperationID, failure string)
 		return err
 	}
 	return tx.PurgeDropped(ctx, tables)
+}
+
+// abandoned is the sweeps that have stopped without being able to record it.
+type abandoned struct {
+	mu  sync.Mutex
+	ops []OperationID
+}
+
+func (a *abandoned) list() []OperationID {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.ops)
+}
+
+// Abandon says that nothing is running a sweep any more, so that the next one takes up its files.
+func (c *Catalog) Abandon(op OperationID) {
+	c.abandoned.mu.Lock()
+	defer c.abandoned.mu.Unlock()
+	c.abandoned.ops = append(c.abandoned.ops, op)
+}
+
+// takeUpAbandoned completes the abandoned sweeps. Their files stay queued, as ones
+// that may be gone, which an undo must know.
+func (tx *Tx) takeUpAbandoned(ctx context.Context) error {
+	ops := tx.catalog.abandoned.list()
+	if len(ops) == 0 {
+		return nil
+	}
+	unfinished, err := tx.Unfinished(ctx)
+	if err != nil {
+		return err
+	}
+	for _, op := range unfinished {
+		if !slices.Contains(ops, op) {
+			continue
+		}
+		err := tx.exec(ctx, `
+			UPDATE pga_files_scheduled_for_deletion SET attempts = attempts + 1
+			WHERE data_file_id IN (SELECT data_file_id FROM pga_operation_file WHERE operation_id = %d AND status = '%s')`, op, Pending)
+		if err != nil {
+			return err
+		}
+		if err := tx.CompleteSweep(ctx, op, "its journal could not be written, so a later sweep took up its files"); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,11 +1,11 @@
 package catalog
 
 import (
-	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
-	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/catalog/internal/pga"
 )
 
 // Layout says where a table's columns are in a file. Files that share a layout
@@ -36,10 +36,8 @@ type Field struct {
 // OriginField stands for the hidden column that holds each row's origin.
 const OriginField ID = -1
 
-const selectLayouts = "SELECT layout_id, table_id, layout FROM pga_layout"
-
-func (d *Definitions) readLayout(r duck.Row) error {
-	l := &Layout{id: ID(r.Int(0)), table: ID(r.Int(1)), text: r.Text(2)}
+func (d *Definitions) readLayout(r pga.Layout) error {
+	l := &Layout{id: ID(r.ID), table: ID(r.Table), text: r.Text}
 	if err := json.Unmarshal([]byte(l.text), l); err != nil {
 		return damaged("layout %d: %v", l.id, err)
 	}
@@ -47,19 +45,31 @@ func (d *Definitions) readLayout(r duck.Row) error {
 	return nil
 }
 
-// layoutID returns the id of a table's layout, which it records if it is new.
-func (tx *Tx) layoutID(ctx context.Context, t *Table, l *Layout) (ID, error) {
-	text, err := json.Marshal(l)
-	if err != nil {
-		return 0, err
+// Key is the same for equal layouts, whether or not the catalog has them yet.
+func (l *Layout) Key() string {
+	if l.text != "" {
+		return l.text
 	}
-	for id, known := range tx.view.defs.layouts {
-		if known.table == t.ID && known.text == string(text) {
-			return id, nil
+	text, _ := json.Marshal(l) // strings and integers cannot fail
+	return string(text)
+}
+
+// layoutOf returns a table's layout with a key, or nil.
+func (d *Definitions) layoutOf(t *Table, key string) *Layout {
+	for _, known := range d.layouts {
+		if known.table == t.ID && known.text == key {
+			return known
 		}
 	}
-	id := tx.catalog.NewID()
-	return id, tx.define(ctx, "INSERT INTO pga_layout VALUES (%d, %d, %s)", id, t.ID, duck.Quote(string(text)))
+	return nil
+}
+
+// withLayout returns the definitions with one more layout.
+func (d *Definitions) withLayout(l *Layout) *Definitions {
+	more := *d
+	more.layouts = maps.Clone(d.layouts)
+	more.layouts[l.id] = l
+	return &more
 }
 
 // Index returns the position of the field that holds a column, or -1.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -40,9 +41,10 @@ func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, er
 	if o.Began.IsZero() {
 		o.Began = now
 	}
-	return op, tx.exec(ctx, "INSERT INTO pga_operation VALUES (%d, %s, %s, '%s', %s, %s, %d, %[7]d, %d, nullif(%s, ''), %d, NULL)",
-		op, duck.Quote(o.Kind), duck.Quote(tx.Author), Completed, duck.Instant(o.Began), duck.Instant(now),
-		o.Done.Files, o.Done.Bytes, withoutPartitionValues(duck.Quote(o.Error)), o.tables)
+	return op, tx.change(ctx, change{operation: pga.Operation{
+		ID: int64(op), Kind: o.Kind, Role: tx.Author, State: string(Completed), Requested: o.Began, Completed: now, FilesTotal: o.Done.Files,
+		FilesDone: o.Done.Files, BytesDone: o.Done.Bytes, Error: partitionValue.ReplaceAllLiteralString(o.Error, blankValue), Tables: int64(o.tables),
+	}})
 }
 
 // Unfinished returns the sweeps that were requested and have not completed.
@@ -52,10 +54,16 @@ func (tx *Tx) Unfinished(ctx context.Context) ([]OperationID, error) {
 
 const unfinishedOperations = "SELECT operation_id FROM pga_operation WHERE state <> '" + string(Completed) + "'"
 
-// claimedFiles is a relation of the files that unfinished sweeps have yet to delete.
-const claimedFiles = `(
-	SELECT operation_id, data_file_id, table_id, storage_id, key FROM pga_operation_file
-	WHERE operation_id IN (` + unfinishedOperations + `) AND status = 'pending')`
+// claimedFiles returns a relation of the files that running sweeps have yet to delete.
+func (tx *Tx) claimedFiles() string {
+	running := unfinishedOperations
+	if ops := tx.catalog.abandoned.list(); len(ops) > 0 {
+		running += " EXCEPT SELECT unnest(" + duck.Ints(ops) + ")"
+	}
+	return fmt.Sprintf(`(
+		SELECT operation_id, data_file_id, table_id, storage_id, key FROM pga_operation_file
+		WHERE operation_id IN (%s) AND status = '%s')`, running, Pending)
+}
 
 // Progress returns how many of a sweep's files are gone, and how many it has.
 func (tx *Tx) Progress(ctx context.Context, op OperationID) (done Tally, total int64, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -33,10 +34,8 @@ type optionKey struct {
 	scope ID
 }
 
-const selectOptions = "SELECT option_name, object_id, value FROM pga_option"
-
-func (d *Definitions) readOption(r duck.Row) error {
-	d.options[optionKey{Option(r.Text(0)), ID(r.Int(1))}] = r.Text(2)
+func (d *Definitions) readOption(r pga.Option) error {
+	d.options[optionKey{Option(r.Name), ID(r.Object)}] = r.Value
 	return nil
 }
 
@@ -55,41 +54,36 @@ func (d *Definitions) Option(name Option, t *Table) (string, bool) {
 	return "", false
 }
 
-// LegalHold describes the hold on a table, or on the lake if t is nil. It is
-// empty if there is none. A narrower scope cannot lift a hold.
-func (d *Definitions) LegalHold(t *Table) string {
-	held := func(scope ID) bool { return d.options[optionKey{GCEnabled, scope}] == "false" }
-	switch {
-	case held(Lake):
-		return "legal hold on the lake (gc_enabled is false)"
-	case t != nil && held(t.Schema):
-		return "legal hold on schema " + t.SchemaName + " (gc_enabled is false)"
-	case t != nil && held(t.ID):
-		return "legal hold on table " + t.String() + " (gc_enabled is false)"
-	}
-	return ""
-}
-
 // SetOption sets an option for a scope, or unsets it for a nil value.
 func (tx *Tx) SetOption(ctx context.Context, name Option, scope ID, value *string) error {
-	return tx.define(ctx, `
-		DELETE FROM pga_option WHERE option_name = %[1]s AND object_id = %[2]d;
-		INSERT INTO pga_option SELECT %[1]s, %[3]s, %[2]d WHERE %[3]s IS NOT NULL`,
-		duck.Quote(string(name)), scope, duck.QuoteOptional(value))
+	if err := tx.exec(ctx, "DELETE FROM pga_option WHERE option_name = %s AND object_id = %d", duck.Quote(string(name)), scope); err != nil {
+		return err
+	}
+	if value == nil {
+		return tx.redefine(ctx)
+	}
+	return declare(ctx, tx, pga.Option{Name: string(name), Value: *value, Object: int64(scope)})
 }
 
 // LastRuns returns when the scheduler last ran for each table.
 func (tx *Tx) LastRuns(ctx context.Context) (map[ID]time.Time, error) {
 	runs := map[ID]time.Time{}
-	return runs, tx.conn.Each(ctx, "SELECT table_id, last_run FROM pga_schedule", func(r duck.Row) error {
-		runs[ID(r.Int(0))] = r.Time(1)
+	return runs, pga.Each(ctx, tx.conn, "", func(r pga.Schedule) error {
+		runs[ID(r.Table)] = r.LastRun
 		return nil
 	})
 }
 
-// SetLastRun records a run of the scheduler.
+// SetLastRun records a run of the scheduler, for those of some tables that still exist.
 func (tx *Tx) SetLastRun(ctx context.Context, tables []*Table, at time.Time) error {
-	return tx.exec(ctx, `
-		DELETE FROM pga_schedule WHERE %[1]s;
-		INSERT INTO pga_schedule SELECT table_id, %[2]s FROM pga_table_stats WHERE %[1]s`, inTables(tables), duck.Instant(at))
+	if err := tx.exec(ctx, "DELETE FROM pga_schedule WHERE %s", inTables(tables)); err != nil {
+		return err
+	}
+	var rows []pga.Schedule
+	for _, t := range tables {
+		if tx.view.defs.Table(t.ID) != nil {
+			rows = append(rows, pga.Schedule{Table: int64(t.ID), LastRun: at})
+		}
+	}
+	return insert(ctx, tx, rows...)
 }

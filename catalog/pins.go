@@ -2,20 +2,23 @@ package catalog
 
 import "sync"
 
-// Pin keeps on disk every file that was not yet queued at some commit.
+// Pin keeps on disk every file, of one table or of all, that was not yet queued at some commit.
 type Pin struct {
 	pins   *pins
 	commit CommitID
 	holder string
+	table  ID
 }
+
+const everyTable ID = 0
 
 type pins struct {
 	mu   sync.Mutex
 	held map[*Pin]struct{}
 }
 
-func (p *pins) add(commit CommitID, holder string) *Pin {
-	pin := &Pin{pins: p, commit: commit, holder: holder}
+func (p *pins) add(commit CommitID, holder string, table ID) *Pin {
+	pin := &Pin{pins: p, commit: commit, holder: holder, table: table}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held == nil {
@@ -25,14 +28,15 @@ func (p *pins) add(commit CommitID, holder string) *Pin {
 	return pin
 }
 
-// oldest returns a copy of the oldest pin that is not the given holder's, or nil.
-func (p *pins) oldest(except string) *Pin {
+// oldest returns a copy of the oldest pin on each table, and on every table, of
+// those that are not the given holder's.
+func (p *pins) oldest(except string) map[ID]Pin {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var oldest *Pin
+	oldest := map[ID]Pin{}
 	for pin := range p.held {
-		if pin.holder != except && (oldest == nil || pin.commit < oldest.commit) {
-			oldest = new(*pin)
+		if known, ok := oldest[pin.table]; pin.holder != except && (!ok || pin.commit < known.commit) {
+			oldest[pin.table] = *pin
 		}
 	}
 	return oldest

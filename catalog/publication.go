@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -29,14 +30,13 @@ func (d *Definitions) IsPublished(t *Table) bool {
 
 // Publication returns a table's publication, which is zero if it has none.
 func (tx *Tx) Publication(ctx context.Context, t *Table) (p Publication, err error) {
-	err = tx.conn.Each(ctx, fmt.Sprintf("SELECT snapshot_id, root_uri, path, file_size_bytes, checksum_crc32 FROM pga_iceberg_file WHERE table_id = %d", t.ID),
-		func(r duck.Row) error {
-			if !r.Null(1) {
-				p.Version, p.URI, p.Path = SnapshotID(r.Int(0)), r.Text(1), r.Text(2)
-			}
-			p.Files = append(p.Files, File{Path: r.Text(2), Size: r.Int(3), Checksum: uint32(r.Int(4))})
-			return nil
-		})
+	err = pga.Each(ctx, tx.conn, fmt.Sprint("WHERE table_id = ", t.ID), func(r pga.IcebergFile) error {
+		if r.RootURI != "" {
+			p.Version, p.URI, p.Path = SnapshotID(r.Snapshot), r.RootURI, r.Path
+		}
+		p.Files = append(p.Files, File{Path: r.Path, Size: r.Size, Checksum: uint32(r.Checksum)})
+		return nil
+	})
 	return p, err
 }
 
@@ -45,17 +45,17 @@ func (tx *Tx) Publish(ctx context.Context, t *Table, p Publication) error {
 	if err := tx.Unpublish(ctx, t); err != nil {
 		return err
 	}
-	err := tx.insert(ctx, "pga_iceberg_file", func(a *duck.Appender) {
-		for _, f := range p.Files {
-			a.Int(int64(tx.write.nextFile)).Int(int64(t.ID)).Int(int64(p.Version)).Text(f.Path).Int(f.Size).Int(int64(f.Checksum))
-			if tx.write.nextFile++; f.Path == p.Path {
-				a.Text(p.URI)
-			} else {
-				a.Null()
-			}
+	rows := make([]pga.IcebergFile, len(p.Files))
+	for i, f := range p.Files {
+		rows[i] = pga.IcebergFile{
+			ID: int64(tx.write.nextFile), Table: int64(t.ID), Snapshot: int64(p.Version), Path: f.Path, Size: f.Size, Checksum: int64(f.Checksum),
 		}
-	})
-	if err != nil {
+		tx.write.nextFile++
+		if f.Path == p.Path {
+			rows[i].RootURI = p.URI
+		}
+	}
+	if err := insert(ctx, tx, rows...); err != nil {
 		return err
 	}
 	return tx.AddTags(ctx, []Tag{{Name: PublishedTag, Table: t.ID, Version: p.Version}})
@@ -72,15 +72,15 @@ func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
 		UPDATE pga_files_scheduled_for_deletion SET schedule_start = %[2]s WHERE data_file_id IN (
 			SELECT data_file_id FROM pga_data_file, (SELECT max(snapshot_id) AS version FROM pga_iceberg_file WHERE table_id = %[1]d)
 			WHERE table_id = %[1]d AND begin_snapshot <= version AND version < end_snapshot);
-		INSERT INTO pga_data_file
-		SELECT data_file_id, snapshot_id, snapshot_id, table_id, data_file_id, path, true, 'iceberg', 0, file_size_bytes,
-		       NULL, checksum_crc32, NULL, NULL
+		INSERT INTO pga_data_file BY NAME
+		SELECT data_file_id, snapshot_id AS begin_snapshot, snapshot_id AS end_snapshot, table_id, data_file_id AS file_order, path,
+		       true AS path_is_relative, 'iceberg' AS file_format, 0 AS record_count, file_size_bytes, checksum_crc32
 		FROM pga_iceberg_file WHERE table_id = %[1]d;
 		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID, duck.Instant(tx.catalog.Now()))
 	if err != nil {
 		return err
 	}
-	return tx.enqueue(ctx, "("+tx.unseenFiles([]*Table{t}, noFiles, noVersions)+")")
+	return tx.enqueueUnseen(ctx, t)
 }
 
 // checkUnpublished fails if the transaction has published its own version of a

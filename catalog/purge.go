@@ -29,10 +29,10 @@ func (tx *Tx) PurgeDropped(ctx context.Context, tables []*Table) error {
 	if err != nil || len(dead) == 0 {
 		return err
 	}
-	if err := tx.touch(dead...); err != nil {
-		return err
+	for _, t := range dead {
+		tx.write.stats[t.ID] = nil
 	}
-	theirs, _, err := tx.Stage(ctx, "SELECT snapshot_id FROM pga_table_version WHERE "+inTables(dead))
+	theirs, _, err := tx.stage(ctx, "SELECT snapshot_id FROM pga_table_version WHERE "+inTables(dead))
 	if err != nil {
 		return err
 	}

@@ -49,11 +49,16 @@ func (tx *Tx) nextVersion() SnapshotID {
 // enqueue queues the files in a relation that unseenFiles made.
 func (tx *Tx) enqueue(ctx context.Context, files string) error {
 	return tx.exec(ctx, `
-		INSERT INTO pga_files_scheduled_for_deletion
-		SELECT data_file_id, path, path_is_relative, %s, table_id, %d, 0, NULL, false
+		INSERT INTO pga_files_scheduled_for_deletion BY NAME
+		SELECT data_file_id, path, path_is_relative, %s AS schedule_start, table_id, %d AS commit_id, 0 AS attempts, false AS erased
 		FROM pga_data_file SEMI JOIN %s USING (data_file_id)
 		ANTI JOIN pga_files_scheduled_for_deletion USING (data_file_id)`,
 		duck.Instant(tx.catalog.Now()), tx.write.commit+1, files)
+}
+
+// enqueueUnseen queues the files of some tables that no unexpired version sees.
+func (tx *Tx) enqueueUnseen(ctx context.Context, tables ...*Table) error {
+	return tx.enqueue(ctx, "("+tx.unseenFiles(tables, noFiles, noVersions)+")")
 }
 
 // Backlog counts the files of some tables that are no longer current.

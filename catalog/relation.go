@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
@@ -134,11 +135,9 @@ func (r *Relation) Parent() ID {
 	return 0
 }
 
-const selectRelations = "SELECT relation_id, schema_id, relation_name, definition FROM pga_relation ORDER BY relation_id"
-
-func (d *Definitions) readRelation(row duck.Row) error {
-	r := &Relation{ID: ID(row.Int(0)), Schema: ID(row.Int(1)), Name: row.Text(2)}
-	if err := json.Unmarshal([]byte(row.Text(3)), r); err != nil {
+func (d *Definitions) readRelation(row pga.Relation) error {
+	r := &Relation{ID: ID(row.ID), Schema: ID(row.Schema), Name: row.Name}
+	if err := json.Unmarshal([]byte(row.Definition), r); err != nil {
 		return damaged("relation %d: %v", r.ID, err)
 	}
 	d.Relations, d.relations[r.ID] = append(d.Relations, r), r
@@ -156,10 +155,10 @@ func (tx *Tx) PutRelation(ctx context.Context, r *Relation) error {
 	if err != nil {
 		return err
 	}
-	return tx.define(ctx, `
-		DELETE FROM pga_relation WHERE relation_id = %[1]d;
-		INSERT INTO pga_relation VALUES (%[1]d, %[2]d, %[3]s, %[4]s)`,
-		r.ID, r.Schema, duck.Quote(r.Name), duck.Quote(string(definition)))
+	if err := tx.exec(ctx, "DELETE FROM pga_relation WHERE relation_id = %d", r.ID); err != nil {
+		return err
+	}
+	return declare(ctx, tx, pga.Relation{ID: int64(r.ID), Schema: int64(r.Schema), Name: r.Name, Definition: string(definition)})
 }
 
 // RemoveRelation removes a relation, and a heap table's rows with it.
@@ -169,13 +168,13 @@ func (tx *Tx) RemoveRelation(ctx context.Context, r *Relation) error {
 	switch {
 	case r.Heap != nil:
 		if err = tx.LockHeap(ctx, r, Exclusive, true); err == nil {
-			_, err = tx.conn.Exec(ctx, "DROP TABLE "+r.EngineName())
+			err = tx.log.Define(ctx, r.EngineObject(), "DROP TABLE "+r.EngineName())
 		}
 		for _, c := range r.Heap.Columns {
 			attached = append(attached, c.ID)
 		}
 	case r.Sequence != nil:
-		_, err = tx.conn.Exec(ctx, "DROP SEQUENCE "+r.EngineName())
+		err = tx.log.Define(ctx, r.EngineObject(), "DROP SEQUENCE "+r.EngineName())
 	}
 	if err != nil {
 		return err
@@ -189,15 +188,17 @@ func (tx *Tx) RemoveRelation(ctx context.Context, r *Relation) error {
 
 // SetComment sets the comment on an object or column, or removes it if it is empty.
 func (tx *Tx) SetComment(ctx context.Context, object ID, comment string) error {
-	return tx.define(ctx, `
-		DELETE FROM pga_comment WHERE object_id = %[1]d;
-		INSERT INTO pga_comment SELECT %[1]d, %[2]s WHERE %[2]s <> ''`, object, duck.Quote(comment))
+	if err := tx.exec(ctx, "DELETE FROM pga_comment WHERE object_id = %d", object); err != nil {
+		return err
+	}
+	if comment == "" {
+		return tx.redefine(ctx)
+	}
+	return declare(ctx, tx, pga.Comment{Object: int64(object), Text: comment})
 }
 
-const selectComments = "SELECT object_id, comment FROM pga_comment"
-
-func (d *Definitions) readComment(r duck.Row) error {
-	d.Comments[ID(r.Int(0))] = r.Text(1)
+func (d *Definitions) readComment(r pga.Comment) error {
+	d.Comments[ID(r.Object)] = r.Text
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -47,17 +48,13 @@ type Grant struct {
 	Privilege Privilege
 }
 
-const selectRoles = "SELECT role_id, role_name, can_login, verifier FROM pga_role ORDER BY role_id"
-
-func (d *Definitions) readRole(r duck.Row) error {
-	d.Roles = append(d.Roles, &Role{ID(r.Int(0)), r.Text(1), r.Bool(2), r.Text(3)})
+func (d *Definitions) readRole(r pga.Role) error {
+	d.Roles = append(d.Roles, &Role{ID(r.ID), r.Name, r.Login, r.Verifier})
 	return nil
 }
 
-const selectGrants = "SELECT object_id, role_id, privilege FROM pga_grant ORDER BY ALL"
-
-func (d *Definitions) readGrant(r duck.Row) error {
-	g := Grant{ID(r.Int(0)), ID(r.Int(1)), Privilege(r.Text(2))}
+func (d *Definitions) readGrant(r pga.Grant) error {
+	g := Grant{ID(r.Object), ID(r.Role), Privilege(r.Privilege)}
 	d.grants[g.Object] = append(d.grants[g.Object], g)
 	return nil
 }
@@ -113,10 +110,10 @@ func (d *Definitions) Allows(role ID, privilege Privilege, object ID) bool {
 
 // PutRole records a new or changed role.
 func (tx *Tx) PutRole(ctx context.Context, r *Role) error {
-	return tx.define(ctx, `
-		DELETE FROM pga_role WHERE role_id = %[1]d;
-		INSERT INTO pga_role VALUES (%[1]d, %[2]s, %[3]t, nullif(%[4]s, ''))`,
-		r.ID, duck.Quote(r.Name), r.Login, duck.Quote(r.Verifier))
+	if err := tx.exec(ctx, "DELETE FROM pga_role WHERE role_id = %d", r.ID); err != nil {
+		return err
+	}
+	return declare(ctx, tx, pga.Role{ID: int64(r.ID), Name: r.Name, Login: r.Login, Verifier: r.Verifier})
 }
 
 // RemoveRole removes a role, and every grant on it or to it.
@@ -131,16 +128,20 @@ func (tx *Tx) SetGrants(ctx context.Context, revoke, grant []Grant) error {
 	values := func(g Grant) string {
 		return fmt.Sprintf("(%d, %d, %s)", g.Object, g.Role, duck.Quote(string(g.Privilege)))
 	}
-	var sql string
 	if all := slices.Concat(revoke, grant); len(all) > 0 {
-		sql = fmt.Sprintf(`
-			DELETE FROM pga_grant USING (VALUES %s) g(o, r, p) WHERE object_id = o AND role_id = r AND privilege = p;`,
-			duck.Join(all, values))
+		err := tx.exec(ctx, "DELETE FROM pga_grant USING (VALUES %s) g(o, r, p) WHERE object_id = o AND role_id = r AND privilege = p", duck.Join(all, values))
+		if err != nil {
+			return err
+		}
 	}
-	if len(grant) > 0 {
-		sql += "INSERT INTO pga_grant SELECT DISTINCT * FROM (VALUES " + duck.Join(grant, values) + ")"
+	var rows []pga.Grant
+	given := map[Grant]bool{}
+	for _, g := range grant {
+		if !given[g] {
+			given[g], rows = true, append(rows, pga.Grant{Object: int64(g.Object), Role: int64(g.Role), Privilege: string(g.Privilege)})
+		}
 	}
-	return tx.define(ctx, "%s", sql)
+	return declare(ctx, tx, rows...)
 }
 
 // HasGrants reports whether a role owns, or has a privilege on, anything that

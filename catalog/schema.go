@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dredge/dredge/duck"
+	"github.com/google/uuid"
+
+	"github.com/dredge/dredge/catalog/internal/pga"
 )
 
 // Schema is a namespace for tables.
@@ -13,14 +15,10 @@ type Schema struct {
 	Name string
 }
 
-const selectSchemas = `
-	SELECT schema_id, arg_max(schema_name, begin_snapshot), bool_or(end_snapshot IS NULL)
-	FROM pga_schema GROUP BY schema_id ORDER BY schema_id`
-
-func (d *Definitions) readSchema(r duck.Row) error {
-	s := &Schema{ID(r.Int(0)), r.Text(1)}
+func (d *Definitions) readSchema(r pga.Namespace) error {
+	s := &Schema{ID(r.ID), r.Name}
 	d.schemaNames[s.ID] = s.Name
-	if r.Bool(2) {
+	if r.End == 0 {
 		d.Schemas = append(d.Schemas, s)
 	}
 	return nil
@@ -39,7 +37,7 @@ func (d *Definitions) SchemaNamed(name string) *Schema {
 // AddSchema records a schema.
 func (tx *Tx) AddSchema(ctx context.Context, s *Schema) error {
 	tx.record("created_schema", s.Name)
-	return tx.define(ctx, "INSERT INTO pga_schema VALUES (%d, uuid(), %d, NULL, %s)", s.ID, tx.Snapshot(), duck.Quote(s.Name))
+	return declare(ctx, tx, pga.Namespace{ID: int64(s.ID), UUID: uuid.NewString(), Begin: int64(tx.Snapshot()), Name: s.Name})
 }
 
 // RemoveSchema ends a schema. Its options stay for as long as its dropped

@@ -16,6 +16,7 @@ func (tx *Tx) Sizes(ctx context.Context) (map[ID]Size, error) {
 		return nil, err
 	}
 	sizes := map[ID]Size{}
+	defer tx.addPending(sizes)
 	return sizes, tx.conn.Each(ctx, `
 		SELECT table_id, record_count, file_size_bytes FROM pga_table_stats
 		UNION ALL

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
@@ -67,75 +68,96 @@ func (s *ColumnStats) merge(columnType pgdata.Type, t ColumnStats) (ok bool) {
 
 // tableStats is a table's rows in pga_table_stats and pga_table_column_stats.
 type tableStats struct {
-	nextRow int64
-	columns map[ID]ColumnStats
+	rows, size, nextRow int64
+	columns             map[ID]ColumnStats
 }
 
-// tableStats returns a table's statistics, from memory if its last change was an
-// append. The writer lock must be held, and the table touched.
+// merge widens a column's statistics. It is not ok if it cannot compare the bounds.
+func (t *tableStats) merge(c Column, file ColumnStats) (ok bool) {
+	merged := t.columns[c.ID]
+	ok = merged.merge(c.Type, file)
+	t.columns[c.ID] = merged
+	return ok
+}
+
+// tableStats returns a copy of a table's statistics, from memory if its last change
+// was an append. The writer lock must be held.
 func (tx *Tx) tableStats(ctx context.Context, t *Table) (stats tableStats, err error) {
 	known, changed := tx.write.stats[t.ID]
 	if !changed {
 		known = tx.catalog.stats[t.ID]
 	}
 	if known != nil {
-		return tableStats{known.nextRow, maps.Clone(known.columns)}, nil
+		stats = *known
+		stats.columns = maps.Clone(stats.columns)
+		return stats, nil
 	}
-	if stats.columns, err = tx.columnStats(ctx, fmt.Sprintf("FROM pga_table_column_stats WHERE table_id = %d", t.ID)); err == nil {
-		stats.nextRow, err = tx.conn.Int(ctx, fmt.Sprintf("SELECT next_row_id FROM pga_table_stats WHERE table_id = %d", t.ID))
+	if stats.columns, err = tx.columnStats(ctx, fmt.Sprintf("FROM pga_table_column_stats WHERE table_id = %d", t.ID)); err != nil {
+		return stats, err
 	}
+	err = pga.Each(ctx, tx.conn, fmt.Sprint("WHERE table_id = ", t.ID), func(r pga.TableStats) error {
+		stats.rows, stats.size, stats.nextRow = r.Rows, r.Size, r.NextRow
+		return nil
+	})
 	return stats, err
 }
 
 // columnStats reads rows shaped as those of pga_table_column_stats. Nulls is 0 or 1.
 func (tx *Tx) columnStats(ctx context.Context, query string) (map[ID]ColumnStats, error) {
 	columns := map[ID]ColumnStats{}
-	return columns, tx.conn.Each(ctx, query, func(r duck.Row) error {
-		s := ColumnStats{NaN: r.Bool(3), Min: r.OptionalText(4), Max: r.OptionalText(5), Values: r.Int(6)}
-		if r.Bool(2) {
+	return columns, pga.EachOf(ctx, tx.conn, query, func(r pga.TableColumnStats) error {
+		s := ColumnStats{NaN: r.NaN, Min: r.Min, Max: r.Max, Values: r.Values}
+		if r.Null {
 			s.Nulls = 1
 		}
-		columns[ID(r.Int(1))] = s
+		columns[ID(r.Column)] = s
 		return nil
 	})
 }
 
-// addToStats gives the same result as Recount after an append, in a time that
-// does not grow with the table.
-func (tx *Tx) addToStats(ctx context.Context, t *Table, stats tableStats, files []NewFile) error {
-	var rows, size int64
-	for _, f := range files {
-		rows, size = rows+f.Rows, size+f.Size
-		for i, c := range t.Columns {
-			merged := stats.columns[c.ID]
-			if !merged.merge(c.Type, f.Stats[i]) {
-				return tx.Recount(ctx, t)
-			}
-			stats.columns[c.ID] = merged
+// writeStats gives the same result as Recount after appends, in a time that does
+// not grow with the tables.
+func (tx *Tx) writeStats(ctx context.Context, tables []*batchedTable) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	var columns []pga.TableColumnStats
+	for _, t := range tables {
+		tx.write.stats[t.ID] = &t.stats
+		for _, c := range t.Columns {
+			s := t.stats.columns[c.ID]
+			columns = append(columns, pga.TableColumnStats{
+				Table: int64(t.ID), Column: int64(c.ID), Null: s.Nulls > 0, NaN: s.NaN, Min: s.Min, Max: s.Max, Values: s.Values,
+			})
 		}
 	}
-	stats.nextRow += rows
-	tx.write.stats[t.ID] = &stats
+	// A join with the new values would take longer to plan than all the rest.
+	each := func(value func(*tableStats) int64) string {
+		if len(tables) == 1 {
+			return fmt.Sprint(value(&tables[0].stats))
+		}
+		cases := "CASE table_id"
+		for _, t := range tables {
+			cases += fmt.Sprintf(" WHEN %d THEN %d", t.ID, value(&t.stats))
+		}
+		return cases + " END"
+	}
+	theirs := "table_id IN (" + duck.Join(tables, func(t *batchedTable) string { return fmt.Sprint(t.ID) }) + ")"
 	err := tx.exec(ctx, `
-		UPDATE pga_table_stats
-		SET record_count = record_count + %[2]d, next_row_id = next_row_id + %[2]d, file_size_bytes = file_size_bytes + %[3]d
-		WHERE table_id = %[1]d;
-		DELETE FROM pga_table_column_stats WHERE table_id = %[1]d`, t.ID, rows, size)
+		UPDATE pga_table_stats SET record_count = %s, next_row_id = %s, file_size_bytes = %s WHERE %s;
+		DELETE FROM pga_table_column_stats WHERE %s`,
+		each(func(s *tableStats) int64 { return s.rows }), each(func(s *tableStats) int64 { return s.nextRow }),
+		each(func(s *tableStats) int64 { return s.size }), theirs, theirs)
 	if err != nil {
 		return err
 	}
-	return tx.insert(ctx, "pga_table_column_stats", func(a *duck.Appender) {
-		for _, c := range t.Columns {
-			s := stats.columns[c.ID]
-			a.Int(int64(t.ID)).Int(int64(c.ID)).Bool(s.Nulls > 0).Bool(s.NaN).OptionalText(s.Min).OptionalText(s.Max).Int(s.Values)
-		}
-	})
+	return insert(ctx, tx, columns...)
 }
 
 // Recount rebuilds table statistics from those of the current files.
 func (tx *Tx) Recount(ctx context.Context, tables ...*Table) error {
-	if err := tx.touch(tables...); err != nil || len(tables) == 0 {
-		return err
+	if len(tables) == 0 {
+		return nil
 	}
 	for _, t := range tables {
 		tx.write.stats[t.ID] = nil
@@ -146,7 +168,7 @@ func (tx *Tx) Recount(ctx context.Context, tables ...*Table) error {
 		    next_row_id = greatest(s.next_row_id, r.next_row_id)
 		FROM (%s) r WHERE s.table_id = r.table_id;
 		DELETE FROM pga_table_column_stats WHERE %s;
-		INSERT INTO pga_table_column_stats %s`,
+		INSERT INTO pga_table_column_stats BY NAME %s`,
 		recountTables(tables), inTables(tables), recountColumns(tables))
 }
 
@@ -179,8 +201,8 @@ func recountColumns(tables []*Table) string {
 		highs += ", " + extreme("max", types[name], columns[name])
 	}
 	return fmt.Sprintf(`
-		SELECT table_id, column_id, coalesce(nulls, false), coalesce(nan, false),
-		       if(unbounded, NULL, low), if(unbounded, NULL, high), coalesce(n, 0)::BIGINT
+		SELECT table_id, column_id, coalesce(nulls, false) AS contains_null, coalesce(nan, false) AS contains_nan,
+		       if(unbounded, NULL, low) AS min_value, if(unbounded, NULL, high) AS max_value, coalesce(n, 0)::BIGINT AS value_count
 		FROM pga_column LEFT JOIN (
 			SELECT column_id, bool_or(null_count > 0) AS nulls, bool_or(contains_nan) AS nan, sum(value_count) AS n,
 			       bool_or(%[2]s) AS unbounded, coalesce(%[3]s) AS low, coalesce(%[4]s) AS high

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -28,21 +29,13 @@ type Folder struct {
 	Path    string
 }
 
-const selectStorages = `
-	SELECT storage_id, storage_name, uri, tmp_uri, endpoint, region, path_style
-	FROM pga_storage WHERE end_snapshot IS NULL ORDER BY storage_id`
-
-func (d *Definitions) readStorage(r duck.Row) error {
-	d.Storages = append(d.Storages, &Storage{ID(r.Int(0)), r.Text(1), r.Text(2), r.Text(3), r.Text(4), r.Text(5), r.Bool(6)})
+func (d *Definitions) readStorage(r pga.Storage) error {
+	d.Storages = append(d.Storages, &Storage{ID(r.ID), r.Name, r.URI, r.TmpURI, r.Endpoint, r.Region, r.PathStyle})
 	return nil
 }
 
-const selectFolders = `
-	SELECT folder_id, folder_name, storage_id, path
-	FROM pga_folder WHERE end_snapshot IS NULL ORDER BY folder_id`
-
-func (d *Definitions) readFolder(r duck.Row) error {
-	d.Folders = append(d.Folders, &Folder{ID(r.Int(0)), r.Text(1), ID(r.Int(2)), r.Text(3)})
+func (d *Definitions) readFolder(r pga.Folder) error {
+	d.Folders = append(d.Folders, &Folder{ID(r.ID), r.Name, ID(r.Storage), r.Path})
 	return nil
 }
 
@@ -64,10 +57,9 @@ func (d *Definitions) FolderNamed(name string) *Folder {
 // AddStorage records a storage.
 func (tx *Tx) AddStorage(ctx context.Context, s *Storage) error {
 	tx.record("created_storage", s.Name)
-	return tx.define(ctx, `
-		INSERT INTO pga_storage VALUES (%d, %d, NULL, %s, %s, nullif(%s, ''), nullif(%s, ''), nullif(%s, ''), %t)`,
-		s.ID, tx.Snapshot(), duck.Quote(s.Name), duck.Quote(s.URI), duck.Quote(s.TmpURI),
-		duck.Quote(s.Endpoint), duck.Quote(s.Region), s.PathStyle)
+	return declare(ctx, tx, pga.Storage{
+		ID: int64(s.ID), Begin: int64(tx.Snapshot()), Name: s.Name, URI: s.URI, TmpURI: s.TmpURI, Endpoint: s.Endpoint, Region: s.Region, PathStyle: s.PathStyle,
+	})
 }
 
 // RemoveStorage ends a storage.
@@ -79,8 +71,7 @@ func (tx *Tx) RemoveStorage(ctx context.Context, s *Storage) error {
 // AddFolder records a drop folder.
 func (tx *Tx) AddFolder(ctx context.Context, f *Folder) error {
 	tx.record("created_folder", f.Name)
-	return tx.define(ctx, "INSERT INTO pga_folder VALUES (%d, %d, NULL, %s, %s, %d)",
-		f.ID, tx.Snapshot(), duck.Quote(f.Path), duck.Quote(f.Name), f.Storage)
+	return declare(ctx, tx, pga.Folder{ID: int64(f.ID), Begin: int64(tx.Snapshot()), Path: f.Path, Name: f.Name, Storage: int64(f.Storage)})
 }
 
 // RemoveFolder ends a drop folder.

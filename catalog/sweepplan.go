@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -32,8 +33,7 @@ type Sweep struct {
 	Operation OperationID
 
 	// files has the columns of pga_operation_file from file_number to detail.
-	files  string
-	tables []*Table
+	files string
 }
 
 // SweepScope is a table whose queued files a sweep is to delete.
@@ -56,7 +56,6 @@ func (tx *Tx) PlanSweep(ctx context.Context, scopes []SweepScope) (*Sweep, error
 		}
 		t := s.Table
 		values += fmt.Sprintf(", (%d, %s, %d, %s, %s, %s)", t.ID, duck.Quote(t.String()), t.Storage, duck.Quote(s.Root), duck.Quote(t.Path), before)
-		plan.tables = append(plan.tables, t)
 	}
 	queued := fmt.Sprintf(`(
 		SELECT data_file_id AS file_number, data_file_id, f.begin_snapshot, f.end_snapshot, q.table_id, s.table_name,
@@ -66,72 +65,47 @@ func (tx *Tx) PlanSweep(ctx context.Context, scopes []SweepScope) (*Sweep, error
 		JOIN (VALUES %s) s(table_id, table_name, storage_id, root, folder, queued_before) USING (table_id)
 		JOIN pga_data_file f USING (data_file_id)
 		LEFT JOIN %s c USING (data_file_id)
-		WHERE s.queued_before IS NULL OR q.schedule_start < s.queued_before)`, values, claimedFiles)
+		WHERE s.queued_before IS NULL OR q.schedule_start < s.queued_before)`, values, tx.claimedFiles())
+	withHolds, err := tx.withHolds(ctx, queued)
+	if err != nil {
+		return nil, err
+	}
 	return plan, tx.stageSweep(ctx, plan, fmt.Sprintf(`
 		SELECT *, if(detail IS NULL, '%s', '%s') AS status
 		FROM (SELECT *, coalesce('operation ' || claimed_by || ' is deleting it', hold) AS detail FROM (%s))`,
-		WouldDelete, Held, tx.withHolds(queued)))
+		WouldDelete, Held, withHolds))
 }
 
 func (tx *Tx) stageSweep(ctx context.Context, plan *Sweep, query string) (err error) {
-	plan.files, _, err = tx.Stage(ctx, `
+	plan.files, _, err = tx.stage(ctx, `
 		SELECT file_number, data_file_id, begin_snapshot, end_snapshot, table_id, table_name, storage_id, root, key,
 		       file_size_bytes, status, detail
 		FROM (`+query+")")
-	if err == nil && tx.Locked() {
-		err = tx.depend(plan.tables...)
-	}
 	return err
-}
-
-// withHolds returns a query that adds the column hold to a relation of files:
-// why the file must stay, or NULL. It is the one place that decides so. The
-// transaction's own readers do not count, as they end before anything is deleted.
-func (tx *Tx) withHolds(files string) string {
-	defs, reasons, join := tx.view.defs, "", ""
-	if hold := defs.LegalHold(nil); hold != "" {
-		reasons = " WHEN true THEN " + duck.Quote(hold)
-	}
-	for _, t := range defs.Tables {
-		if hold := defs.LegalHold(t); hold != "" {
-			reasons += fmt.Sprintf(" WHEN f.table_id = %d THEN %s", t.ID, duck.Quote(hold))
-		}
-	}
-	if len(defs.Tags) > 0 {
-		join = "ASOF LEFT JOIN " + tx.activeTags() + " g ON f.table_id = g.table_id AND f.begin_snapshot <= g.snapshot_id"
-		reasons += ` WHEN g.snapshot_id < f.end_snapshot THEN 'tag "' || g.tag_name || '"'`
-	}
-	if pin := tx.catalog.pins.oldest(tx.holder); pin != nil {
-		readable := fmt.Sprintf("f.commit_id > %d", pin.commit)
-		if len(defs.Tags) > 0 {
-			// The reader may have begun under a tag that has since run out.
-			join += " ASOF LEFT JOIN pga_tag l ON f.table_id = l.table_id AND f.begin_snapshot <= l.snapshot_id"
-			readable += " OR l.snapshot_id < f.end_snapshot"
-		}
-		reasons += fmt.Sprintf(" WHEN %s THEN %s", readable, duck.Quote(pin.holder+" may still read it"))
-	}
-	return "SELECT f.*, CASE" + reasons + " WHEN false THEN '' END AS hold FROM " + files + " f " + join
 }
 
 // RequestSweep writes a plan's files to the journal. From then on no other
 // sweep takes them.
 func (tx *Tx) RequestSweep(ctx context.Context, kind string, plan *Sweep) error {
+	if err := tx.takeUpAbandoned(ctx); err != nil {
+		return err
+	}
 	total, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE status = '%s'", plan.files, WouldDelete))
 	if err != nil || total == 0 {
 		return err
 	}
 	plan.Operation = tx.newOperation()
-	err = tx.exec(ctx, `
-		INSERT INTO pga_operation VALUES (%[1]d, %[2]s, %[3]s, '%[4]s', %[5]s, NULL, %[6]d, 0, 0, NULL, 0, NULL);
-		INSERT INTO pga_operation_file
-		SELECT %[1]d, * REPLACE ('%[8]s' AS status), NULL FROM %[7]s WHERE status = '%[9]s' ORDER BY file_number`,
-		plan.Operation, duck.Quote(kind), duck.Quote(tx.Author), Requested, duck.Instant(tx.catalog.Now()), total,
-		plan.files, Pending, WouldDelete)
+	tx.write.sweeps = append(tx.write.sweeps, plan.Operation)
+	err = insert(ctx, tx, pga.Operation{
+		ID: int64(plan.Operation), Kind: kind, Role: tx.Author, State: string(Requested), Requested: tx.catalog.Now(), FilesTotal: total,
+	})
 	if err != nil {
 		return err
 	}
-	_, err = tx.touchJournalled(ctx, plan.Operation)
-	return err
+	return tx.exec(ctx, `
+		INSERT INTO pga_operation_file BY NAME
+		SELECT %d AS operation_id, * REPLACE ('%s' AS status) FROM %s WHERE status = '%s' ORDER BY file_number`,
+		plan.Operation, Pending, plan.files, WouldDelete)
 }
 
 // outcomes returns a relation of the plan's files as they stand now.

@@ -24,6 +24,10 @@ type SystemRelation struct {
 
 var tableNames = `(
 	SELECT table_id, ` + quoteNameSQL("schema_name") + ` || '.' || ` + quoteNameSQL("table_name") + ` AS table_name, dropped
+	FROM ` + tablesInSchemas + `)`
+
+// tablesInSchemas has each table under its last name.
+const tablesInSchemas = `(
 	FROM (SELECT DISTINCT ON (table_id) table_id, schema_id, table_name, end_snapshot IS NOT NULL AS dropped
 	      FROM pga_table ORDER BY table_id, begin_snapshot DESC)
 	JOIN (SELECT schema_id, arg_max(schema_name, begin_snapshot) AS schema_name FROM pga_schema GROUP BY schema_id)

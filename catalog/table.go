@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
 )
 
 // Table is a lake table.
@@ -47,18 +49,14 @@ func quoteNameSQL(column string) string {
 	return fmt.Sprintf(`if(regexp_matches(%[1]s, '%[2]s'), %[1]s, '"' || replace(%[1]s, '"', '""') || '"')`, column, plainName)
 }
 
-const selectTables = `
-	SELECT table_id, table_uuid::TEXT, schema_id, table_name, storage_id, path, end_snapshot
-	FROM pga_table ORDER BY table_id, begin_snapshot DESC, end_snapshot DESC NULLS FIRST`
-
-func (d *Definitions) readTable(r duck.Row) error {
-	id, schema := ID(r.Int(0)), ID(r.Int(2))
+func (d *Definitions) readTable(r pga.Table) error {
+	id, schema := ID(r.ID), ID(r.Schema)
 	if d.tables[id] != nil {
 		return nil // an earlier name
 	}
 	t := &Table{
-		ID: id, UUID: r.Text(1), Schema: schema, SchemaName: d.schemaNames[schema], Name: r.Text(3),
-		Storage: ID(r.Int(4)), Path: r.Text(5), Dropped: SnapshotID(r.Int(6)),
+		ID: id, UUID: r.UUID, Schema: schema, SchemaName: d.schemaNames[schema], Name: r.Name,
+		Storage: ID(r.Storage), Path: r.Path, Dropped: SnapshotID(r.End),
 	}
 	d.Tables, d.tables[id] = append(d.Tables, t), t
 	if t.Dropped == 0 {
@@ -67,14 +65,12 @@ func (d *Definitions) readTable(r duck.Row) error {
 	return nil
 }
 
-const selectPartitionColumns = "SELECT table_id, column_id FROM pga_partition_column ORDER BY partition_key_index"
-
-func (d *Definitions) readPartitionColumn(r duck.Row) error {
-	t := d.tables[ID(r.Int(0))]
+func (d *Definitions) readPartitionColumn(r pga.PartitionColumn) error {
+	t := d.tables[ID(r.Table)]
 	if t == nil {
-		return damaged("pga_partition_column refers to the unknown table %d", r.Int(0))
+		return damaged("pga_partition_column refers to the unknown table %d", r.Table)
 	}
-	t.Partition = append(t.Partition, ID(r.Int(1)))
+	t.Partition = append(t.Partition, ID(r.Column))
 	return nil
 }
 
@@ -101,34 +97,59 @@ func (tx *Tx) CreateTable(ctx context.Context, t *Table) error {
 	if err := tx.insertColumns(ctx, t, t.Columns, 1); err != nil {
 		return err
 	}
-	if len(t.Partition) > 0 {
-		err := tx.exec(ctx, `
-			INSERT INTO pga_partition_info VALUES (%[1]d, %[2]d, NULL, %[3]d);
-			INSERT INTO pga_partition_column
-			SELECT %[1]d, id, %[3]d, position - 1 FROM unnest(%[4]s) WITH ORDINALITY c(id, position)`,
-			tx.catalog.NewID(), tx.Snapshot(), t.ID, duck.Ints(t.Partition))
-		if err != nil {
-			return err
-		}
+	if err := tx.insertPartitioning(ctx, t); err != nil {
+		return err
 	}
-	return tx.define(ctx, `
-		INSERT INTO pga_table VALUES (%[1]d, %[2]s, %[3]d, NULL, %[4]d, %[5]s, %[6]s, %[7]d);
-		INSERT INTO pga_table_stats VALUES (%[1]d, 0, 0, 0);
-		INSERT INTO pga_table_column_stats
-		SELECT table_id, column_id, false, false, NULL, NULL, 0 FROM pga_column WHERE table_id = %[1]d`,
-		t.ID, duck.Quote(t.UUID), tx.Snapshot(), t.Schema, duck.Quote(t.Name), duck.Quote(t.Path), t.Storage)
+	columns := make([]pga.TableColumnStats, len(t.Columns))
+	for i, c := range t.Columns {
+		columns[i] = pga.TableColumnStats{Table: int64(t.ID), Column: int64(c.ID)}
+	}
+	if err := insert(ctx, tx, columns...); err != nil {
+		return err
+	}
+	if err := insert(ctx, tx, pga.TableStats{Table: int64(t.ID)}); err != nil {
+		return err
+	}
+	return tx.declareName(ctx, t, t.Schema, t.Name)
 }
 
-// RenameTable gives a table another name or schema.
+func (tx *Tx) insertPartitioning(ctx context.Context, t *Table) error {
+	if len(t.Partition) == 0 {
+		return nil
+	}
+	id, columns := int64(tx.catalog.NewID()), make([]pga.PartitionColumn, len(t.Partition))
+	for i, column := range t.Partition {
+		columns[i] = pga.PartitionColumn{Partitioning: id, Column: int64(column), Table: int64(t.ID), Index: int64(i)}
+	}
+	if err := insert(ctx, tx, pga.Partitioning{ID: id, Begin: int64(tx.Snapshot()), Table: int64(t.ID)}); err != nil {
+		return err
+	}
+	return insert(ctx, tx, columns...)
+}
+
+func (tx *Tx) declareName(ctx context.Context, t *Table, schema ID, name string) error {
+	return declare(ctx, tx, pga.Table{
+		ID: int64(t.ID), UUID: t.UUID, Begin: int64(tx.Snapshot()), Schema: int64(schema), Name: name, Path: t.Path, Storage: int64(t.Storage),
+	})
+}
+
+// RenameTable gives a table another name or schema. It cannot leave a schema that
+// is on hold, as that would lift its hold.
 func (tx *Tx) RenameTable(ctx context.Context, t *Table, schema ID, name string) error {
+	if schema != t.Schema && tx.view.defs.onHold(t.Schema) {
+		return pgerr.New(pgerr.NotInPrerequisiteState, "cannot move table %s, which is under a %s", t, describeHold("schema "+t.SchemaName)).
+			WithHint("Lift the hold with metastore.reset_option('gc_enabled', ...).")
+	}
 	if err := tx.alter(ctx, t); err != nil {
 		return err
 	}
-	return tx.define(ctx, `
+	err := tx.exec(ctx, `
 		UPDATE pga_table SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL;
-		DELETE FROM pga_table WHERE table_id = %[1]d AND begin_snapshot = end_snapshot;
-		INSERT INTO pga_table VALUES (%[1]d, %[3]s, %[2]d, NULL, %[4]d, %[5]s, %[6]s, %[7]d)`,
-		t.ID, tx.Snapshot(), duck.Quote(t.UUID), schema, duck.Quote(name), duck.Quote(t.Path), t.Storage)
+		DELETE FROM pga_table WHERE table_id = %[1]d AND begin_snapshot = end_snapshot`, t.ID, tx.Snapshot())
+	if err != nil {
+		return err
+	}
+	return tx.declareName(ctx, t, schema, name)
 }
 
 // DropTable commits a table's empty last version.

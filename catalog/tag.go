@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
 )
 
@@ -21,10 +22,8 @@ type Tag struct {
 // Active reports whether the tag has not yet run out.
 func (t Tag) Active(now time.Time) bool { return t.Expires.IsZero() || t.Expires.After(now) }
 
-const selectTags = "SELECT tag_name, table_id, snapshot_id, expires_at FROM pga_tag ORDER BY ALL"
-
-func (d *Definitions) readTag(r duck.Row) error {
-	d.Tags = append(d.Tags, Tag{r.Text(0), ID(r.Int(1)), SnapshotID(r.Int(2)), r.Time(3)})
+func (d *Definitions) readTag(r pga.Tag) error {
+	d.Tags = append(d.Tags, Tag{r.Name, ID(r.Table), SnapshotID(r.Snapshot), r.Expires})
 	return nil
 }
 
@@ -56,18 +55,14 @@ func (tx *Tx) Versions(ctx context.Context, tables []*Table, snapshot SnapshotID
 
 // AddTags records tags on unexpired versions.
 func (tx *Tx) AddTags(ctx context.Context, tags []Tag) error {
-	for _, tag := range tags {
-		if err := tx.touch(tx.view.defs.Table(tag.Table)); err != nil {
+	rows := make([]pga.Tag, len(tags))
+	for i, tag := range tags {
+		if err := tx.depend(tx.view.defs.Table(tag.Table)); err != nil {
 			return err
 		}
+		rows[i] = pga.Tag{Name: tag.Name, Table: int64(tag.Table), Snapshot: int64(tag.Version), Created: tx.catalog.Now(), Expires: tag.Expires}
 	}
-	return tx.define(ctx, "INSERT INTO pga_tag VALUES %s", duck.Join(tags, func(tag Tag) string {
-		expires := "NULL"
-		if !tag.Expires.IsZero() {
-			expires = duck.Instant(tag.Expires)
-		}
-		return fmt.Sprintf("(%s, %d, %d, %s, %s)", duck.Quote(tag.Name), tag.Table, tag.Version, duck.Instant(tx.catalog.Now()), expires)
-	}))
+	return declare(ctx, tx, rows...)
 }
 
 // DropTags removes the tags that match, and returns their number. A reader that
@@ -76,11 +71,6 @@ func (tx *Tx) DropTags(ctx context.Context, match func(Tag) bool) (int64, error)
 	tags := slices.DeleteFunc(slices.Clone(tx.view.defs.Tags), func(tag Tag) bool { return !match(tag) })
 	if len(tags) == 0 {
 		return 0, nil
-	}
-	for _, tag := range tags {
-		if err := tx.touch(tx.view.defs.Table(tag.Table)); err != nil {
-			return 0, err
-		}
 	}
 	values := duck.Join(tags, func(tag Tag) string { return fmt.Sprintf("(%s, %d, %d)", duck.Quote(tag.Name), tag.Table, tag.Version) })
 	return int64(len(tags)), tx.define(ctx, `

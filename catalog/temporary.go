@@ -87,7 +87,7 @@ func (tx *Tx) DropTemporary(ctx context.Context) error {
 
 func (tx *Tx) removeTemporary(ctx context.Context, doomed func(*Relation) bool) error {
 	for _, r := range slices.DeleteFunc(slices.Clone(tx.temporary.open), func(r *Relation) bool { return !doomed(r) }) {
-		if err := tx.Freeze(ctx); err != nil {
+		if _, err := tx.Look(ctx); err != nil {
 			return err
 		}
 		if err := tx.RemoveRelation(ctx, r); err != nil {
@@ -99,12 +99,12 @@ func (tx *Tx) removeTemporary(ctx context.Context, doomed func(*Relation) bool) 
 
 // applyOnCommit does what each temporary table asks of a commit.
 func (tx *Tx) applyOnCommit(ctx context.Context) error {
-	if !tx.frozen { // so it has written to none
+	if tx.log.Empty() { // so it has written to none
 		return nil
 	}
 	for _, r := range tx.temporary.open {
 		if r.OnCommit == DeleteRows {
-			if _, err := tx.conn.Exec(ctx, "DELETE FROM "+r.EngineName()); err != nil {
+			if err := tx.emptyAtCommit(ctx, r); err != nil {
 				return err
 			}
 		}
@@ -113,4 +113,9 @@ func (tx *Tx) applyOnCommit(ctx context.Context) error {
 		parent := tx.Definitions().relations[r.Parent()]
 		return r.OnCommit == DropTable || parent != nil && parent.OnCommit == DropTable
 	})
+}
+
+func (tx *Tx) emptyAtCommit(ctx context.Context, r *Relation) error {
+	// As the step of a definition it also stands for the rows that were written before it.
+	return tx.log.Define(ctx, r.EngineObject(), "DELETE FROM "+r.EngineName())
 }

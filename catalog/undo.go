@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
@@ -16,6 +17,11 @@ type Undo struct {
 	expiry OperationID
 	// made has the version in which the expiry removed a table's rows, if it did.
 	made map[ID]SnapshotID
+}
+
+// Rewritten returns the tables whose current files the undo changes.
+func (u *Undo) Rewritten() []*Table {
+	return slices.DeleteFunc(slices.Clone(u.Tables), func(t *Table) bool { return u.made[t.ID] == 0 })
 }
 
 func cannotUndo(op OperationID, format string, args ...any) error {
@@ -47,7 +53,7 @@ func (tx *Tx) PlanUndo(ctx context.Context, op OperationID) (*Undo, error) {
 	if int64(len(plan.Tables)) < tableCount {
 		return nil, cannotUndo(op, "one of its tables has since had an erasure, or its record is gone")
 	}
-	if err := tx.touch(plan.Tables...); err != nil {
+	if err := tx.depend(plan.Tables...); err != nil {
 		return nil, err
 	}
 	return plan, tx.checkNothingLost(ctx, plan)
@@ -69,6 +75,8 @@ func (tx *Tx) readExpiredTables(ctx context.Context, plan *Undo) error {
 			return cannotUndo(op, "%s has since had changes other than appends", t)
 		case !r.Null(4):
 			return cannotUndo(op, "tag %q holds a version of %s that the undo would expire", r.Text(4), t)
+		case !r.Null(1) && tx.view.defs.LegalHold(t) != "":
+			return cannotUndo(op, "it would expire versions of %s, which is under a %s", t, tx.view.defs.LegalHold(t))
 		case !r.Null(1):
 			plan.made[t.ID] = SnapshotID(r.Int(1))
 		}
@@ -102,7 +110,7 @@ func (tx *Tx) checkNothingLost(ctx context.Context, plan *Undo) error {
 
 // ApplyUndo carries out a plan, and returns the files that it restored.
 func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored Tally, err error) {
-	files, _, err := tx.Stage(ctx, fmt.Sprintf(`
+	files, _, err := tx.stage(ctx, fmt.Sprintf(`
 		WITH restored AS (SELECT table_id, snapshot_id FROM pga_table_version WHERE %[2]s AND expired_by = %[1]d)
 		SELECT data_file_id, file_size_bytes
 		FROM (FROM pga_data_file SEMI JOIN pga_files_scheduled_for_deletion USING (data_file_id) WHERE %[2]s) f
@@ -141,7 +149,7 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 	if err != nil {
 		return restored, err
 	}
-	return restored, tx.enqueue(ctx, "("+tx.unseenFiles(plan.Tables, noFiles, noVersions)+")")
+	return restored, tx.enqueueUnseen(ctx, plan.Tables...)
 }
 
 // restoreRows makes current again the files that the version made ended. The

@@ -33,8 +33,9 @@ func (tx *Tx) Check(ctx context.Context, tables []*Table) ([]Problem, error) {
 		ASOF JOIN (FROM pga_table_version WHERE expired_at IS NULL) v ON f.table_id = v.table_id AND begin_snapshot <= snapshot_id
 		WHERE end_snapshot IS NULL OR snapshot_id < end_snapshot
 		UNION ALL
-		SELECT table_id, path, 'not_queued', 'no version sees it' FROM pga_data_file SEMI JOIN (%[3]s) USING (data_file_id)`,
-		inTables(tables), recountTables(tables), tx.unseenFiles(tables, noFiles, noVersions)), func(r duck.Row) Problem {
+		SELECT table_id, path, 'not_queued', 'no version sees it' FROM pga_data_file SEMI JOIN (%[3]s) USING (data_file_id)
+		UNION ALL %[4]s`,
+		inTables(tables), recountTables(tables), tx.unseenFiles(tables, noFiles, noVersions), tx.lostRows(tables)), func(r duck.Row) Problem {
 		return Problem{tx.view.defs.Table(ID(r.Int(0))), r.Text(1), r.Text(2), r.Text(3)}
 	})
 	if err != nil {
@@ -53,6 +54,24 @@ func (tx *Tx) Check(ctx context.Context, tables []*Table) ([]Problem, error) {
 		}
 	}
 	return problems, err
+}
+
+// lostRows returns a query for the readable versions whose files have fewer rows
+// than they were committed with.
+func (tx *Tx) lostRows(tables []*Table) string {
+	theirs := inTables(tables)
+	return `
+		SELECT v.table_id, '', 'lost_rows',
+		       format('version {} was committed with {} rows, and its files have {}', v.snapshot_id, v.record_count, coalesce(total, 0))
+		FROM (FROM pga_table_version WHERE ` + theirs + ` AND (
+			expired_at IS NULL OR (table_id, snapshot_id) IN (SELECT table_id, snapshot_id FROM ` + tx.activeTags() + `))) v
+		ASOF LEFT JOIN (
+			SELECT table_id, snapshot_id, sum(sum(step)) OVER (PARTITION BY table_id ORDER BY snapshot_id) AS total
+			FROM (SELECT table_id, begin_snapshot AS snapshot_id, record_count AS step FROM pga_data_file WHERE ` + theirs + `
+			      UNION ALL
+			      SELECT table_id, end_snapshot, -record_count FROM pga_data_file WHERE ` + theirs + ` AND end_snapshot IS NOT NULL)
+			GROUP BY table_id, snapshot_id) f ON v.table_id = f.table_id AND v.snapshot_id >= f.snapshot_id
+		WHERE coalesce(total, 0) < v.record_count`
 }
 
 func (s ColumnStats) same(columnType pgdata.Type, t ColumnStats) bool {

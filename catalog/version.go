@@ -15,25 +15,20 @@ const (
 	rewrite    = 1
 )
 
-// newVersion makes the transaction's snapshot a version of a table.
+// newVersion makes the transaction's snapshot a version of a table. Its number of
+// rows is recorded when the snapshot is sealed.
 func (tx *Tx) newVersion(ctx context.Context, t *Table, rewrites int64) error {
-	if err := tx.touch(t); err != nil {
+	if err := tx.depend(t); err != nil {
 		return err
 	}
-	if err := tx.checkUnpublished(t); err != nil {
+	if rewrites != appendOnly {
+		tx.held.Seize(rewriteClaims([]*Table{t})...)
+	}
+	b := tx.newBatch()
+	if err := b.version(t, rewrites); err != nil {
 		return err
 	}
-	before, ok := tx.write.versioned[t.ID]
-	if tx.write.versioned[t.ID] = before + rewrites; !ok {
-		return tx.insert(ctx, "pga_table_version", func(a *duck.Appender) {
-			a.Int(int64(t.ID)).Int(int64(tx.Snapshot())).Int(rewrites).Null().Null()
-		})
-	}
-	if rewrites == appendOnly {
-		return nil
-	}
-	return tx.exec(ctx, "UPDATE pga_table_version SET rewrites = rewrites + 1 WHERE table_id = %d AND snapshot_id = %d",
-		t.ID, tx.Snapshot())
+	return b.writeRows(ctx)
 }
 
 // Version is a snapshot that changed a table.

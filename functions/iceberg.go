@@ -29,9 +29,6 @@ func icebergFunctions() []*Function {
 }
 
 func publishIceberg(ctx context.Context, c *Call) (Result, error) {
-	if err := c.Tx.Lock(ctx); err != nil {
-		return Result{}, err
-	}
 	t, err := c.Tx.Table(ctx, c.table())
 	if err != nil {
 		return Result{}, err

@@ -40,6 +40,11 @@ func listFiles(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if v.At == catalog.Current {
+		if err := c.Tx.ViewFiles(ctx, v.Table); err != nil {
+			return Result{}, err
+		}
+	}
 	store, err := c.Tx.StoreOf(v.Table)
 	if err != nil {
 		return Result{}, err

@@ -16,7 +16,7 @@ import (
 
 // pgCatalog returns pg_catalog as the statement sees it.
 func (e *env) pgCatalog() (*pgcatalog.Catalog, error) {
-	defs, err := e.tx.View(e.ctx)
+	defs, err := e.tx.Look(e.ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/copyformat"
+	"github.com/dredge/dredge/sql/internal/heap"
 	"github.com/dredge/dredge/sql/translate"
 )
 
@@ -109,7 +110,23 @@ func (c *copyIn) receive(spool io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.load.Spool(c.ctx, input, spool)
+	c.tx.Unpin()
+	return c.load.Spool(c.ctx, idleReader{c.session, input}, spool)
+}
+
+// idleReader counts the wait for a client's data as idling, so that one that stalls
+// cannot keep what its transaction holds.
+type idleReader struct {
+	session *Session
+	input   io.Reader
+}
+
+func (r idleReader) Read(p []byte) (int, error) {
+	if r.session.tx.HoldsLake() {
+		r.session.startIdleTimer()
+		defer r.session.stopIdleTimer()
+	}
+	return r.input.Read(p)
 }
 
 func castSpooled(value string, t pgdata.Type) string {
@@ -229,7 +246,7 @@ func (c *copyIn) store(rows string) (int64, error) {
 	if c.object.Table != nil {
 		return c.tx.Append(c.ctx, c.object.Table, rows)
 	}
-	count, err := c.tx.Conn().Exec(c.ctx, "INSERT INTO "+c.object.Relation.EngineName()+" ("+names+") "+rows)
+	count, err := c.heap().Exec(c.ctx, c.object.Relation, heap.Adds, "INSERT INTO "+c.object.Relation.EngineName()+" ("+names+") "+rows)
 	return count, c.heapError(c.object.Relation, err)
 }
 

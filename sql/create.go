@@ -204,13 +204,11 @@ func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	if err := x.mayWrite(command); err != nil {
 		return nil, err
 	}
-	x.tx.Lone = x.tx.Lone && t.isLake
-	begin := x.tx.BeginWrite
-	if t.temporary {
-		begin = x.tx.Freeze
-	}
-	if err := begin(x.ctx); err != nil {
-		return nil, err
+	// A heap table is made before it is filled, and its name must still be free by then.
+	if !t.isLake && !t.temporary {
+		if err := x.tx.Lock(x.ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := x.vacancy(t); err != nil {
 		return tagged(command, x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err))

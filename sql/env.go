@@ -35,7 +35,7 @@ func (e *env) role() catalog.ID {
 
 // Relation implements translate.Env.
 func (e *env) Relation(name translate.Name) (translate.Relation, error) {
-	defs, err := e.tx.View(e.ctx)
+	defs, err := e.tx.Look(e.ctx)
 	if err != nil {
 		return translate.Relation{}, err
 	}
@@ -47,8 +47,8 @@ func (e *env) Relation(name translate.Name) (translate.Relation, error) {
 	}
 	object, err := e.tx.Resolve(e.ctx, lake.Name(name))
 	if err != nil {
-		if system, ok := e.systemRelation(name); ok && pgerr.Is(err, pgerr.UndefinedTable) {
-			return system, nil
+		if system := e.session.server.findSystem(lake.Name(name)); system != nil && pgerr.Is(err, pgerr.UndefinedTable) {
+			return e.systemRelation(system)
 		}
 		return translate.Relation{}, err
 	}
@@ -69,9 +69,9 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 	case object.Table != nil:
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:
-		heap := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
-		heap.Hold = func() error { return e.tx.Freeze(e.ctx) }
-		return heap, nil
+		rows := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
+		rows.Hold = func() error { return e.tx.Watch(e.ctx, r) }
+		return rows, e.tx.CheckRead(r)
 	case r.View != nil:
 		return e.viewRelation(r)
 	}
@@ -88,12 +88,13 @@ func (srv *Server) findSystem(name lake.Name) *catalog.SystemRelation {
 	return nil
 }
 
-func (e *env) systemRelation(name translate.Name) (translate.Relation, bool) {
-	r := e.session.server.findSystem(lake.Name(name))
-	if r == nil {
-		return translate.Relation{}, false
+func (e *env) systemRelation(r *catalog.SystemRelation) (translate.Relation, error) {
+	if !e.walk.Describing && !e.probing {
+		if _, err := e.tx.ViewCatalog(e.ctx); err != nil {
+			return translate.Relation{}, err
+		}
 	}
-	return e.engineRelation(r.Columns, r.Query(e.tx.Definitions(), e.role())), true
+	return e.engineRelation(r.Columns, r.Query(e.tx.Definitions(), e.role())), nil
 }
 
 // engineRelation is a relation that the session's connection holds.

@@ -22,8 +22,6 @@ type execution struct {
 
 	// alone says that the statement is its whole transaction.
 	alone bool
-	// lone says that the statement is the whole transaction.
-	lone bool
 	// mayPause says that the result may be left half read while other statements run.
 	mayPause bool
 	// wrote says that the statement may have changed something.
@@ -47,7 +45,8 @@ func (s *Session) newExecution(ctx context.Context, stmt *statement, params []tr
 }
 
 // attempt runs the statement once.
-func (x *execution) attempt(lone, lockFirst bool) (*result, error) {
+func (x *execution) attempt(lone bool, overtaken int) (*result, error) {
+	x.tx.Withholds = false
 	if execute := x.statement.node.GetExecuteStmt(); execute != nil {
 		if err := x.substitute(execute); err != nil {
 			return nil, err
@@ -60,15 +59,13 @@ func (x *execution) attempt(lone, lockFirst bool) (*result, error) {
 	changing := x.session.callsOf(x.statement).changing
 	isCall := changing == 1 && (node.GetSelectStmt() != nil || node.GetCallStmt() != nil)
 	x.alone, x.tx.Lone = lone, lone && (changing == 0 || isCall)
-	if lockFirst {
-		if err := x.tx.Lock(x.ctx); err != nil {
-			return nil, err
-		}
+	x.tx.Withholds = lone && changing > 0
+	if err := x.tx.Attempt(x.ctx, overtaken); err != nil {
+		return nil, err
 	}
 	if err := x.work(); err != nil {
 		return nil, err
 	}
-	x.lone = lone
 	r, err := x.run(node)
 	return r, x.sequenceError(err)
 }

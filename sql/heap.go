@@ -9,6 +9,7 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/heap"
 )
 
 // heapMover is a hidden list column that every UPDATE sets. DuckDB updates a
@@ -29,6 +30,8 @@ type heapDraft struct {
 	// newKey names the unique key that the change adds, if it adds one.
 	newKey string
 }
+
+func (x *execution) heap() heap.Door { return heap.Of(x.tx.Tx) }
 
 func (x *execution) draftOf(r *catalog.Relation) *heapDraft {
 	table := *r
@@ -113,7 +116,7 @@ func (d *heapDraft) rebuild(old []catalog.Column, create string) error {
 }
 
 func (d *heapDraft) build(statements string) error {
-	_, err := d.tx.Conn().Exec(d.ctx, statements)
+	err := d.heap().Build(d.ctx, d.table, statements)
 	switch {
 	case err == nil:
 	case strings.Contains(err.Error(), "Invalid type for index key"):
@@ -126,7 +129,7 @@ func (d *heapDraft) build(statements string) error {
 
 func (d *heapDraft) fill(query string) (int64, error) {
 	names := duck.Join(d.Columns, func(c catalog.Column) string { return duck.Ident(c.Name) })
-	return d.tx.Conn().Exec(d.ctx, "INSERT INTO "+d.table.EngineName()+" ("+names+") ("+query+")")
+	return d.heap().Exec(d.ctx, d.table, heap.Adds, "INSERT INTO "+d.table.EngineName()+" ("+names+") ("+query+")")
 }
 
 // engineDefinition returns the statements that make the table in the engine.
@@ -163,7 +166,7 @@ func (d *heapDraft) engineDefinition() (string, error) {
 			fmt.Fprintf(&indexes, "; CREATE INDEX index_%d ON %s (%s)", r.ID, d.table.EngineName(), columns)
 		}
 	}
-	return "CREATE " + engineLifetime(d.table) + "TABLE " + d.table.EngineName() + " (" + strings.Join(parts, ", ") + ")" + indexes.String(), nil
+	return "CREATE " + heap.Lifetime(d.table) + "TABLE " + d.table.EngineName() + " (" + strings.Join(parts, ", ") + ")" + indexes.String(), nil
 }
 
 // relation returns the relation with an id, or nil.

@@ -10,14 +10,14 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-// lockDefinitions takes what a statement that changes definitions needs. Its heap
-// tables come before the writer lock, because until then it may wait for their
-// writers. Temporary relations need neither.
+// lockDefinitions takes what a statement that changes definitions needs. Its tables
+// come before the writer lock, which their writers may need in order to finish.
+// Temporary relations need neither.
 func (x *execution) lockDefinitions(node *pg.Node) error {
 	created := cmp.Or(node.GetCreateStmt().GetRelation(), node.GetCreateSeqStmt().GetSequence())
 	if created != nil {
 		if temporary, err := isTemporary(created); temporary || err != nil {
-			return cmp.Or(err, x.tx.Freeze(x.ctx))
+			return err
 		}
 	}
 	var temporary, shared bool
@@ -31,14 +31,20 @@ func (x *execution) lockDefinitions(node *pg.Node) error {
 			temporary = true
 			continue
 		}
-		if shared = true; r != nil && r.Heap != nil && x.tx.Require(catalog.Owner, object) == nil {
-			if err := x.tx.LockHeap(x.ctx, r, catalog.Exclusive, true); err != nil {
-				return err
-			}
+		shared = true
+		switch {
+		case object.ID() == 0 || x.tx.Require(catalog.Owner, object) != nil:
+		case object.Table != nil:
+			err = x.tx.LockTables(x.ctx, object.Table)
+		case r.Heap != nil:
+			err = x.tx.LockHeap(x.ctx, r, catalog.Exclusive, true)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if temporary && !shared {
-		return x.tx.Freeze(x.ctx)
+		return nil
 	}
 	return x.tx.Lock(x.ctx)
 }
@@ -71,10 +77,9 @@ const (
 
 // lockTables runs LOCK TABLE. A mode that keeps some writers out keeps them all out.
 func (x *execution) lockTables(stmt *pg.LockStmt) error {
-	if x.lone {
+	if x.alone {
 		return pgerr.New(pgerr.NoActiveTransaction, "LOCK TABLE can only be used in transaction blocks")
 	}
-	x.wrote = true // so that going back to a later savepoint keeps the locks
 	for _, node := range stmt.Relations {
 		if err := x.lockTable(tableName(node.GetRangeVar()), stmt); err != nil {
 			return err
@@ -97,6 +102,9 @@ func (x *execution) lockTable(name lake.Name, stmt *pg.LockStmt) error {
 		return x.tx.LockHeap(x.ctx, object.Relation, catalog.Exclusive, !stmt.Nowait)
 	case stmt.Mode <= rowExclusiveLock || stmt.Nowait:
 		return pgerr.Unsupported("locking a lake table with NOWAIT, or in a mode that admits other writers,")
+	}
+	if err := x.tx.LockTables(x.ctx, object.Table); err != nil {
+		return err
 	}
 	return x.tx.Lock(x.ctx)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/heap"
 	"github.com/dredge/dredge/sql/translate"
 )
 
@@ -71,8 +72,8 @@ func (x *execution) writable(name lake.Name, privilege catalog.Privilege) (catal
 	return object, x.tx.Require(privilege, object)
 }
 
-// beginWrite is writable for a statement that is about to write. A heap write
-// fixes the transaction's view, and a lake write may take the writer lock.
+// beginWrite is writable for a statement that is about to write. It takes the lock
+// on the table that the statement needs, if any.
 func (x *execution) beginWrite(name lake.Name, privilege catalog.Privilege) (catalog.Object, error) {
 	if err := x.mayWrite(string(privilege)); err != nil {
 		return catalog.Object{}, err
@@ -81,12 +82,10 @@ func (x *execution) beginWrite(name lake.Name, privilege catalog.Privilege) (cat
 	for held := catalog.ID(0); ; {
 		object, err := x.writable(name, privilege)
 		switch {
-		case err != nil || object.ID() == held && object.Table != nil:
+		case err != nil || object.ID() == held || object.Table != nil && privilege == catalog.Insert:
 			return object, err
-		case object.ID() == held:
-			return object, x.tx.Freeze(x.ctx)
 		case object.Table != nil:
-			err = x.tx.BeginWrite(x.ctx)
+			err = x.tx.BeginRewrite(x.ctx, object.Table)
 		case privilege == catalog.Truncate:
 			err = x.tx.LockHeap(x.ctx, object.Relation, catalog.Exclusive, true)
 		default:
@@ -178,23 +177,34 @@ func (x *execution) modify(node *pg.Node) (*result, error) {
 	if object.Table != nil {
 		return x.modifyLake(node, m, object.Table, target)
 	}
-	r, err := x.modifyHeap(node, m, target)
+	r, err := x.modifyHeap(node, m, object.Relation, target)
 	if x.missedConflict(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err) {
 		return nil, concurrentWrite(object.Relation)
 	}
 	return r, x.heapError(object.Relation, err)
 }
 
-func (x *execution) modifyHeap(node *pg.Node, m modification, target translate.Target) (*result, error) {
+func (x *execution) modifyHeap(node *pg.Node, m modification, table *catalog.Relation, target translate.Target) (r *result, err error) {
 	query, err := x.walk.HeapWrite(node, target)
 	if err != nil {
 		return nil, err
 	}
-	if m.returning != nil {
-		return x.answer(m.tag, true, query)
+	effect := heap.Rewrites
+	switch {
+	case m.privilege == catalog.Insert && !upserts(node):
+		effect = heap.Adds
+	case x.tx.Lone:
+		effect = heap.RewritesLast
 	}
-	count, err := x.tx.Conn().Exec(x.ctx, query.SQL)
-	return affected(m.tag, count, err)
+	if m.returning == nil {
+		count, err := x.heap().Exec(x.ctx, table, effect, query.SQL)
+		return affected(m.tag, count, err)
+	}
+	err = x.heap().Write(x.ctx, table, effect, func() (err error) {
+		r, err = x.answer(m.tag, true, query)
+		return err
+	})
+	return r, err
 }
 
 func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, target translate.Target) (*result, error) {
@@ -240,7 +250,7 @@ func (x *execution) truncate(stmt *pg.TruncateStmt) error {
 		case object.Table != nil:
 			_, err = x.tx.Truncate(x.ctx, object.Table)
 		default:
-			_, err = x.tx.Conn().Exec(x.ctx, "DELETE FROM "+object.Relation.EngineName())
+			_, err = x.heap().Exec(x.ctx, object.Relation, heap.Rewrites, "DELETE FROM "+object.Relation.EngineName())
 		}
 		if err == nil && stmt.RestartSeqs {
 			err = x.restartSequences(object)

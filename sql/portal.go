@@ -10,6 +10,7 @@ import (
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/locks"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/translate"
@@ -198,39 +199,40 @@ func (s *Session) finish(ctx context.Context, last bool) error {
 // holds nothing, so it runs again, as if it had waited for the winner.
 func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*result, error) {
 	lone := last && !s.block.explicit && !s.block.worked
-	began, lockFirst := time.Now(), false
+	began, overtaken := time.Now(), 0
 	for attempt := 1; ; attempt++ {
 		s.begin()
 		x := s.newExecution(ctx, p.statement, p.params)
 		x.mayPause = mayPause
-		r, err := x.attempt(lone, lockFirst)
-		if x.wrote {
-			s.block.writes++ // even a failed statement may have done part of its work
-		}
+		r, err := x.attempt(lone, overtaken)
 		if err == nil && x.wrote {
-			// Its rows are in memory, so a slow client need not hold the lock.
+			// Its rows are in memory, so a slow client need not hold a lock.
 			if err = s.finish(ctx, last); err != nil {
 				r.close()
 			}
 		}
-		if !lone || x.consumed || !pgerr.Is(err, pgerr.SerializationFailure) && !errors.Is(err, catalog.ErrKeyTaken) {
+		if !lone || x.consumed || !lostRace(err) {
 			return r, err
 		}
 		s.tx.Rollback()
 		s.tx.EndStatement()
-		s.block.worked, s.block.writes = false, 0
-		if lockFirst = errors.Is(err, lake.ErrRunAgain); !lockFirst {
-			if err := s.backOff(ctx, attempt, began); err != nil {
-				return nil, err
-			}
+		s.block.worked = false
+		if errors.Is(err, lake.ErrRunAgain) {
+			overtaken++
+		} else if err := s.backOff(ctx, attempt, began); err != nil {
+			return nil, err
 		}
 	}
+}
+
+func lostRace(err error) bool {
+	return pgerr.Is(err, pgerr.SerializationFailure) || pgerr.Is(err, pgerr.DeadlockDetected) || errors.Is(err, catalog.ErrKeyTaken)
 }
 
 // backOff waits before a statement tries again for a row of a heap table.
 func (s *Session) backOff(ctx context.Context, attempt int, began time.Time) error {
 	if limit := s.tx.LockTimeout; limit > 0 && time.Since(began) > limit {
-		return pgerr.New(pgerr.LockNotAvailable, "canceling statement due to lock timeout")
+		return locks.ErrTimeout
 	}
 	select {
 	case <-time.After(rand.N(time.Duration(min(attempt, 50)) * 2 * time.Millisecond)):

@@ -99,16 +99,16 @@ func (x *execution) discard(mode pg.DiscardMode) (string, error) {
 	case pg.DiscardMode_DISCARD_TEMP:
 		return tag, s.dropTemporary(x.ctx)
 	case pg.DiscardMode_DISCARD_SEQUENCES:
-		return tag, x.forgetSequences()
+		return tag, x.heap().Forget(x.ctx)
 	case pg.DiscardMode_DISCARD_ALL:
 		if s.block.explicit {
 			return "", pgerr.New(pgerr.ActiveTransaction, "DISCARD ALL cannot run inside a transaction block")
 		}
 		s.closePortals(func(p *portal) bool { return p.result != nil })
 		s.deallocateAll()
-		s.server.advisory.releaseAll(s, false)
+		s.advisory.unlockAll()
 		s.settings.put("role", s.settings.initial["role"], false)
-		return tag, errors.Join(s.resetAll(), s.dropTemporary(x.ctx), x.forgetSequences())
+		return tag, errors.Join(s.resetAll(), s.dropTemporary(x.ctx), x.heap().Forget(x.ctx))
 	}
 	return tag, nil
 }

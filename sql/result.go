@@ -113,6 +113,7 @@ const fewRows = 2048
 // its own if it reads only files, and is else held in memory.
 func (x *execution) open(query translate.Query) (_ *rows, err error) {
 	r, conn := &rows{}, x.tx.Conn()
+	x.tx.Unpin() // the query's scans have pins of their own
 	switch {
 	case x.wrote || x.mayPause && x.readsEngine:
 		r.source, err = conn.Query(x.ctx, query.SQL)

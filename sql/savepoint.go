@@ -1,25 +1,22 @@
 package sql
 
 import (
+	"context"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
 )
 
-// savepoint is a place in a transaction. DuckDB has none, so it is only a record
-// of how much had been done, from which to tell whether going back is possible.
+// savepoint is a place in a transaction, with the session's own part of it.
 type savepoint struct {
-	name     string
-	writes   int
-	worked   bool
-	portals  int
-	settings func()
+	lake.Savepoint
+	name              string
+	portals, advisory int
+	settings          func()
 }
-
-// writes counts what the transaction has changed.
-func (s *Session) writes() int { return s.block.writes + s.tx.Changes() - s.block.changesBefore }
 
 const maxSavepoints = 10_000
 
@@ -32,7 +29,11 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 		if len(s.block.savepoints) >= maxSavepoints {
 			return "", pgerr.New(pgerr.ProgramLimitExceeded, "a transaction can have at most %d savepoints", maxSavepoints)
 		}
-		s.block.savepoints = append(s.block.savepoints, savepoint{stmt.SavepointName, s.writes(), s.block.worked, s.portalsMade, s.settings.mark()})
+		place, err := s.tx.Savepoint(x.ctx)
+		if err != nil {
+			return "", err
+		}
+		s.block.savepoints = append(s.block.savepoints, savepoint{place, stmt.SavepointName, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark()})
 		return "SAVEPOINT", nil
 	}
 	for i, point := range slices.Backward(s.block.savepoints) {
@@ -44,26 +45,19 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 			return "RELEASE", nil
 		}
 		s.block.savepoints = s.block.savepoints[:i+1]
-		return "ROLLBACK", s.rollbackTo(point)
+		return "ROLLBACK", s.rollbackTo(x.ctx, point)
 	}
 	return "", pgerr.New(pgerr.InvalidSavepoint, "savepoint %q does not exist", stmt.SavepointName)
 }
 
-// rollbackTo goes back to a savepoint if nothing has been written since, or
-// nothing before.
-func (s *Session) rollbackTo(point savepoint) error {
-	intact := !s.tx.Steady() || s.tx.Conn().Do("SELECT 1") == nil
-	switch {
-	case point.writes == 0 && (!point.worked || !s.settings.repeatable()):
-		s.tx.Rollback()
-		s.block.writes, s.block.changesBefore, s.block.worked = 0, s.tx.Changes(), point.worked
-	case point.writes != s.writes() || !intact:
-		s.block.savepoints = nil
-		return pgerr.Unsupported("rolling back only a part of a transaction's work").
-			WithDetail("Going back to savepoint %q would undo some of it and keep the rest, so all of it has been rolled back.", point.name).
-			WithHint("Send ROLLBACK, and run the transaction again.")
-	}
+// rollbackTo goes back to a savepoint. If it cannot, the whole transaction fails.
+func (s *Session) rollbackTo(ctx context.Context, point savepoint) error {
 	s.closePortals(func(p *portal) bool { return p.number > point.portals })
+	if err := s.tx.RollbackTo(ctx, point.Savepoint); err != nil {
+		s.block.savepoints = nil
+		return err
+	}
+	s.advisory.transaction.Truncate(point.advisory)
 	s.block.failed = false
 	point.settings()
 	return s.applySettings()

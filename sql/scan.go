@@ -18,9 +18,6 @@ func (x *execution) lakeRelation(v lake.Version) translate.Relation {
 			if x.walk.Describing || x.probing {
 				return "0::BIGINT", nil
 			}
-			if _, err := x.tx.View(x.ctx); err != nil {
-				return "", err
-			}
 			if err := x.noteScan(v, 0); err != nil {
 				return "", err
 			}
@@ -34,9 +31,6 @@ func (x *execution) scanner(v lake.Version, hidden bool) func(filter.Condition) 
 	return func(needed filter.Condition) (string, error) {
 		if x.walk.Describing || x.probing {
 			return lake.EmptyScan(v.Columns(), hidden), nil
-		}
-		if _, err := x.tx.View(x.ctx); err != nil {
-			return "", err
 		}
 		scan, files, err := x.tx.Scan(x.ctx, v, needed, hidden)
 		if err != nil {

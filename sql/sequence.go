@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -84,18 +83,11 @@ func largestOf(t pgdata.Type) int64 {
 }
 
 // startSequence makes a sequence in the engine, in place of any that is there.
-// Unlike setval, that is taken back by a rollback.
 func (x *execution) startSequence(r *catalog.Relation, first int64) error {
-	s, cycle := r.Sequence, ""
-	if first < s.Min || first > s.Max {
+	if s := r.Sequence; first < s.Min || first > s.Max {
 		return pgerr.New(pgerr.InvalidParameterValue, "START value (%d) must be between MINVALUE (%d) and MAXVALUE (%d)", first, s.Min, s.Max)
 	}
-	if s.Cycle {
-		cycle = " CYCLE"
-	}
-	_, err := x.tx.Conn().Exec(x.ctx, fmt.Sprintf("CREATE OR REPLACE %sSEQUENCE %s INCREMENT %d MINVALUE %d MAXVALUE %d START %d%s",
-		engineLifetime(r), r.EngineName(), s.Increment, s.Min, s.Max, first, cycle))
-	return err
+	return x.heap().Start(x.ctx, r, first)
 }
 
 func (x *execution) createSequence(stmt *pg.CreateSeqStmt) error {

@@ -2,8 +2,6 @@ package sql
 
 import (
 	"fmt"
-	"math"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
@@ -12,64 +10,29 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/heap"
 	"github.com/dredge/dredge/sql/translate"
 )
 
-// DuckDB's currval is whatever any connection drew last. So each value that a
-// session draws passes through temporary sequences of its own, which remember it.
-const lastDrawn = "temp.drawn"
-
-func drawnFrom(r *catalog.Relation) string { return fmt.Sprintf("%s_%d", lastDrawn, r.ID) }
-
-// memory makes sure that one of those sequences exists, and returns it as an argument.
-func (x *execution) memory(name string) (string, error) {
-	if _, err := x.tx.View(x.ctx); err != nil {
-		return "", err
-	}
-	x.readsEngine = true
-	_, err := x.tx.Conn().Exec(x.ctx, fmt.Sprintf("CREATE TEMP SEQUENCE IF NOT EXISTS %s MINVALUE %d START 1", name, math.MinInt64))
-	return duck.Quote(name), err
-}
-
-// forgetSequences makes currval and lastval undefined again.
-func (x *execution) forgetSequences() error {
-	drops, err := duck.Collect(x.ctx, x.tx.Conn(), `
-		SELECT 'DROP SEQUENCE temp.' || sequence_name FROM duckdb_sequences()
-		WHERE temporary AND starts_with('temp.' || sequence_name, `+duck.Quote(lastDrawn)+`)`, func(r duck.Row) string { return r.Text(0) })
-	if err != nil || len(drops) == 0 {
-		return err
-	}
-	if err := x.tx.Freeze(x.ctx); err != nil {
-		return err
-	}
-	_, err = x.tx.Conn().Exec(x.ctx, strings.Join(drops, "; "))
-	return err
-}
-
 // remembered returns an expression that moves a sequence, with its value kept in some memories.
-func (x *execution) remembered(function, value string, memories ...string) (string, error) {
+func (x *execution) remembered(function string, r *catalog.Relation, value string, memories ...heap.Memory) (string, error) {
 	if x.walk.Describing || x.probing {
 		return "NULL", nil
 	}
 	if err := x.mayWrite(function + "()"); err != nil {
 		return "", err
 	}
-	// Only a commit makes the sequence's new place durable.
-	if err := x.tx.Freeze(x.ctx); err != nil {
-		return "", err
-	}
-	for _, name := range memories {
-		memory, err := x.memory(name)
-		if err != nil {
-			return "", err
-		}
-		value = "setval(" + memory + ", " + value + ")"
-	}
-	return value, nil
+	x.readsEngine = true
+	return x.heap().Move(x.ctx, r, value, memories...)
+}
+
+func (x *execution) recalled(m heap.Memory) (string, error) {
+	x.readsEngine = true
+	return x.heap().Recall(x.ctx, m)
 }
 
 func (x *execution) nextValue(r *catalog.Relation) (string, error) {
-	return x.remembered("nextval", "nextval("+duck.Quote(r.EngineName())+")", drawnFrom(r), lastDrawn)
+	return x.remembered("nextval", r, "nextval("+duck.Quote(r.EngineName())+")", heap.DrawnFrom(r), heap.LastDrawn)
 }
 
 // sequenceCall writes a call of nextval, currval, lastval or setval.
@@ -100,8 +63,7 @@ func (e *env) sequenceCall(name string, args []translate.Expr) (call translate.E
 
 func (x *execution) sequenceValue(function string, args []translate.Expr) (string, error) {
 	if function == "lastval" {
-		memory, err := x.memory(lastDrawn)
-		return "currval(" + memory + ")", err
+		return x.recalled(heap.LastDrawn)
 	}
 	name, err := x.sequenceArgument(function, args[0])
 	if err != nil || name == nil {
@@ -116,15 +78,14 @@ func (x *execution) sequenceValue(function string, args []translate.Expr) (strin
 	case function == "nextval":
 		return x.nextValue(r)
 	case function == "currval":
-		memory, err := x.memory(drawnFrom(r))
-		return "currval(" + memory + ")", err
+		return x.recalled(heap.DrawnFrom(r))
 	}
 	value, err := translate.Coerce(args[1], pgdata.Column{Name: "value", Type: pgdata.Int64.Type()})
 	if err != nil {
 		return "", err
 	}
 	set := "setval(" + duck.Quote(r.EngineName()) + ", " + value
-	called, err := x.remembered(function, set+")", drawnFrom(r))
+	called, err := x.remembered(function, r, set+")", heap.DrawnFrom(r))
 	if err != nil || len(args) == 2 {
 		return called, err
 	}

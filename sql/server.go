@@ -21,8 +21,6 @@ type Server struct {
 	functions *functions.Registry
 	version   string
 
-	advisory advisoryLocks
-
 	mu       sync.Mutex
 	sessions map[int32]*Session
 }
@@ -54,7 +52,8 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 		server: srv, startup: startup, client: client, tx: tx, user: role.ID,
 		statements: map[string]*statement{}, portals: map[string]*portal{},
 	}
-	tx.Notify = s.notify
+	s.advisory = newAdvisoryLocks(tx.Owner())
+	tx.SendNotices(s.notify)
 	if err := s.initSettings(ctx); err != nil {
 		tx.Close()
 		return nil, err

@@ -23,6 +23,7 @@ type Session struct {
 	tx       *lake.Tx
 	block    block
 	settings settings
+	advisory advisoryLocks
 
 	statements  map[string]*statement
 	portals     map[string]*portal
@@ -97,7 +98,8 @@ func (s *Session) Status() pgdata.TxStatus {
 func (s *Session) Close() {
 	s.stopIdleTimer()
 	s.closePortals(anyPortal)
-	s.server.advisory.close(s)
+	s.advisory.transaction.Truncate(0)
+	s.advisory.unlockAll()
 	s.tx.Close()
 	s.server.forget(s)
 }
@@ -109,13 +111,13 @@ func (s *Session) notify(notice *pgerr.Error) {
 }
 
 // startIdleTimer bounds the wait for the next message of an open transaction.
-// One that holds the writer lock keeps every other writer waiting.
+// One that holds the writer lock or a lake table keeps other writers waiting.
 func (s *Session) startIdleTimer() {
 	limit, name := s.settings.duration(idleInTransaction), idleInTransaction
-	if locked := s.settings.duration(idleWithLock); s.tx.Locked() && locked > 0 && (limit == 0 || locked < limit) {
+	if locked := s.settings.duration(idleWithLock); s.tx.HoldsLake() && locked > 0 && (limit == 0 || locked < limit) {
 		limit, name = locked, idleWithLock
 	}
-	if limit == 0 || !s.block.explicit && !s.tx.Locked() {
+	if limit == 0 || !s.block.explicit && !s.tx.HoldsLake() {
 		return
 	}
 	s.idle = time.AfterFunc(limit, func() {

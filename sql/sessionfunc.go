@@ -43,7 +43,7 @@ func findSessionFunction(name string) (sessionFunction, bool) {
 	switch name {
 	case "pg_advisory_unlock_all":
 		return sessionFunction{result: asVoid, run: func(x *execution, _ []string) (bool, error) {
-			x.session.server.advisory.releaseAll(x.session, false)
+			x.session.advisory.unlockAll()
 			return true, nil
 		}}, true
 	case "pg_cancel_backend", "pg_terminate_backend":
@@ -70,14 +70,12 @@ func findSessionFunction(name string) (sessionFunction, bool) {
 	if m == nil || m[3] != "" && m[1]+m[2] != "" {
 		return sessionFunction{}, false
 	}
-	try, unlock := m[1] != "", m[3] != ""
+	call := advisoryCall{try: m[1] != "", transactional: m[2] != "", unlock: m[3] != "", shared: m[4] != ""}
 	f := sessionFunction{params: []pgdata.Kind{pgdata.Int64, pgdata.Int64}, optional: 1, result: asVoid}
-	if try || unlock {
+	if call.try || call.unlock {
 		f.result = asBool
 	}
-	f.run = func(x *execution, args []string) (bool, error) {
-		return x.advisory(args, advisoryHold{session: x.session, transactional: m[2] != "", shared: m[4] != ""}, try, unlock)
-	}
+	f.run = func(x *execution, args []string) (bool, error) { return x.advisory(call, args) }
 	return f, true
 }
 
@@ -138,24 +136,6 @@ func (e *env) callSession(name string, f sessionFunction, call translate.Call) (
 		return err
 	})
 	return counts, err
-}
-
-func (x *execution) advisory(args []string, hold advisoryHold, try, unlock bool) (bool, error) {
-	locks, key := &x.session.server.advisory, advisoryKey{pair: len(args) == 2}
-	if key.first, _ = strconv.ParseInt(args[0], 10, 64); key.pair {
-		key.second, _ = strconv.ParseInt(args[1], 10, 64)
-	}
-	switch {
-	case try:
-		retry, err := locks.try(key, hold)
-		return retry == nil, err
-	case !unlock:
-		return true, locks.lock(x.ctx, key, hold)
-	case locks.unlock(key, hold):
-		return true, nil
-	}
-	x.session.notify(pgerr.Warning("you don't own this advisory lock"))
-	return false, nil
 }
 
 // signal cancels another session's statement, or ends the session.

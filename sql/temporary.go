@@ -48,13 +48,6 @@ func (x *execution) vacancy(t newTable) error {
 	return err
 }
 
-func engineLifetime(r *catalog.Relation) string {
-	if r.Temporary {
-		return "TEMP "
-	}
-	return ""
-}
-
 // dropTemporary drops the session's temporary relations, as part of its
 // transaction. Closing the session needs no such step: they go with its connection.
 func (s *Session) dropTemporary(ctx context.Context) error { return s.tx.DropTemporary(ctx) }

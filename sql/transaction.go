@@ -17,8 +17,6 @@ type block struct {
 	worked   bool      // it has run a statement that reads or writes
 
 	savepoints []savepoint
-	// writes counts its statements that wrote. changesBefore is tx.Changes at its start.
-	writes, changesBefore int
 	// portalsBefore is how many portals the session had made at its start.
 	portalsBefore int
 }
@@ -26,7 +24,7 @@ type block struct {
 // begin opens an implicit transaction, unless one is open.
 func (s *Session) begin() {
 	if s.block.began.IsZero() {
-		s.block.began, s.block.changesBefore, s.block.portalsBefore = s.server.lake.Catalog.Now(), s.tx.Changes(), s.portalsMade
+		s.block.began, s.block.portalsBefore = s.server.lake.Catalog.Now(), s.portalsMade
 	}
 }
 
@@ -41,7 +39,7 @@ func (s *Session) commit(ctx context.Context) error {
 		return err
 	}
 	s.block = block{}
-	s.server.advisory.releaseAll(s, true)
+	s.advisory.transaction.Truncate(0)
 	s.tx.EndStatement()
 	s.settings.commit()
 	return s.applySettings()
@@ -62,7 +60,7 @@ func (s *Session) Fail() {
 
 func (s *Session) rollback() {
 	s.closePortals(func(p *portal) bool { return !p.hold || !s.block.began.IsZero() && p.number > s.block.portalsBefore })
-	s.server.advisory.releaseAll(s, true)
+	s.advisory.transaction.Truncate(0)
 	s.block = block{}
 	s.tx.TakeLease().Release()
 	s.tx.Rollback()
@@ -149,7 +147,7 @@ func (x *execution) work() error {
 	s := x.session
 	first := !s.block.worked
 	if s.block.worked = true; first && s.settings.repeatable() {
-		return s.tx.Freeze(x.ctx)
+		return s.tx.Repeat(x.ctx)
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func (e *env) usedRelation(name translate.Name) (translate.Relation, error) {
 	uses, defs := e.view.View.Uses, e.tx.Definitions()
 	i := slices.IndexFunc(uses, func(u catalog.Use) bool { return u.Schema == name.Schema && u.Name == name.Name })
 	if i < 0 {
-		if system, ok := e.systemRelation(name); ok {
-			return system, nil
+		if system := e.session.server.findSystem(lake.Name(name)); system != nil {
+			return e.systemRelation(system)
 		}
 	}
 	if i < 0 || defs.Object(uses[i].Object).ID() == 0 {

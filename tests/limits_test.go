@@ -64,16 +64,18 @@ func TestIdleTransactionsAreEnded(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
 	other := l.Connect()
-	other.Do("CREATE TABLE t (n int) USING parquet")
+	other.Do("CREATE TABLE t USING parquet AS SELECT 0 AS n")
 	for _, setting := range []string{"idle_in_transaction_session_timeout", "idle_with_writer_lock_timeout"} {
-		idle := l.Connect()
-		idle.Do("SET %s = 100; BEGIN; INSERT INTO t VALUES (1)", setting)
-		other.Do("INSERT INTO t VALUES (2)") // waits for the lock
-		if _, err := idle.Try("COMMIT"); err == nil {
-			t.Errorf("%s: the session lives on", setting)
+		for _, holding := range []string{"LOCK t; INSERT INTO t VALUES (100)", "UPDATE t SET n = 100"} {
+			idle := l.Connect()
+			idle.Do("SET %s = 100; BEGIN; %s", setting, holding)
+			other.Do("UPDATE t SET n = n + 1") // waits for the lock
+			if _, err := idle.Try("COMMIT"); err == nil {
+				t.Errorf("%s, %s: the session lives on", setting, holding)
+			}
 		}
 	}
-	other.Want("2\n2", "TABLE t")
+	other.Want("4", "TABLE t")
 }
 
 func TestWorkBeyondTheMemoryLimitSpills(t *testing.T) {

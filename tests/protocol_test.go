@@ -259,7 +259,7 @@ func TestCancelLockWait(t *testing.T) {
 	l := testlake.Start(t)
 	holder, waiter := l.Connect(), l.Connect()
 	loadEvents(holder, 1)
-	holder.Do("BEGIN; INSERT INTO events VALUES (100)")
+	holder.Do("BEGIN; LOCK events; INSERT INTO events VALUES (100)")
 	for _, sql := range []string{"SELECT metastore.expire_snapshot(now())", "INSERT INTO events VALUES (101)"} {
 		cancelQuery(waiter, inBackground(waiter, sql))
 	}

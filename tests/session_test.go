@@ -82,18 +82,28 @@ func TestTerminatedSweepCompletes(t *testing.T) {
 	admin.Want("1", "SELECT metastore.delete_expired_files()")
 }
 
-func TestDeadlockWithTheWriterLockIsFound(t *testing.T) {
+// Each of two transactions takes one lock and then asks for the other's. Whichever
+// asks last fails, and the other goes on.
+func TestDeadlocksAreFound(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
 	a, b := l.Connect(), l.Connect()
-	a.Do("CREATE TABLE t (n int) USING parquet; SELECT pg_advisory_lock(1)")
-	b.Do("BEGIN; INSERT INTO t VALUES (1)")
-	inserted := background(a, "INSERT INTO t VALUES (2)")
-	b.Fails("40P01", "SELECT pg_advisory_lock(1)")
-	if code := <-inserted; code != "" {
-		t.Fatalf("the survivor failed with %s", code)
+	a.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n; CREATE TABLE u USING parquet AS TABLE t; CREATE TABLE h (n int); CREATE TABLE g (n int)")
+	const advisory, writer = "SELECT pg_advisory_xact_lock(1)", "COMMENT ON TABLE u IS 'x'"
+	for _, pair := range [][2]string{
+		{advisory, "SELECT pg_advisory_xact_lock(2)"}, {advisory, writer}, {advisory, "LOCK h"}, {advisory, "UPDATE t SET n = 2"},
+		{"LOCK h", "TRUNCATE g"}, {"LOCK h", writer}, {"LOCK h", "DELETE FROM t"}, {"UPDATE t SET n = 2", "UPDATE u SET n = 2"},
+	} {
+		a.Do("BEGIN; " + pair[0])
+		b.Do("BEGIN; " + pair[1])
+		first, second := background(a, pair[1]), background(b, pair[0])
+		if codes := <-first + <-second; codes != "40P01" {
+			t.Errorf("%q: got %q, want one 40P01", pair, codes)
+		}
+		a.Do("ROLLBACK")
+		b.Do("ROLLBACK")
 	}
-	b.Do("ROLLBACK")
+	a.Do("SELECT pg_advisory_lock(1)")
 	locked := background(b, "SELECT pg_advisory_lock(1)")
 	testlake.Must(t, a.Close(context.Background()))
 	if code := <-locked; code != "" {

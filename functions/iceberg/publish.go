@@ -20,10 +20,66 @@ import (
 // manifestFiles is how many data files one manifest lists.
 const manifestFiles = 5_000
 
+// attemptsUnlocked is how often metadata may be outdated before it is written under the lock.
+const attemptsUnlocked = 3
+
 // Publish publishes a table's current version, unless it is published already, and
-// reports whether it wrote anything. The writer lock must be held. If Iceberg cannot
-// represent the table, it fails with 0A000, and the transaction can go on.
+// reports whether it wrote anything. It takes the writer lock once the files are
+// written. If Iceberg cannot represent the table, it fails with 0A000, and the
+// transaction can go on.
 func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
+	var none catalog.Publication
+	for attempt := 1; ; attempt++ {
+		// The transaction's own version has no id until it holds the lock.
+		if tx.Pending(t) || attempt > attemptsUnlocked {
+			if err := tx.Lock(ctx); err != nil {
+				return none, false, err
+			}
+		}
+		defs, err := tx.View(ctx)
+		if err != nil {
+			return none, false, err
+		}
+		t = defs.Object(t.ID).Table
+		if t == nil {
+			return none, false, lake.ErrRunAgain
+		}
+		unwritten, err := tx.Savepoint(ctx)
+		if err != nil {
+			return none, false, err
+		}
+		p, wrote, err := describe(ctx, tx, t)
+		if err != nil || !wrote {
+			return p, false, err
+		}
+		switch ok, err := lockFor(ctx, tx, t, p); {
+		case err != nil:
+			return none, false, err
+		case ok:
+			return p, true, tx.Publish(ctx, t, p)
+		}
+		if err := tx.RollbackTo(ctx, unwritten); err != nil {
+			return none, false, err
+		}
+	}
+}
+
+// lockFor takes the writer lock, and reports whether a publication may still be
+// recorded. Its version need not be current any more, as long as it can be tagged.
+func lockFor(ctx context.Context, tx *lake.Tx, t *catalog.Table, p catalog.Publication) (bool, error) {
+	if err := tx.Lock(ctx); err != nil || tx.Definitions().Object(t.ID).Table == nil {
+		return false, err
+	}
+	versions, err := tx.Versions(ctx, []*catalog.Table{t}, p.Version)
+	if err != nil {
+		return false, err
+	}
+	last, err := tx.Publication(ctx, t)
+	return versions[t.ID] == catalog.Version{Snapshot: p.Version} && last.Version <= p.Version, err
+}
+
+// describe writes the metadata of a table's current version, unless that is there.
+func describe(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
 	var none catalog.Publication
 	store, err := tx.StoreOf(t)
 	if err != nil {
@@ -55,7 +111,7 @@ func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publ
 		return none, false, err
 	}
 	p.URI = w.uri(p.Path)
-	return p, true, tx.Publish(ctx, t, p)
+	return p, true, nil
 }
 
 // intact reports whether a publication's files are all there. A restored catalog

@@ -13,16 +13,23 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-// Alterable takes the writer lock, and returns a lake table that the role owns.
+// Alterable takes the writer lock, and returns a lake table that the role owns. It
+// first waits for the table's rewriters.
 func (tx *Tx) Alterable(ctx context.Context, name Name) (*catalog.Table, error) {
+	owned := func() (*catalog.Table, error) {
+		t, err := tx.Table(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return t, tx.Require(catalog.Owner, catalog.Object{Table: t})
+	}
+	if _, err := tx.Held(ctx, owned); err != nil {
+		return nil, err
+	}
 	if err := tx.Lock(ctx); err != nil {
 		return nil, err
 	}
-	t, err := tx.Table(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return t, tx.Require(catalog.Owner, catalog.Object{Table: t})
+	return owned()
 }
 
 // ColumnOf returns a table's column.

@@ -31,7 +31,7 @@ func (tx *Tx) AddFiles(ctx context.Context, t *catalog.Table, path string) (int6
 	if err != nil {
 		return 0, 0, err
 	}
-	count, err := tx.commitFiles(ctx, t, files)
+	count, err := tx.appendFiles(ctx, t, files)
 	return count, len(files), err
 }
 

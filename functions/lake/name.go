@@ -91,7 +91,7 @@ func (tx *Tx) schemasFor(name Name) []string {
 
 // Find returns what a name stands for, which may be nothing.
 func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
-	defs, err := tx.View(ctx)
+	defs, err := tx.Look(ctx)
 	if err != nil {
 		return catalog.Object{}, err
 	}
@@ -178,7 +178,7 @@ func (tx *Tx) SchemaOrDropped(name string) (catalog.ID, error) {
 // Vacancy returns the schema in which a new name belongs, if it is free there
 // and the role may use it.
 func (tx *Tx) Vacancy(ctx context.Context, name Name) (*catalog.Schema, error) {
-	defs, err := tx.View(ctx)
+	defs, err := tx.Look(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ func (tx *Tx) TemporaryVacancy(name string) error {
 // CreateRelation gives a relation a name and an id, and records it.
 func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation) error {
 	if r.Temporary {
-		if err := cmp.Or(tx.Freeze(ctx), tx.TemporaryVacancy(name.Name)); err != nil {
+		if err := tx.TemporaryVacancy(name.Name); err != nil {
 			return err
 		}
 		r.ID, r.Schema, r.Name, r.Creator = tx.Lake.Catalog.NewID(), tx.TemporarySchemaID(), name.Name, tx.Role

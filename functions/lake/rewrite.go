@@ -27,21 +27,27 @@ func (tx *Tx) RewriteWhere(ctx context.Context, t *catalog.Table, ids []catalog.
 }
 
 // rewrite writes new files from a scan of some current ones.
-func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.File, from func(scan string) rows) ([]catalog.NewFile, error) {
-	if len(files) == 0 {
-		return nil, nil
-	}
+func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.File, from func(scan string) rows) (written []catalog.NewFile, err error) {
 	defer tx.InnerLease()()
-	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, true)
-	if err != nil {
-		return nil, err
+	// The transaction's own rows have no origin yet, and so stay in files that are new.
+	isOwn := func(i int) bool { return files[i].Origin == catalog.Current }
+	for _, group := range groupBy(len(files), isOwn) {
+		scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, pick(files, group), true)
+		if err != nil {
+			return nil, err
+		}
+		source := from(scan)
+		source.origins = !isOwn(group[0])
+		more, err := tx.write(ctx, t, source)
+		if err != nil {
+			return nil, err
+		}
+		written = append(written, more...)
 	}
-	source := from(scan)
-	source.origins = true
-	return tx.write(ctx, t, source)
+	return written, nil
 }
 
-// replace commits new files in the place of old ones, if those are still current.
+// replace puts new files in the place of old ones.
 func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old []catalog.File, files []catalog.NewFile) error {
 	if len(old) == 0 {
 		return nil
@@ -49,15 +55,6 @@ func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old 
 	ids := make([]catalog.FileID, len(old))
 	for i, f := range old {
 		ids[i] = f.ID
-	}
-	t, err := tx.lockTable(ctx, t)
-	if err != nil {
-		return err
-	}
-	if current, err := tx.FilesOf(ctx, t, ids); err != nil {
-		return err
-	} else if len(current) < len(ids) {
-		return ErrRunAgain
 	}
 	return tx.Replace(ctx, t, change, ids, files)
 }
@@ -119,9 +116,6 @@ func (tx *Tx) UpdateRows(ctx context.Context, t *catalog.Table, matched string) 
 
 // Truncate removes every row without reading any, and returns their number.
 func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err error) {
-	if t, err = tx.lockTable(ctx, t); err != nil {
-		return 0, err
-	}
 	files, err := tx.Files(ctx, t, catalog.Current, filter.Condition{})
 	if err != nil {
 		return 0, err
@@ -141,8 +135,7 @@ type Merge struct {
 	Merged []catalog.NewFile
 }
 
-// Merge writes all the new files first, so that a lone statement holds the lock
-// only to commit them.
+// Merge writes the new files of some merges, and puts them in the place of the old.
 func (tx *Tx) Merge(ctx context.Context, merges []Merge) (err error) {
 	for i, m := range merges {
 		merges[i].Merged, err = tx.rewrite(ctx, m.Table, m.Files, func(scan string) rows { return rows{query: "FROM " + scan, fileSize: m.FileSize} })

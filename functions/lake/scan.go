@@ -32,7 +32,7 @@ func (v Version) Columns() []catalog.Column { return v.Table.ColumnsAt(v.At) }
 
 // Lease keeps the files that a statement's scans name readable.
 type Lease struct {
-	pin     *catalog.Pin
+	pins    map[catalog.ID]*catalog.Pin // by table
 	fetched []func()
 }
 
@@ -55,14 +55,16 @@ func (tx *Tx) InnerLease() (release func()) {
 
 // Outlive says that the lease's reader, which it names, outlives its transaction.
 func (l Lease) Outlive(reader string) {
-	if l.pin != nil {
-		l.pin.Outlive(reader)
+	for _, pin := range l.pins {
+		pin.Outlive(reader)
 	}
 }
 
 // Release lets the files go.
 func (l Lease) Release() {
-	l.pin.Release()
+	for _, pin := range l.pins {
+		pin.Release()
+	}
 	for _, release := range l.fetched {
 		release()
 	}
@@ -102,7 +104,7 @@ func (tx *Tx) scanFiles(ctx context.Context, v Version, files []catalog.File, hi
 		return "", err
 	}
 	var scans []string
-	for _, group := range groupBy(len(files), func(i int) *catalog.Layout { return files[i].Layout }) {
+	for _, group := range groupBy(len(files), func(i int) string { return files[i].Layout.Key() }) {
 		layout, extra := files[group[0]].Layout, ""
 		if hidden {
 			origin := perFile(group, func(i int) catalog.SnapshotID { return files[i].Origin })
@@ -122,8 +124,11 @@ func (tx *Tx) fetch(ctx context.Context, t *catalog.Table, files []catalog.File)
 	if err != nil {
 		return nil, err
 	}
-	if tx.lease.pin == nil {
-		tx.lease.pin = tx.Pin()
+	if tx.lease.pins == nil {
+		tx.lease.pins = map[catalog.ID]*catalog.Pin{}
+	}
+	if tx.lease.pins[t.ID] == nil {
+		tx.lease.pins[t.ID] = tx.PinTable(t)
 	}
 	objects := make([]storage.Object, len(files))
 	for i, f := range files {

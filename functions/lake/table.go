@@ -49,7 +49,7 @@ func (tx *Tx) CreateTable(ctx context.Context, spec TableSpec) (int64, error) {
 	if err := tx.own(ctx, t.ID); err != nil {
 		return 0, err
 	}
-	return tx.commitFiles(ctx, t, files)
+	return tx.appendFiles(ctx, t, files)
 }
 
 func (tx *Tx) newTable(ctx context.Context, spec TableSpec) (*catalog.Table, error) {

@@ -23,9 +23,11 @@ type Tx struct {
 	Role catalog.ID
 	// SearchPath lists the schemas in which a bare name is sought.
 	SearchPath []string
-	// Lone says that the statement is the whole transaction, so that it may write
-	// its files before it takes the lock, and a sweep may commit by itself.
+	// Lone says that the statement is the whole transaction, so that it may rewrite
+	// a table without holding it, run again if it is overtaken, and commit by itself.
 	Lone bool
+	// Withholds says that notices wait for the commit of the work that they report.
+	Withholds bool
 	// Notify sends a notice. It may be called from any goroutine.
 	Notify func(*pgerr.Error)
 
@@ -33,6 +35,9 @@ type Tx struct {
 	written     []written
 	onRollback  []func(context.Context) error
 	afterCommit []func(context.Context) error
+	withheld    []*pgerr.Error
+	// overtaken counts the attempts of a lone statement that have met a conflict.
+	overtaken int
 }
 
 // NewTx opens a Tx. A sweep names holder as the reason why a file must stay.
@@ -44,18 +49,62 @@ func (l *Lake) NewTx(holder string) (*Tx, error) {
 	return &Tx{Tx: tx, Lake: l, Notify: func(*pgerr.Error) {}}, nil
 }
 
-// ErrRunAgain says that a lone statement has been overtaken by another. It will
-// succeed if it is run again with the lock taken first.
-var ErrRunAgain = pgerr.New(pgerr.SerializationFailure, "could not serialize access due to concurrent update").
-	WithDetail("The table changed while the statement ran.").WithHint("Run the statement again.")
+// SendNotices sets Notify to a function that heeds Withholds.
+func (tx *Tx) SendNotices(send func(*pgerr.Error)) {
+	tx.Notify = func(notice *pgerr.Error) {
+		if tx.Withholds && tx.Uncommitted() {
+			tx.withheld = append(tx.withheld, notice)
+		} else {
+			send(notice)
+		}
+	}
+}
+
+// ErrRunAgain is in the chain of the error of a statement that another has
+// overtaken. A lone one will succeed if it is run again, after Attempt.
+var ErrRunAgain = catalog.ErrConflict
+
+// attemptsUnlocked is how often a lone statement may be overtaken before it keeps
+// every other writer out.
+const attemptsUnlocked = 3
+
+// Attempt starts a lone statement that has been overtaken so many times. After once
+// it holds the tables that it rewrites, and in the end it runs under the writer lock.
+func (tx *Tx) Attempt(ctx context.Context, overtaken int) error {
+	tx.overtaken = overtaken
+	if overtaken < attemptsUnlocked {
+		return nil
+	}
+	return tx.Lock(ctx)
+}
 
 // BeginWrite starts a statement that writes files.
 func (tx *Tx) BeginWrite(ctx context.Context) error {
-	if !tx.Lone {
-		return tx.Lock(ctx)
-	}
-	_, err := tx.View(ctx)
+	_, err := tx.Look(ctx)
 	return err
+}
+
+// BeginRewrite starts a statement that ends files of some tables. The view may then
+// have moved, so names must be resolved again.
+func (tx *Tx) BeginRewrite(ctx context.Context, tables ...*catalog.Table) error {
+	if tx.Lone && tx.overtaken == 0 {
+		return tx.BeginWrite(ctx)
+	}
+	return tx.LockTables(ctx, tables...)
+}
+
+// Held returns the table that find gives, once the transaction is its one rewriter.
+func (tx *Tx) Held(ctx context.Context, find func() (*catalog.Table, error)) (*catalog.Table, error) {
+	for held := catalog.ID(0); ; {
+		t, err := find()
+		if err != nil || t.ID == held {
+			return t, err
+		}
+		if err := tx.LockTables(ctx, t); err != nil {
+			return nil, err
+		}
+		held = t.ID
+	}
 }
 
 // AfterCommit adds work for when the transaction has committed and let go of
@@ -72,9 +121,13 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		return err
 	}
 	// If the outcome is unknown, the catalog may refer to the files, so they stay.
-	work := tx.afterCommit
-	if tx.forget(); err != nil {
+	work, notices := tx.afterCommit, tx.withheld
+	tx.forget(Savepoint{})
+	if err != nil {
 		return err
+	}
+	for _, notice := range notices {
+		tx.Notify(notice)
 	}
 	for _, step := range work {
 		if err := step(ctx); err != nil {
@@ -89,20 +142,25 @@ func (tx *Tx) Commit(ctx context.Context) error {
 const rollbackTime = 30 * time.Second
 
 // Rollback ends the transaction, and removes the files that it wrote.
-func (tx *Tx) Rollback() {
-	defer tx.forget()
-	if len(tx.written) == 0 && len(tx.onRollback) == 0 {
-		tx.Tx.Rollback()
+func (tx *Tx) Rollback() { tx.undo(Savepoint{}, tx.Tx.Rollback) }
+
+// undo takes back what has been done to the storages since a savepoint, around the
+// rollback of the catalog.
+func (tx *Tx) undo(since Savepoint, rollBack func()) {
+	defer tx.forget(since)
+	files, steps := tx.written[since.written:], tx.onRollback[since.onRollback:]
+	if len(files) == 0 && len(steps) == 0 {
+		rollBack()
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), rollbackTime)
 	defer cancel()
 	var err error
-	for _, undo := range slices.Backward(tx.onRollback) {
-		err = errors.Join(err, undo(ctx))
+	for _, step := range slices.Backward(steps) {
+		err = errors.Join(err, step(ctx))
 	}
-	tx.Tx.Rollback()
-	for _, w := range tx.written {
+	rollBack()
+	for _, w := range files {
 		err = errors.Join(err, w.remove(ctx))
 	}
 	if err != nil {
@@ -110,11 +168,12 @@ func (tx *Tx) Rollback() {
 	}
 }
 
-func (tx *Tx) forget() {
-	for _, w := range tx.written {
+func (tx *Tx) forget(since Savepoint) {
+	for _, w := range tx.written[since.written:] {
 		tx.Lake.writing.end(w)
 	}
-	tx.written, tx.onRollback, tx.afterCommit = nil, nil, nil
+	tx.written, tx.onRollback = slices.Clip(tx.written[:since.written]), slices.Clip(tx.onRollback[:since.onRollback])
+	tx.afterCommit, tx.withheld = slices.Clip(tx.afterCommit[:since.afterCommit]), slices.Clip(tx.withheld[:since.withheld])
 }
 
 // Changes returns a number that grows whenever the transaction changes the

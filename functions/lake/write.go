@@ -113,33 +113,15 @@ func (tx *Tx) Append(ctx context.Context, t *catalog.Table, query string) (int64
 	if err != nil {
 		return 0, err
 	}
-	return tx.commitFiles(ctx, t, files)
+	return tx.appendFiles(ctx, t, files)
 }
 
-func (tx *Tx) commitFiles(ctx context.Context, t *catalog.Table, files []catalog.NewFile) (count int64, err error) {
+func (tx *Tx) appendFiles(ctx context.Context, t *catalog.Table, files []catalog.NewFile) (count int64, err error) {
 	if len(files) == 0 {
 		return 0, nil
-	}
-	if t, err = tx.lockTable(ctx, t); err != nil {
-		return 0, err
 	}
 	for _, f := range files {
 		count += f.Rows
 	}
 	return count, tx.Tx.Append(ctx, t, files)
-}
-
-// lockTable takes the writer lock, and returns the table as it is now, if files
-// written for it as it was still fit.
-func (tx *Tx) lockTable(ctx context.Context, t *catalog.Table) (*catalog.Table, error) {
-	if err := tx.Lock(ctx); err != nil {
-		return nil, err
-	}
-	now := tx.Definitions().Object(t.ID).Table
-	if now == nil || !slices.EqualFunc(now.Columns, t.Columns, func(a, b catalog.Column) bool {
-		return a.ID == b.ID && a.Type.Equal(b.Type) && a.Type.Length == b.Type.Length && a.NotNull == b.NotNull
-	}) {
-		return nil, ErrRunAgain
-	}
-	return now, nil
 }

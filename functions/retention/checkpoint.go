@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,19 +18,32 @@ type Step struct {
 	catalog.Tally
 }
 
-// checkpoint applies the options. Up to its sweeps it is one transaction.
+// checkpoint applies the options. A lone one commits each piece of its work, so
+// that it never holds the writer lock during the files of the next.
 type checkpoint struct {
 	tx    *lake.Tx
 	scope Scope
 	steps []Step
 	freed catalog.Tally
+	// retired has the version in which rows left each table, and passing those of them
+	// that a compaction has replaced.
+	retired, passing map[catalog.ID]catalog.SnapshotID
 }
 
 // Checkpoint applies the options to the tables in scope, and returns its steps
 // and the number of files deleted.
 func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, error) {
 	c, began := &checkpoint{tx: tx, scope: scope}, tx.Lake.Catalog.Now()
+	c.retired, c.passing = map[catalog.ID]catalog.SnapshotID{}, map[catalog.ID]catalog.SnapshotID{}
 	tables, err := scope.tables(ctx, tx)
+	if err != nil {
+		return nil, 0, err
+	}
+	// It is refused before it does anything, and not at the step that a hold forbids.
+	expires, err := scope.AnySet(ctx, tx, catalog.RetireOlderThan, catalog.ExpireOlderThan, catalog.RetainLast)
+	if err == nil && expires && scope.Table != nil {
+		_, err = scope.unheld(tx, tables)
+	}
 	if err != nil {
 		return nil, 0, err
 	}
@@ -39,11 +53,11 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 		run     func(context.Context, Scope) error
 	}{
 		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, c.retire},
-		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, c.compact},
+		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, c.whole(c.compact)},
 		{"publish_iceberg", nil, c.republish},
-		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, c.expire},
-		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.sweep},
-		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.removeOrphans},
+		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, c.whole(c.expire)},
+		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.whole(c.sweep)},
+		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.whole(c.removeOrphans)},
 	} {
 		// Once the sweep has removed a dropped table, its name means no table, or another.
 		if scope.Table != nil && tx.Definitions().Table(tables[0].ID) == nil {
@@ -58,6 +72,39 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 		}
 	}
 	return c.steps, c.freed.Files, c.finish(ctx, began)
+}
+
+// piece does some of the work. If the call is lone it commits that, and does it
+// again for as long as it is overtaken.
+func (c *checkpoint) piece(ctx context.Context, work func() error) error {
+	if !c.tx.Lone {
+		return work()
+	}
+	// This keeps what the statement has staged from a rollback below.
+	if err := c.tx.Commit(ctx); err != nil {
+		return err
+	}
+	for overtaken, done := 0, len(c.steps); ; overtaken++ {
+		err := c.tx.Attempt(ctx, overtaken)
+		if err == nil {
+			err = work()
+		}
+		if err == nil {
+			err = c.tx.Commit(ctx)
+		}
+		if !errors.Is(err, lake.ErrRunAgain) {
+			return err
+		}
+		c.tx.Rollback()
+		c.steps = c.steps[:done]
+	}
+}
+
+// whole makes a step one piece.
+func (c *checkpoint) whole(step func(context.Context, Scope) error) func(context.Context, Scope) error {
+	return func(ctx context.Context, scope Scope) error {
+		return c.piece(ctx, func() error { return step(ctx, scope) })
+	}
 }
 
 func (c *checkpoint) finish(ctx context.Context, began time.Time) error {
@@ -86,7 +133,7 @@ func (c *checkpoint) narrowed(scope Scope, name catalog.Option, value string) Sc
 }
 
 func (c *checkpoint) retire(ctx context.Context, scope Scope) error {
-	tables, err := scope.begin(ctx, c.tx)
+	tables, err := scope.tables(ctx, c.tx)
 	if err != nil {
 		return err
 	}
@@ -97,17 +144,25 @@ func (c *checkpoint) retire(ctx context.Context, scope Scope) error {
 			continue
 		}
 		done[interval] = true
-		until, err := c.tx.Ago(ctx, interval)
-		if err != nil {
+		if err := c.piece(ctx, func() error { return c.retireBy(ctx, scope, interval) }); err != nil {
 			return err
 		}
-		expired, err := ExpireRows(ctx, c.tx, RowExpiry{Scope: c.narrowed(scope, catalog.RetireOlderThan, interval), Until: until, KeepHistory: true})
-		if err != nil {
-			return err
-		}
-		for _, e := range expired.Tables {
-			c.steps = append(c.steps, Step{"retire", e.Table.String(), e.Ended})
-		}
+	}
+	return nil
+}
+
+func (c *checkpoint) retireBy(ctx context.Context, scope Scope, interval string) error {
+	until, err := c.tx.Ago(ctx, interval)
+	if err != nil {
+		return err
+	}
+	expired, err := ExpireRows(ctx, c.tx, RowExpiry{Scope: c.narrowed(scope, catalog.RetireOlderThan, interval), Until: until, KeepHistory: true})
+	if err != nil {
+		return err
+	}
+	for _, e := range expired.Tables {
+		c.steps = append(c.steps, Step{"retire", e.Table.String(), e.Ended})
+		c.retired[e.Table.ID] = c.tx.Snapshot()
 	}
 	return nil
 }
@@ -118,41 +173,58 @@ func (c *checkpoint) compact(ctx context.Context, scope Scope) error {
 		return err
 	}
 	merges, err := Compact(ctx, c.tx, scope, 0)
+	clear(c.passing)
 	for _, m := range merges {
+		if c.tx.Lone {
+			c.passing[m.Table.ID] = c.retired[m.Table.ID]
+		}
 		c.steps = append(c.steps, Step{"compact", m.Table.String(), catalog.TallyOf(m.Files)})
 	}
 	return err
 }
 
-// republish brings each publication up to date. One that cannot be stays as it
-// is, so that the rest of the upkeep goes on.
+// republish brings each publication up to date.
 func (c *checkpoint) republish(ctx context.Context, scope Scope) error {
-	if !slices.ContainsFunc(c.tx.Definitions().Tables, c.tx.Definitions().IsPublished) {
-		return nil
-	}
-	tables, err := scope.begin(ctx, c.tx)
+	tables, err := scope.tables(ctx, c.tx)
 	if err != nil {
 		return err
 	}
 	for _, t := range tables {
-		if t.Dropped != 0 || !c.tx.Definitions().IsPublished(t) {
+		if !c.tx.Definitions().IsPublished(t) {
 			continue
 		}
-		switch p, wrote, err := iceberg.Publish(ctx, c.tx, t); {
-		case pgerr.Is(err, pgerr.FeatureNotSupported):
-			c.tx.Notify(pgerr.From(err).WithDetail("Its last publication stays, and holds its files.").As(pgerr.SeverityWarning))
-			c.tx.Lake.Logger.Warn("a checkpoint could not publish a table again", "table", t.String(), "error", err)
-		case err != nil:
+		if err := c.piece(ctx, func() error { return c.republishTable(ctx, t.ID) }); err != nil {
 			return err
-		case wrote:
-			c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(p.Files)})
 		}
 	}
 	return nil
 }
 
+// republishTable leaves a publication that cannot be renewed as it is, so that the
+// rest of the upkeep goes on.
+func (c *checkpoint) republishTable(ctx context.Context, id catalog.ID) error {
+	defs, err := c.tx.View(ctx)
+	if err != nil {
+		return err
+	}
+	t := defs.Object(id).Table
+	if t == nil || !defs.IsPublished(t) {
+		return nil
+	}
+	switch p, wrote, err := iceberg.Publish(ctx, c.tx, t); {
+	case pgerr.Is(err, pgerr.FeatureNotSupported):
+		c.tx.Notify(pgerr.From(err).WithDetail("Its last publication stays, and holds its files.").As(pgerr.SeverityWarning))
+		c.tx.Lake.Logger.Warn("a checkpoint could not publish a table again", "table", t.String(), "error", err)
+	case err != nil:
+		return err
+	case wrote:
+		c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(p.Files)})
+	}
+	return nil
+}
+
 func (c *checkpoint) expire(ctx context.Context, scope Scope) error {
-	expired, err := ExpireHistory(ctx, c.tx, HistoryExpiry{Scope: scope})
+	expired, err := ExpireHistory(ctx, c.tx, HistoryExpiry{Scope: scope, passing: c.passing})
 	if err != nil {
 		return err
 	}

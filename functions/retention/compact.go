@@ -14,29 +14,13 @@ import (
 // All the small files of a partition go through one write, which leaves at most
 // one small file, so that a second run finds nothing to do.
 func Compact(ctx context.Context, tx *lake.Tx, scope Scope, fileSize int64) ([]lake.Merge, error) {
-	if !scope.DryRun {
-		if err := tx.BeginWrite(ctx); err != nil {
-			return nil, err
-		}
-	}
-	tables, err := scope.tables(ctx, tx)
-	if err == nil && scope.Table == nil {
-		tables, err = scope.unheld(tx, tables)
-	}
+	merges, err := scope.planMerges(ctx, tx, fileSize)
 	if err != nil {
 		return nil, err
 	}
-	var merges []lake.Merge
 	var total catalog.Tally
-	for _, t := range tables {
-		m := lake.Merge{Table: t, FileSize: cmp.Or(fileSize, tx.TargetFileSize(t))}
-		// A file that is nearly full is not worth writing again.
-		if m.Files, err = tx.SmallFiles(ctx, t, m.FileSize-m.FileSize/4); err != nil {
-			return nil, err
-		}
-		if len(m.Files) > 0 {
-			merges, total = append(merges, m), total.Plus(catalog.TallyOf(m.Files))
-		}
+	for _, m := range merges {
+		total = total.Plus(catalog.TallyOf(m.Files))
 	}
 	if len(merges) == 0 {
 		tx.Notify(pgerr.Notice("nothing to merge: no partition has two small files"))
@@ -53,4 +37,52 @@ func Compact(ctx context.Context, tx *lake.Tx, scope Scope, fileSize int64) ([]l
 	}
 	tx.Notify(pgerr.Notice("%s %s; the old files stay until history expires", scope.tense("merged", "would merge"), amount(total)))
 	return merges, nil
+}
+
+// planMerges finds the small files. Unless this is a dry run, the tables that have
+// some are then ready to be rewritten.
+func (s Scope) planMerges(ctx context.Context, tx *lake.Tx, fileSize int64) (merges []lake.Merge, err error) {
+	tables, err := s.tables(ctx, tx)
+	if err == nil && s.Table == nil {
+		tables, err = s.unheld(tx, tables)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tables {
+		m, err := smallFiles(ctx, tx, t, fileSize)
+		if err == nil && len(m.Files) > 0 && !s.DryRun {
+			m, err = beginMerge(ctx, tx, m)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(m.Files) > 0 {
+			merges = append(merges, m)
+		}
+	}
+	return merges, nil
+}
+
+func smallFiles(ctx context.Context, tx *lake.Tx, t *catalog.Table, fileSize int64) (m lake.Merge, err error) {
+	m = lake.Merge{Table: t, FileSize: cmp.Or(fileSize, tx.TargetFileSize(t))}
+	// A file that is nearly full is not worth writing again.
+	m.Files, err = tx.SmallFiles(ctx, t, m.FileSize-m.FileSize/4)
+	return m, err
+}
+
+// beginMerge returns a merge as it is once its table may be rewritten.
+func beginMerge(ctx context.Context, tx *lake.Tx, m lake.Merge) (lake.Merge, error) {
+	seen := tx.LastSnapshot()
+	if err := tx.BeginRewrite(ctx, m.Table); err != nil {
+		return m, err
+	}
+	t := tx.Definitions().Object(m.Table.ID).Table
+	switch {
+	case t == nil:
+		return lake.Merge{}, nil
+	case t == m.Table && tx.LastSnapshot() == seen:
+		return m, nil
+	}
+	return smallFiles(ctx, tx, t, m.FileSize)
 }

@@ -3,6 +3,7 @@ package retention
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,24 +31,77 @@ type Expired struct {
 
 // ExpireRows is expire_snapshot.
 func ExpireRows(ctx context.Context, tx *lake.Tx, request RowExpiry) (Expired, error) {
-	tables, everyTable, err := request.beginUnheld(ctx, tx)
-	if err != nil {
-		return Expired{}, err
+	var plan *catalog.Expiry
+	var rewritten map[catalog.ID][]catalog.NewFile
+	var rewrittenFor *catalog.Expiry
+	makePlan := func() (n needs, err error) {
+		var keep string
+		if plan, keep, err = request.plan(ctx, tx); err != nil {
+			return n, err
+		}
+		n.tables = plan.Rewritten()
+		if rewrittenFor != nil && sameMixed(plan, rewrittenFor) && tx.TryLockTables(n.tables...) {
+			return n, nil
+		}
+		if rewrittenFor != nil || !sameMixed(plan, &catalog.Expiry{}) {
+			n.write = func() (err error) {
+				rewrittenFor = plan
+				rewritten, err = rewriteMixed(ctx, tx, plan, keep)
+				return err
+			}
+		}
+		rewritten, rewrittenFor = nil, nil
+		return n, nil
 	}
-	snapshots, err := request.snapshots(ctx, tx, tables)
-	if err != nil {
-		return Expired{}, err
+	var err error
+	if request.DryRun {
+		_, err = makePlan()
+	} else {
+		err = planLocked(ctx, tx, makePlan)
 	}
-	plan, err := tx.PlanRowExpiry(ctx, catalog.RowExpiry{
-		Tables: tables, Snapshots: snapshots, KeepHistory: request.KeepHistory, LakeWide: everyTable,
-	})
 	if err != nil {
 		return Expired{}, err
 	}
 	if err := warnOfEmptying(ctx, tx, request.Scope, plan); err != nil {
 		return Expired{}, err
 	}
-	return request.apply(ctx, tx, plan, "NOT ("+snapshots.Contain(lake.OriginColumn)+")")
+	return request.apply(ctx, tx, plan, rewritten)
+}
+
+// plan also returns the condition that the rows which stay meet.
+func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (plan *catalog.Expiry, keep string, err error) {
+	tables, everyTable, err := r.beginUnheld(ctx, tx)
+	if err != nil {
+		return nil, "", err
+	}
+	snapshots, err := r.snapshots(ctx, tx, tables)
+	if err != nil {
+		return nil, "", err
+	}
+	plan, err = tx.PlanRowExpiry(ctx, catalog.RowExpiry{Tables: tables, Snapshots: snapshots, KeepHistory: r.KeepHistory, LakeWide: everyTable})
+	return plan, "NOT (" + snapshots.Contain(lake.OriginColumn) + ")", err
+}
+
+// sameMixed reports whether two plans rewrite the same files.
+func sameMixed(a, b *catalog.Expiry) bool {
+	mixed := func(plan *catalog.Expiry) (ids []catalog.FileID) {
+		for _, e := range plan.Tables {
+			ids = append(ids, e.Mixed...)
+		}
+		slices.Sort(ids)
+		return ids
+	}
+	return slices.Equal(mixed(a), mixed(b))
+}
+
+func rewriteMixed(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep string) (_ map[catalog.ID][]catalog.NewFile, err error) {
+	rewritten := map[catalog.ID][]catalog.NewFile{}
+	for _, e := range plan.Tables {
+		if rewritten[e.Table.ID], err = tx.RewriteWhere(ctx, e.Table, e.Mixed, keep); err != nil {
+			return nil, err
+		}
+	}
+	return rewritten, nil
 }
 
 func (r RowExpiry) snapshots(ctx context.Context, tx *lake.Tx, tables []*catalog.Table) (catalog.Snapshots, error) {
@@ -94,16 +148,10 @@ func (s Scope) tense(actual, dry string) string {
 	return actual
 }
 
-// apply carries out a plan, unless this is a dry run, and says what it did. Of
-// the files that the plan rewrites, the rows that meet keep stay.
-func (s Scope) apply(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep string) (done Expired, err error) {
-	if done.Expiry = plan; !s.DryRun {
-		rewritten := map[catalog.ID][]catalog.NewFile{}
-		for _, e := range plan.Tables {
-			if rewritten[e.Table.ID], err = tx.RewriteWhere(ctx, e.Table, e.Mixed, keep); err != nil {
-				return done, err
-			}
-		}
+// apply carries out a plan, unless this is a dry run, and says what it did.
+func (s Scope) apply(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, rewritten map[catalog.ID][]catalog.NewFile) (done Expired, err error) {
+	done.Expiry = plan
+	if !s.DryRun {
 		if done.Operation, err = tx.ApplyExpiry(ctx, s.Kind, plan, rewritten); err != nil {
 			return done, err
 		}

@@ -20,6 +20,10 @@ type HistoryExpiry struct {
 	OlderThan  time.Time
 	Versions   []catalog.SnapshotID
 	RetainLast int64
+
+	// passing has the versions that a checkpoint made on its way to another. They must
+	// not push out the history that retain_last would keep if it had made just one.
+	passing map[catalog.ID]catalog.SnapshotID
 }
 
 func (r HistoryExpiry) followsOptions() bool {
@@ -56,7 +60,7 @@ func ExpireHistory(ctx context.Context, tx *lake.Tx, request HistoryExpiry) (Exp
 	if err != nil {
 		return Expired{}, err
 	}
-	return request.apply(ctx, tx, plan, "")
+	return request.apply(ctx, tx, plan, nil)
 }
 
 // rules returns a rule for each table that has a criterion. The option
@@ -78,6 +82,9 @@ func (r HistoryExpiry) rules(ctx context.Context, tx *lake.Tx, tables []*catalog
 			if !hasAge && !hasCount {
 				continue
 			}
+			if !hasAge {
+				rule.Passing = r.passing[t.ID]
+			}
 		}
 		rules = append(rules, rule)
 	}
@@ -86,13 +93,16 @@ func (r HistoryExpiry) rules(ctx context.Context, tx *lake.Tx, tables []*catalog
 
 // Undo is undo_expire. It returns the number of files restored.
 func Undo(ctx context.Context, tx *lake.Tx, kind string, op catalog.OperationID) (int64, error) {
-	if err := tx.Lock(ctx); err != nil {
-		return 0, err
-	}
-	if err := tx.DropLapsedTags(ctx); err != nil {
-		return 0, err
-	}
-	plan, err := tx.PlanUndo(ctx, op)
+	var plan *catalog.Undo
+	err := planLocked(ctx, tx, func() (n needs, err error) {
+		if err := tx.DropLapsedTags(ctx); err != nil {
+			return n, err
+		}
+		if plan, err = tx.PlanUndo(ctx, op); err != nil {
+			return n, err
+		}
+		return needs{tables: plan.Rewritten()}, nil
+	})
 	if err != nil {
 		return 0, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,8 @@ type run struct {
 	tx *lake.Tx
 	op catalog.OperationID
 	// checked is the definitions against which the holds were last checked.
-	checked *catalog.Definitions
+	checked   *catalog.Definitions
+	completed bool
 
 	done, total atomic.Int64
 	failure     *deleteFailure
@@ -71,7 +73,6 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 				cancel(cause)
 			}
 		})()
-		// After a panic, as after a crash, it stays inflight until the next start.
 		err := pgerr.Catch(l.Logger, func() (err error) {
 			if r.tx, err = l.NewTx(fmt.Sprintf("operation %d", op)); err != nil {
 				return err
@@ -81,6 +82,9 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 		})
 		if err != nil {
 			l.Logger.Warn("a sweep left files behind", "operation", op, "sqlstate", pgerr.From(err).Code)
+		}
+		if !r.completed {
+			l.Catalog.Abandon(op)
 		}
 		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
 		r.err = err
@@ -152,7 +156,7 @@ func (r *run) execute(ctx context.Context) error {
 	}
 	err := r.deleteAll(ctx, keep)
 	if errors.As(err, new(unrecorded)) || isShutdown(err) {
-		return err // it stays inflight, and the next start finishes it
+		return err // it stays inflight, for the next sweep or the next start
 	}
 	if err == nil && r.failure != nil {
 		err = r.failure
@@ -161,7 +165,9 @@ func (r *run) execute(ctx context.Context) error {
 	if err != nil {
 		failure = err.Error()
 	}
-	return errors.Join(r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) }), err)
+	unwritten := r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) })
+	r.completed = unwritten == nil
+	return errors.Join(unwritten, err)
 }
 
 // ErrTerminated marks the end of one session. It has the SQLSTATE of a shutdown,
@@ -210,8 +216,12 @@ func (r *run) deleteAll(ctx, keep context.Context) error {
 			return nil
 		}
 		began := time.Now()
-		r.deleteBatch(ctx, batch)
-		if from = batch[len(batch)-1].Number + 1; time.Since(began) < quickBatch {
+		r.tx.Lake.Catalog.Deleting(ctx, r.checked, func(ctx context.Context) { r.deleteBatch(ctx, batch) })
+		// A new hold stops a batch, and what it does not cover is then tried again.
+		if !slices.ContainsFunc(batch, func(d catalog.Doomed) bool { return d.Status == catalog.Pending }) {
+			from = batch[len(batch)-1].Number + 1
+		}
+		if time.Since(began) < quickBatch {
 			limit = min(limit*4, maxBatch)
 		}
 		err = r.commit(keep, func() error {

@@ -109,23 +109,13 @@ func (s *scheduler) checkpoint(ctx context.Context, tables []*catalog.Table) err
 			return slices.ContainsFunc(tables, func(due *catalog.Table) bool { return due.ID == t.ID })
 		}
 	}
-	run := func() error {
+	s.tx.Lone = true
+	return s.tx.Atomically(ctx, func() error {
 		return pgerr.Catch(s.tx.Lake.Logger, func() error {
 			_, _, err := Checkpoint(ctx, s.tx, scope)
 			return err
 		})
-	}
-	s.tx.Lone = true
-	err := s.tx.Atomically(ctx, run)
-	if errors.Is(err, lake.ErrRunAgain) {
-		err = s.tx.Atomically(ctx, func() error {
-			if err := s.tx.Lock(ctx); err != nil {
-				return err
-			}
-			return run()
-		})
-	}
-	return err
+	})
 }
 
 func (s *scheduler) record(ctx context.Context, tables []*catalog.Table, began time.Time, failure error) error {

@@ -27,10 +27,14 @@ type Scope struct {
 // begin takes the writer lock, which a dry run does not need, and returns the
 // tables in scope.
 func (s Scope) begin(ctx context.Context, tx *lake.Tx) ([]*catalog.Table, error) {
-	if !s.DryRun {
-		if err := tx.Lock(ctx); err != nil {
-			return nil, err
-		}
+	var err error
+	if s.DryRun {
+		_, err = tx.ViewCatalog(ctx)
+	} else {
+		err = tx.Lock(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return s.tables(ctx, tx)
 }

@@ -199,7 +199,8 @@ const multiplyLoad = `
 	INSERT INTO pga_snapshot_changes
 	SELECT c.* REPLACE (snapshot_id + n AS snapshot_id) FROM pga_snapshot_changes c, loads WHERE snapshot_id = %[3]d ORDER BY n;
 	INSERT INTO pga_table_version
-	SELECT v.* REPLACE (snapshot_id + n AS snapshot_id, (n = %[2]d)::BIGINT AS rewrites)
+	SELECT v.* REPLACE (snapshot_id + n AS snapshot_id, (n = %[2]d)::BIGINT AS rewrites,
+		record_count * (n + 1 - if(n < %[2]d, 0, %[2]d)) AS record_count)
 	FROM pga_table_version v, loads WHERE snapshot_id = %[3]d ORDER BY n;
 
 	UPDATE pga_data_file SET path = named(0), end_snapshot = if(%[2]d > 0, %[3]d + %[2]d, NULL);

@@ -24,7 +24,7 @@ func TestVanishedClientHoldsNothing(t *testing.T) {
 		"with a cursor":                {done: "BEGIN; DECLARE c CURSOR WITH HOLD FOR " + endless + "; FETCH c"},
 		"while rows are sent":          {running: endless},
 		"while a load is written":      {running: "INSERT INTO t SELECT n FROM (" + endless + ") e WHERE i < 0"},
-		"waiting for the writer lock":  {rival: "INSERT INTO t VALUES (5)", running: "UPDATE t SET n = 5"},
+		"waiting for the writer lock":  {rival: "LOCK t", running: "UPDATE t SET n = 5"},
 		"waiting for a table":          {rival: "LOCK h", running: "INSERT INTO h VALUES (1)"},
 		"waiting for an advisory lock": {rival: "SELECT pg_advisory_xact_lock(2)", done: frozen, running: "SELECT pg_advisory_lock(2)"},
 	} {
