@@ -188,7 +188,7 @@ func (tx *Tx) commitView() error {
 		return nil
 	}
 	tx.view = nil
-	return tx.conn.Do("COMMIT")
+	return tx.conn.Commit()
 }
 
 // catchUp moves the view to the newest state, with all that the transaction has done.

@@ -26,6 +26,7 @@ type Config struct {
 type DB struct {
 	handle  bindings.Database
 	onFatal func(error)
+	folder  folder
 	widths  sync.Map // the number of columns of each table that has been appended to
 }
 
@@ -64,7 +65,7 @@ func Open(config Config) (*DB, error) {
 	if bindings.OpenExt(config.Path, &db.handle, options, &message) == bindings.StateError {
 		return nil, errors.New(message)
 	}
-	if err := db.setUp(); err != nil {
+	if err := errors.Join(db.folder.open(config.Path), db.setUp()); err != nil {
 		db.Close()
 		return nil, err
 	}
@@ -85,7 +86,10 @@ func (db *DB) setUp() error {
 }
 
 // Close closes the database. Its connections must be closed first.
-func (db *DB) Close() { bindings.Close(&db.handle) }
+func (db *DB) Close() {
+	bindings.Close(&db.handle)
+	db.folder.close()
+}
 
 // Version returns DuckDB's version.
 func Version() string { return bindings.LibraryVersion() }

@@ -142,3 +142,25 @@ func TestOrderOfSyncs(t *testing.T) {
 	sweep.between(call{}, writeTo(log)+`.*inflight`, unlinks[0])
 	sweep.between(last(unlinks), writeTo(log)+`.*completed`, last(sweep.all(syncOf(log))))
 }
+
+// The engine makes its log anew after each checkpoint.
+func TestNewLogIsSyncedIntoItsFolder(t *testing.T) {
+	parallelUnlessShort(t)
+	l := testlake.New(t)
+	p := testlake.Spawn(t, l.Dir)
+	c, log := p.Connect(), filepath.Join(l.Dir, "catalog.duckdb.wal")
+	c.Do("CREATE TABLE h (n int); CREATE TABLE large (s text); CREATE TABLE t USING parquet AS SELECT 1 AS n")
+	testlake.Eventually(t, "commits leave the unchanged folder alone", func() bool {
+		return !regexp.MustCompile(`(?m)^\S+ ` + syncOf(l.Dir)[1:]).MatchString(traced(t, p, c, "INSERT INTO h VALUES (1)").String())
+	})
+	// A sweep ends by folding a log of this size into the catalog.
+	c.Do("INSERT INTO large SELECT repeat(md5(n::text), 10) FROM generate_series(1, 5000) n")
+	c.Do("SELECT metastore.expire_snapshot(now())")
+	c.Do("SELECT metastore.delete_expired_files()")
+	testlake.Eventually(t, "the old log is gone", func() bool {
+		_, err := os.Stat(log)
+		return err != nil
+	})
+	insert := traced(t, p, c, "INSERT INTO h VALUES (1)")
+	insert.between(insert.all(writeTo(log))[0], syncOf(l.Dir), insert.all(`INSERT 0 1`)[0])
+}

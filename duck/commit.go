@@ -1,0 +1,79 @@
+package duck
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Commit ends the transaction durably. DuckDB syncs its log but not the log's folder,
+// so a power cut could take a log that is new, as it is after each checkpoint.
+func (c *Conn) Commit() error {
+	if err := c.Do("COMMIT"); err != nil {
+		return err
+	}
+	if err := c.db.folder.sync(); err != nil {
+		// The commit is visible and may not last, so nothing more may be built on it.
+		failure := pgerr.New(pgerr.StatementCompletionUnknown, "cannot sync the folder of the catalog: %w", err)
+		if c.db.onFatal != nil {
+			c.db.onFatal(failure)
+		}
+		return failure
+	}
+	return nil
+}
+
+// coarsestTime is the longest that a file system gives the same time to changes.
+const coarsestTime = 2 * time.Second
+
+// folder is the one that holds a database. Syncing it for each commit would flush the
+// drive twice, so it is left alone while its time shows that no name has changed.
+type folder struct {
+	file *os.File // nil for a database in memory
+
+	mu       sync.Mutex
+	modified time.Time
+	seen     time.Time // when that time was first read
+	// settled says that a sync began so long after, that a later change has another time.
+	settled bool
+}
+
+func (f *folder) open(database string) (err error) {
+	if database != "" {
+		f.file, err = os.Open(filepath.Dir(database))
+	}
+	return err
+}
+
+func (f *folder) close() {
+	if f.file != nil {
+		_ = f.file.Close() // nothing was written through it
+	}
+}
+
+func (f *folder) sync() error {
+	if f.file == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.ModTime().Equal(f.modified) {
+		f.modified, f.seen, f.settled = info.ModTime(), time.Now(), false
+	}
+	if f.settled {
+		return nil
+	}
+	late := time.Since(f.seen) > coarsestTime
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	f.settled = late
+	return nil
+}
