@@ -1,6 +1,8 @@
 package tests
 
 import (
+	"bytes"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -59,4 +61,39 @@ func TestS3ThatHidesItsVersioning(t *testing.T) {
 	queueOnS3(c, 2)
 	c.Want("2", "SELECT metastore.delete_expired_files()")
 	c.Noticed("WARNING", "cannot tell")
+}
+
+func TestTimeoutDoesNotWaitForAStalledStore(t *testing.T) {
+	t.Parallel()
+	server := s3test.Fake(t)
+	_, c := onS3(t, server)
+	c.Do("CREATE TABLE t (n int) USING parquet WITH (storage = 's3')")
+	c.Do("BEGIN; INSERT INTO t VALUES (1); SET LOCAL statement_timeout = 500")
+	recovered := make(chan struct{})
+	var abandoned atomic.Bool
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodGet {
+			next.ServeHTTP(w, r)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		select {
+		case <-recovered:
+			if r.Method != http.MethodPut {
+				r.Body = io.NopCloser(bytes.NewReader(body))
+				next.ServeHTTP(w, r)
+			}
+		case <-r.Context().Done():
+			if r.Method != http.MethodPut {
+				abandoned.Store(true)
+			}
+		}
+	})
+	c.Fails("57014", "INSERT INTO t VALUES (2)")
+	c.Do("ROLLBACK")
+	close(recovered)
+	if abandoned.Load() {
+		t.Fatal("the rollback waited until its delete had timed out")
+	}
+	testlake.Eventually(t, "the first file is removed", func() bool { return objects(t, server) == 0 })
 }

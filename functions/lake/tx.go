@@ -160,9 +160,7 @@ func (tx *Tx) undo(since Savepoint, rollBack func()) {
 		err = errors.Join(err, step(ctx))
 	}
 	rollBack()
-	for _, w := range files {
-		err = errors.Join(err, w.remove(ctx))
-	}
+	tx.Lake.discard(files)
 	if err != nil {
 		tx.Lake.Logger.Warn("a rollback left files behind", "error", err)
 	}
