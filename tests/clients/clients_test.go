@@ -48,13 +48,19 @@ func run(t *testing.T, program string, args ...string) {
 	checkSwept(l)
 }
 
+const python = "/usr/bin/python3" // the one for which Debian packages the drivers
+
+func needPackage(t *testing.T, name string) {
+	t.Helper()
+	if exec.Command(python, "-c", "import "+name).Run() != nil {
+		testlake.Lacking(t, "the Python package "+name)
+	}
+}
+
 func TestPython(t *testing.T) {
-	const python = "/usr/bin/python3" // the one for which Debian packages the drivers
 	for _, driver := range []string{"psycopg2", "psycopg", "asyncpg", "sqlalchemy", "pyodbc"} {
 		t.Run(driver, func(t *testing.T) {
-			if exec.Command(python, "-c", "import "+driver).Run() != nil {
-				testlake.Lacking(t, "the Python package "+driver)
-			}
+			needPackage(t, driver)
 			if driver == "pyodbc" && exec.Command(python, "-c", "import pyodbc; assert 'PostgreSQL Unicode' in pyodbc.drivers()").Run() != nil {
 				testlake.Lacking(t, "psqlODBC")
 			}
@@ -63,13 +69,20 @@ func TestPython(t *testing.T) {
 	}
 }
 
-func TestJDBC(t *testing.T) {
+// java returns the command that runs a source file with pgJDBC.
+func java(t *testing.T) []string {
+	t.Helper()
 	const jar = "/usr/share/java/postgresql.jar"
 	if _, err := os.Stat(jar); err != nil {
 		testlake.Lacking(t, "pgJDBC")
 	}
 	testlake.Program(t, "javac")
-	run(t, testlake.Program(t, "java"), "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", jar, "testdata/Jdbc.java")
+	return []string{testlake.Program(t, "java"), "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", jar}
+}
+
+func TestJDBC(t *testing.T) {
+	command := append(java(t), "testdata/Jdbc.java")
+	run(t, command[0], command[1:]...)
 }
 
 func TestForeignServer(t *testing.T) {
