@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
@@ -32,7 +33,7 @@ func (e *env) pgCatalog() (*pgcatalog.Catalog, error) {
 			return duck.Collect(e.ctx, e.tx.Conn(), query, func(r duck.Row) string { return r.Text(0) })
 		},
 		Sizes:    func() (map[catalog.ID]catalog.Size, error) { return e.tx.Sizes(e.ctx) },
-		Settings: s.shownSettings, Activities: s.shownActivities, Prepared: s.shownStatements,
+		Settings: s.shownSettings, Activities: s.shownActivities, Prepared: s.shownStatements, Locks: sync.OnceValue(s.shownLocks),
 	})
 	return e.catalog, nil
 }
@@ -104,6 +105,20 @@ func (s *Session) shownStatements() (all []pgcatalog.Prepared) {
 			p.Params = append(p.Params, param.Type)
 		}
 		all = append(all, p)
+	}
+	return all
+}
+
+func (s *Session) shownLocks() (all []pgcatalog.Lock) {
+	pids := s.server.processIDs()
+	for _, e := range s.tx.Owner().Table().Entries() {
+		l := pgcatalog.Lock{Claim: e.Claim, ProcessID: pids[e.Owner]}
+		for _, blocker := range e.Blockers {
+			l.Blockers = append(l.Blockers, pids[blocker])
+		}
+		slices.Sort(l.Blockers)
+		l.Blockers = slices.Compact(l.Blockers)
+		all = append(all, l)
 	}
 	return all
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dredge/dredge/functions"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/locks"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -77,4 +78,15 @@ func (srv *Server) forget(s *Session) {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	delete(srv.sessions, s.startup.ProcessID)
+}
+
+// processIDs returns the session of each owner of locks that has one.
+func (srv *Server) processIDs() map[*locks.Owner]int32 {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	pids := map[*locks.Owner]int32{}
+	for pid, s := range srv.sessions {
+		pids[s.tx.Owner()] = pid
+	}
+	return pids
 }

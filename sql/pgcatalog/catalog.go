@@ -70,6 +70,7 @@ type Session struct {
 	Settings   func() []Setting
 	Activities func() []Activity
 	Prepared   func() []Prepared
+	Locks      func() []Lock
 }
 
 // Setting is a row of pg_settings.

@@ -70,6 +70,7 @@ var allFunctions = map[string]function{
 	"pg_statistics_obj_is_visible": returns("bool", always("NULL"), "oid"),
 	"pg_ts_config_is_visible":      returns("bool", always("NULL"), "oid"),
 	"pg_relation_is_publishable":   returns("bool", always("false"), "relation"),
+	"pg_blocking_pids":             returns("_int4", (*Catalog).blockingPIDs, "int4"),
 	"pg_is_in_recovery":            returns("bool", always("false"), ""),
 	"pg_tablespace_location":       returns("text", always("''"), "oid"),
 	"pg_stat_get_numscans":         returns("int8", always("NULL"), "oid"),

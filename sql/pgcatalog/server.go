@@ -32,12 +32,14 @@ func (c *Catalog) pgSettings() (rows []row) {
 }
 
 func (c *Catalog) pgStatActivity() (rows []row) {
+	waits := c.waits()
 	for _, a := range c.Activities() {
+		lock, waiting := waits[a.ProcessID]
 		rows = append(rows, row{
 			"datid": databaseOID, "datname": a.Database, "pid": a.ProcessID, "usesysid": oidOf(a.Role), "usename": a.User,
 			"application_name": a.Application, "backend_start": a.BackendStart, "xact_start": a.TransactionStart,
 			"query_start": a.QueryStart, "state_change": a.StateChange, "state": a.State, "query": a.Query, "backend_type": "client backend",
-		})
+		}.with(waiting, "wait_event_type", "Lock").with(waiting, "wait_event", lock.lockType()))
 	}
 	return rows
 }
