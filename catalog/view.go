@@ -92,7 +92,7 @@ func (tx *Tx) Definitions() *Definitions {
 
 // Repeat fixes what the transaction sees, as a repeatable read needs.
 func (tx *Tx) Repeat(ctx context.Context) error {
-	if _, err := tx.View(ctx); err != nil || tx.mode == repeatable {
+	if _, err := tx.View(ctx); err != nil || tx.mode != following {
 		return err
 	}
 	tx.mode, tx.fixed = repeatable, tx.view
@@ -131,7 +131,7 @@ func (tx *Tx) pinOn(table ID) *Pin {
 // Unpin says that the statement has no more use for the view's files than its
 // further pins say. The next View is of the newest lake, unless it is repeatable.
 func (tx *Tx) Unpin() {
-	if tx.mode != repeatable {
+	if tx.mode == following {
 		tx.pin.Release()
 		tx.pin = nil
 	}

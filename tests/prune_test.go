@@ -65,7 +65,8 @@ func (p pruneCase) query() string {
 // A heap table with the same rows is never pruned, so it is the oracle.
 func TestPruningNeverChangesAResult(t *testing.T) {
 	t.Parallel()
-	c, p := testlake.Start(t).Connect(), pruneCase{rand.New(rand.NewPCG(1, 2))}
+	l := testlake.Start(t)
+	c, p := l.Connect(), pruneCase{rand.New(rand.NewPCG(1, 2))}
 	definition := "id int"
 	for _, column := range pruneColumns {
 		definition += ", " + column.name + " " + column.sqlType
@@ -81,8 +82,11 @@ func TestPruningNeverChangesAResult(t *testing.T) {
 			rows, id = append(rows, "("+row+")"), id+1
 		}
 		c.Do("INSERT INTO heap VALUES %[1]s; INSERT INTO lake VALUES %[1]s", strings.Join(rows, ", "))
+		if id > 30 && c.PgConn().TxStatus() == 'I' {
+			c.Do("BEGIN") // so that the last files are the transaction's own
+		}
 	}
-	total, queries, pruned := c.Int("SELECT metastore.list_files('lake')"), 150, 0
+	total, queries, pruned := len(l.Files()), 150, 0
 	if testing.Short() {
 		queries = 40
 	}
@@ -111,6 +115,9 @@ func TestPruningReadsOnlyWhatItMust(t *testing.T) {
 		"SELECT * FROM t x (n) WHERE x.n > $1":                                       "4 of 5",
 		"SELECT * FROM t WHERE at < '2025-01-03' AND id <> $1":                       "2 of 5",
 		"SELECT * FROM h JOIN t ON h.id = t.id WHERE h.id = $1":                      "1 of 5",
+		"SELECT * FROM t WHERE id < $1::int + 4.5":                                   "2 of 5",
+		"SELECT * FROM t WHERE id >= $1::int::float8 + 14.5":                         "2 of 5",
+		"SELECT * FROM t WHERE id = $1::int::bigint":                                 "1 of 5",
 		"SELECT * FROM v WHERE n IN (11, $1)":                                        "2 of 5",
 		"SELECT * FROM metastore.table_at('t', 4) WHERE id = $1":                     "1 of 3",
 		"DELETE FROM t WHERE id = $1":                                                "1 of 5",
@@ -130,8 +137,8 @@ func TestPruningReadsOnlyWhatItMust(t *testing.T) {
 	c.Want("50", "SELECT count(id) FROM t")
 }
 
-// The current version is pruned in memory, and the same version by its snapshot in SQL.
-func TestBothWaysOfPruningFollowATable(t *testing.T) {
+// The current version has an index that lasts, and the same version by its snapshot has not.
+func TestIndexFollowsATable(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
 	c, frozen := l.Connect(), l.Connect()
@@ -155,5 +162,29 @@ func TestBothWaysOfPruningFollowATable(t *testing.T) {
 			t.Errorf("after %s: got %q, want %q", change, got, want)
 		}
 		frozen.Want("3", query, "t")
+	}
+}
+
+func TestChangesOfTypeLeaveOldBoundsTrue(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE t USING parquet AS SELECT 0.1::float8 AS x")
+	c.Do("TRUNCATE t; ALTER TABLE t ALTER x TYPE real; INSERT INTO t VALUES (0.1)")
+	c.Do("ALTER TABLE t ALTER x TYPE float8")
+	c.Want("0.1", "SELECT * FROM metastore.table_at('t', 1) WHERE x = 0.1")
+	c.Want("0.1", "SELECT * FROM metastore.table_at('t', 2) WHERE x = 0.1::real")
+	c.Want("0.10000000149011612", "SELECT * FROM t WHERE x = 0.1::real")
+}
+
+func TestFilesOfOneShapeAreOneScan(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE t (n int) USING parquet")
+	for i := range 4 {
+		c.Do("INSERT INTO t VALUES (1); COMMENT ON TABLE t IS '%d'", i)
+		c.Do("TABLE t")
+	}
+	if plan := c.Do("BEGIN; INSERT INTO t VALUES (1); INSERT INTO t VALUES (1); EXPLAIN TABLE t"); strings.Count(strings.ToLower(plan), "parquet") != 1 {
+		t.Errorf("got the plan\n%s", plan)
 	}
 }
