@@ -19,6 +19,9 @@ type Config struct {
 	// Create says that the file is new. Without it, a file that holds no catalog
 	// is an error, so that a damaged catalog is never replaced by an empty one.
 	Create bool
+	// OnCommit, if set, is called under the writer lock when a commit is durable and
+	// has become LastCommit.
+	OnCommit func()
 }
 
 // Catalog is an open catalog. It is safe for concurrent use.
@@ -28,6 +31,8 @@ type Catalog struct {
 	now    func() time.Time
 	uuid   string
 	system []*SystemRelation
+
+	onCommit func()
 
 	published atomic.Pointer[link]
 	// These two are not taken back by a rollback: a client may have seen the id.
@@ -53,7 +58,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, stats: map[ID]*tableStats{}}
+	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, onCommit: config.OnCommit, stats: map[ID]*tableStats{}}
 	c.queue.Commit, c.heaps.tables, c.deletions.running = c.commitGroup, map[ID]heapTimes{}, map[*deletion]struct{}{}
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()

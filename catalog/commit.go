@@ -142,6 +142,9 @@ func (tx *Tx) publish(ctx context.Context, b *batch) error {
 	case err == nil:
 		c.published.Store(next)
 		maps.Copy(c.stats, w.stats)
+		if c.onCommit != nil {
+			c.onCommit()
+		}
 	case pgerr.Is(err, pgerr.StatementCompletionUnknown):
 		clear(c.stats)
 		for _, op := range w.sweeps {

@@ -81,7 +81,7 @@ func policyFunctions() []*Function {
 	}, {
 		Name: "verify", Topic: topicPolicy, Admin: true, Counts: "problems",
 		Doc: "Checks every readable version against its storage, and statistics against a recount. A `problem` is `missing`, `unreadable`, " +
-			"`wrong_size`, `wrong_checksum`, `wrong_statistics`, `lost_rows`, `queued_but_needed` or `not_queued`.",
+			"`wrong_size`, `wrong_checksum`, `wrong_statistics`, `lost_rows`, `lost_commits`, `queued_but_needed` or `not_queued`.",
 		Params:  []Param{anyTable, {Name: "checksums", Kind: Flag, Default: "false"}},
 		Columns: []pgdata.Column{text(tableName), text("path"), text("problem"), text("detail")},
 		run:     verify,
@@ -142,6 +142,6 @@ func verify(ctx context.Context, c *Call) (Result, error) {
 	for _, p := range problems {
 		tables, paths, kinds, details = append(tables, p.Table), append(paths, p.Path), append(kinds, p.Kind), append(details, p.Detail)
 	}
-	return Result{Count: int64(len(problems)), Rows: fmt.Sprintf("SELECT unnest(%s), nullif(unnest(%s), ''), unnest(%s), unnest(%s)",
+	return Result{Count: int64(len(problems)), Rows: fmt.Sprintf("SELECT nullif(unnest(%s), ''), nullif(unnest(%s), ''), unnest(%s), unnest(%s)",
 		duck.Texts(tables), duck.Texts(paths), duck.Texts(kinds), duck.Texts(details))}, err
 }

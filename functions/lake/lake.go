@@ -27,6 +27,7 @@ import (
 const (
 	CatalogFile   = "catalog.duckdb"
 	lockFile      = "dredge.lock"
+	witnessFile   = "last-commit"
 	defaultFolder = "storage"
 	spillFolder   = "tmp"
 	cacheFolder   = "cache"
@@ -75,6 +76,7 @@ type Lake struct {
 	cache      *cache.Cache
 	writing    writing
 	watermarks watermarks
+	witness    witness
 
 	background context.Context
 	stop       context.CancelCauseFunc
@@ -101,7 +103,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, err
 	}
 	if err := l.openCatalog(ctx); err != nil {
-		return nil, errors.Join(err, l.aliases.close(), l.lock.Close())
+		return nil, errors.Join(err, l.witness.close(), l.aliases.close(), l.lock.Close())
 	}
 	l.background, l.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.clearScratch(ctx)
@@ -146,10 +148,12 @@ func (l *Lake) openCatalog(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if l.Catalog, err = catalog.Open(ctx, l.catalogConfig(CatalogFile)); err != nil {
+	config := l.catalogConfig(CatalogFile)
+	config.OnCommit = l.committed
+	if l.Catalog, err = catalog.Open(ctx, config); err != nil {
 		return err
 	}
-	if err := l.claimDefaultStorage(ctx); err != nil {
+	if err := errors.Join(l.hearWitness(), l.claimDefaultStorage(ctx)); err != nil {
 		l.Catalog.Close()
 		return err
 	}
@@ -168,5 +172,5 @@ func (l *Lake) Close() error {
 	l.stop(pgerr.New(pgerr.AdminShutdown, "the server is shutting down"))
 	l.running.Wait()
 	l.Catalog.Close()
-	return errors.Join(l.stores.close(), l.aliases.close(), l.lock.Close())
+	return errors.Join(l.stores.close(), l.witness.close(), l.aliases.close(), l.lock.Close())
 }

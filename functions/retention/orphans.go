@@ -61,14 +61,13 @@ func RemoveOrphans(ctx context.Context, tx *lake.Tx, request OrphanSearch) (Swep
 	if strays, err = withoutNewFiles(ctx, tx.Lake, newest, strays); err != nil {
 		return Swept{}, err
 	}
-	lifts := !request.DryRun && request.Table == nil && request.Force && tx.Definitions().Restored
-	if lifts || slices.ContainsFunc(strays, func(s catalog.Stray) bool { return s.Orphan }) {
+	if slices.ContainsFunc(strays, func(s catalog.Stray) bool { return s.Orphan }) {
 		if _, err := request.begin(ctx, tx); err != nil {
 			return Swept{}, err
 		}
 	}
-	if lifts {
-		if err := tx.SetRestored(ctx, false); err != nil {
+	if !request.DryRun && request.Table == nil && request.Force {
+		if err := tx.AcceptLosses(ctx); err != nil {
 			return Swept{}, err
 		}
 	}
@@ -99,6 +98,9 @@ func (r OrphanSearch) checkGuards(tx *lake.Tx) error {
 	case cutoff.After(tx.Lake.Catalog.Now().Add(-orphanFloor)):
 		return pgerr.New(pgerr.InvalidParameterValue, "older_than is less than 24 hours ago").
 			WithHint("Add force => true if you are sure that no other program is writing to the storage.")
+	case tx.Lake.LostCommits() > 0:
+		return pgerr.New(pgerr.NotInPrerequisiteState, "the catalog has lost %s, so files that it does not know may hold their rows",
+			Count(tx.Lake.LostCommits(), "commit")).WithHint(liftHint)
 	case tx.Definitions().Restored:
 		return errRestored
 	}
@@ -106,7 +108,9 @@ func (r OrphanSearch) checkGuards(tx *lake.Tx) error {
 }
 
 var errRestored = pgerr.New(pgerr.NotInPrerequisiteState, "this catalog was restored or copied, so files that it does not know may be newer data").
-	WithHint("List them with dry_run => true, force => true. One forced run over the whole lake lifts this guard.")
+	WithHint(liftHint)
+
+const liftHint = "List them with dry_run => true, force => true, older_than => now(). One forced run over the whole lake lifts this guard."
 
 // withoutNewFiles leaves out the files that were written while the search ran. It
 // asks the running writes first and the newest catalog second, as a file passes

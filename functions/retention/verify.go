@@ -65,6 +65,10 @@ func Verify(ctx context.Context, tx *lake.Tx, scope Scope, checksums bool) (prob
 		}
 		problems = append(problems, problem)
 	}
+	if lost := tx.Lake.LostCommits(); lost > 0 {
+		problems = append(problems, Problem{Kind: "lost_commits", Detail: fmt.Sprintf(
+			"a start found the catalog short of %s: its log was damaged or removed, or an older file was put in its place", Count(lost, "commit"))})
+	}
 	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Path, b.Path)) })
 	tx.Notify(pgerr.Notice("checked %s of %s, and found %s",
 		Count(int64(len(files)), "file"), Count(int64(len(tables)), "table"), Count(int64(len(problems)), "problem")))

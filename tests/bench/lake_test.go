@@ -141,6 +141,8 @@ func (l *standardLake) restore(t testing.TB, h history) {
 	content, err := os.ReadFile(l.catalogs[h])
 	path := filepath.Join(l.dir, lake.CatalogFile)
 	testlake.Must(t, errors.Join(err, os.RemoveAll(path+".wal"), os.WriteFile(path, content, 0o600)))
+	// Or else the server would notice that the last workload's commits are lost.
+	testlake.Must(t, os.RemoveAll(filepath.Join(l.dir, "last-commit")))
 	if l.filesChanged {
 		l.restoreFiles(t)
 	}
