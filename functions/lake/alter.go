@@ -116,13 +116,14 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 		return err
 	}
 	from := c.Type
-	shortens := maxLength(to) < maxLength(from)
-	switch c.Type = ColumnType(to); {
+	c.Type = ColumnType(to)
+	widens := Widens(from, c.Type) && maxLength(to) >= maxLength(from) && catalog.Bounded(from) == catalog.Bounded(to)
+	switch {
 	case slices.Contains(t.Partition, c.ID) && !catalog.Bounded(to):
 		return pgerr.Unsupported("partitioning by a column of type %s", to)
-	case count == 0:
+	case !widens && count == 0:
 		c.Initial = nil
-	case !Widens(from, c.Type) || shortens || catalog.Bounded(from) != catalog.Bounded(to):
+	case !widens:
 		was, wanted := from.SQLName(), to.SQLName()
 		if was == wanted { // clients see several types as one
 			was, wanted = from.String(), to.String()
@@ -130,7 +131,7 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 		return pgerr.New(pgerr.DatatypeMismatch, "cannot change column %q from %s to %s", name, was, wanted).
 			WithDetail("No file is rewritten, so a type can only widen, unless the table is empty.").
 			WithHint("Add a column of the new type, fill it with UPDATE, and drop the old one.")
-	case c.Initial != nil:
+	case c.Initial != nil: // even in an empty table, as an open transaction may have rows that are older than the column
 		if c.Initial, err = tx.valueText(ctx, duck.Cast(duck.Quote(*c.Initial), from), c); err != nil {
 			return err
 		}
