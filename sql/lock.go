@@ -56,7 +56,7 @@ func changedNames(node *pg.Node) (names []lake.Name) {
 			return nil // that is a change of grants
 		}
 	}
-	altered := cmp.Or(node.GetAlterTableStmt().GetRelation(), node.GetRenameStmt().GetRelation(),
+	altered := cmp.Or(node.GetAlterTableStmt().GetRelation(), node.GetRenameStmt().GetRelation(), node.GetAlterObjectSchemaStmt().GetRelation(),
 		node.GetIndexStmt().GetRelation(), node.GetAlterSeqStmt().GetSequence())
 	if altered != nil {
 		return []lake.Name{tableName(altered)}

@@ -149,10 +149,11 @@ func TestRewritersWaitAndAppendsDoNot(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
 	a, b := l.Connect(), l.Connect()
-	b.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n; INSERT INTO t VALUES (2); SET lock_timeout = 10")
+	b.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n; INSERT INTO t VALUES (2); CREATE SCHEMA s; SET lock_timeout = 10")
 	a.Do("BEGIN; UPDATE t SET n = n + 10")
 	for _, sql := range []string{
 		"UPDATE t SET n = 0", "BEGIN; DELETE FROM t WHERE n = 1", "TRUNCATE t", "DROP TABLE t", "ALTER TABLE t ALTER n TYPE bigint",
+		"ALTER TABLE t RENAME TO u", "ALTER TABLE t SET SCHEMA s",
 		"SELECT metastore.merge_adjacent_files()", "SELECT metastore.expire_snapshot(now())", "SELECT metastore.erase_rows('t', 'n = 1')",
 	} {
 		b.Fails("55P03", sql)
