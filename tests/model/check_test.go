@@ -20,15 +20,21 @@ func (m *machine) storage() string { return filepath.Join(m.server.Dir, "storage
 // which from the rows in each new one, so it needs no word from the server.
 func (m *machine) checkFiles() {
 	var got, want []string
-	known, unnamed := map[string]bool{}, []*file{}
-	for _, t := range m.lake.tables {
-		for _, f := range t.stored {
-			if known[f.name] = true; f.name == "" {
-				unnamed = append(unnamed, f)
+	known, files := map[string]bool{}, []*file{}
+	for _, t := range m.latest().tables {
+		files = slices.Concat(files, t.stored, t.metadata)
+	}
+	for _, s := range m.sessions {
+		if s.block != nil {
+			for _, c := range s.block.pending {
+				files = append(files, c.written...)
 			}
 		}
 	}
-	for _, s := range m.lake.strays {
+	for _, f := range files {
+		known[f.name] = true
+	}
+	for _, s := range m.latest().strays {
 		known[s.name], want = true, append(want, s.name)
 	}
 	testlake.Must(m, filepath.WalkDir(m.storage(), func(path string, entry fs.DirEntry, err error) error {
@@ -38,12 +44,10 @@ func (m *machine) checkFiles() {
 		if got = append(got, entry.Name()); known[entry.Name()] {
 			return nil
 		}
-		return identify(path, entry, unnamed)
+		return identify(path, entry, files)
 	}))
-	for _, t := range m.lake.tables {
-		for _, f := range t.stored {
-			want = append(want, cmp.Or(f.name, fmt.Sprint("a file with the rows ", f.ids())))
-		}
+	for _, f := range files {
+		want = append(want, cmp.Or(f.name, fmt.Sprint("a file with the rows ", f.ids(), f.describes)))
 	}
 	m.same("the files on disk", got, want)
 }
@@ -61,14 +65,20 @@ func (f *file) ids() (ids []idOnly) {
 
 func byID(a, b idOnly) int { return cmp.Compare(a.ID, b.ID) }
 
-// identify names the candidate that has the same rows as a file on disk.
+// identify names the candidate that has the same rows as a file on disk, or is metadata of the same table.
 func identify(path string, entry fs.DirEntry, candidates []*file) error {
-	ids, err := parquet.ReadFile[idOnly](path)
-	if err != nil {
-		return err
+	var ids []idOnly
+	folder, isMetadata := strings.CutSuffix(filepath.Dir(path), "/metadata")
+	if !isMetadata {
+		var err error
+		if ids, err = parquet.ReadFile[idOnly](path); err != nil {
+			return err
+		}
+		slices.SortFunc(ids, byID)
 	}
-	slices.SortFunc(ids, byID)
-	i := slices.IndexFunc(candidates, func(f *file) bool { return f.name == "" && slices.Equal(f.ids(), ids) })
+	i := slices.IndexFunc(candidates, func(f *file) bool {
+		return f.name == "" && slices.Equal(f.ids(), ids) && isMetadata == (f.describes != "") && strings.HasSuffix(folder, f.describes)
+	})
 	if i < 0 {
 		return fmt.Errorf("%s, with the rows %v, should not be on disk", entry.Name(), ids)
 	}
@@ -87,9 +97,34 @@ type probe struct {
 	columns []column
 }
 
-// checkContents compares all that a connection can read with the model, in one round trip.
-func (m *machine) checkContents(c *testlake.Conn, l *lake) {
-	probes, sql := append(l.versionProbes(), l.catalogProbes()...), ""
+// checkContents compares with the model all that is committed, and all that the holder
+// of the writer lock would commit. Old versions are read once after each commit.
+func (m *machine) checkContents() {
+	l := m.committed
+	m.check(m.observer, append(l.probes(l != m.read), m.heaps.probe()))
+	m.read = l
+	for _, t := range l.tables {
+		if t.dropped != 0 {
+			continue
+		}
+		want := count(len(t.current().rows()), denied)
+		if t.granted {
+			want.failure = ""
+		}
+		m.expect(m.guest, "SELECT count(*) FROM "+t.name, want)
+	}
+	if b := m.block(); b.isWriter() && !b.failed && !m.behind(b) {
+		m.check(m.actor.conn, m.scratch(b.locked).probes(true))
+	}
+}
+
+func (l *lake) probes(history bool) []probe {
+	return append(l.versionProbes(history), l.catalogProbes()...)
+}
+
+// check runs some probes in one round trip.
+func (m *machine) check(c *testlake.Conn, probes []probe) {
+	var sql string
 	for _, p := range probes {
 		sql += p.sql + ";"
 	}
@@ -122,15 +157,15 @@ func (v *version) lines() (lines []string) {
 	return lines
 }
 
-// versionProbes reads every readable version of each table that a name reaches.
-func (l *lake) versionProbes() (probes []probe) {
+// versionProbes reads each table that a name reaches, and with history, its every readable version.
+func (l *lake) versionProbes(history bool) (probes []probe) {
 	for _, t := range l.tables {
 		for _, v := range t.versions {
 			from := fmt.Sprintf("metastore.table_at('%s', %d)", t.name, v.id)
 			if v.id == t.current().id {
 				from = t.name
 			}
-			if l.named(t.name) == t && v.id != t.dropped && l.readable(t, &v) {
+			if l.named(t.name) == t && v.id != t.dropped && l.readable(t, &v) && (history || from == t.name) {
 				probes = append(probes, probe{"SELECT * FROM " + from, v.lines(), v.columns})
 			}
 		}
@@ -168,6 +203,9 @@ func (l *lake) catalogProbes() []probe {
 }
 
 func (f *file) origins() (lines []string) {
+	if f.describes != "" {
+		return []string{f.name + "|NULL|0"}
+	}
 	counts := map[snapshot]int{}
 	for _, r := range f.rows {
 		counts[r.origin]++

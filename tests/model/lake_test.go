@@ -3,10 +3,11 @@ package model
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
-// This file and retention_test.go are the model. It knows no SQL, and where the
-// catalog has ranges of snapshots, it has a plain list of files for each version.
+// This file and retention_test.go are the model of the lake. It knows no SQL, and
+// where the catalog has ranges of snapshots, it has a plain list of files for each version.
 
 type (
 	// hour is the server's clock, which moves on by one at each step.
@@ -23,7 +24,8 @@ type column struct {
 	key  int
 	name string
 	// initial is its value in the rows that are older than it.
-	initial string
+	initial       string
+	wide, notNull bool
 }
 
 // The keys of the columns that every table has.
@@ -48,11 +50,26 @@ func (r row) value(c column) string {
 	return c.initial
 }
 
-// file is a data file. Its name and size are learnt when it shows on disk.
+// file is a data or metadata file. Its name and size are learnt when it shows on disk.
 type file struct {
 	rows []row
-	name string
-	size int64
+	// columns is those that its table had when it was written.
+	columns []column
+	// describes is the folder of its table, if it is metadata.
+	describes string
+	name      string
+	size      int64
+}
+
+func (f *file) column(key int) *column {
+	if i := slices.IndexFunc(f.columns, func(c column) bool { return c.key == key }); i >= 0 {
+		return &f.columns[i]
+	}
+	return nil
+}
+
+func (f *file) hasNull(c column) bool {
+	return slices.ContainsFunc(f.rows, func(r row) bool { return r.value(c) == null })
 }
 
 type version struct {
@@ -74,6 +91,14 @@ func (v *version) rows() (rows []row) {
 
 func (v *version) sees(f *file) bool { return slices.Contains(v.files, f) }
 
+// refuses reports whether a new file does not suit the version's columns.
+func (v *version) refuses(f *file) bool {
+	return slices.ContainsFunc(v.columns, func(c column) bool {
+		written := f.column(c.key)
+		return written != nil && written.wide != c.wide || c.notNull && f.hasNull(c)
+	})
+}
+
 type tag struct {
 	version snapshot
 	lapses  hour
@@ -88,6 +113,7 @@ type queued struct {
 }
 
 type table struct {
+	// name begins with its schema.
 	name string
 	// id and folder are learnt from the catalog.
 	id, folder  string
@@ -101,7 +127,15 @@ type table struct {
 	queue   map[*file]queued
 	tags    map[string]tag
 	options options
+	// metadata is the files of its publication.
+	metadata []*file
+	// granted says that the guest may read it.
+	granted bool
 }
+
+func (t *table) schema() string { return strings.Split(t.name, ".")[0] }
+
+func (t *table) baseName() string { return strings.Split(t.name, ".")[1] }
 
 func (t *table) current() *version { return &t.versions[len(t.versions)-1] }
 
@@ -125,6 +159,13 @@ type stray struct {
 	ours, claimed bool
 }
 
+// pin is an open reader of one table's folder, or with none, of every table.
+type pin struct {
+	// commits is the number of commits before it began.
+	commits int
+	folder  string
+}
+
 type lake struct {
 	now hour
 	// next is the snapshot that the open transaction makes if changed is set.
@@ -132,19 +173,26 @@ type lake struct {
 	changed bool
 	times   map[snapshot]hour
 	commits int
-	// readers has, for each open reader, the number of commits before it began.
-	readers []int
+	readers []pin
+	// rewritten has the folders of the tables that the statement has done more than append
+	// to, and refusal is why one of its changes must fail.
+	rewritten []string
+	refusal   sqlstate
 
-	tables                     []*table
-	lakeOptions, schemaOptions options
-	strays                     []stray
-	expiries                   []expiry
-	serial                     int
+	tables        []*table
+	lakeOptions   options
+	schemaOptions map[string]options
+	strays        []stray
+	expiries      []expiry
+	serial        int
 }
 
 func (l *lake) clone() *lake {
 	c := *l
 	c.times, c.lakeOptions, c.schemaOptions = maps.Clone(l.times), maps.Clone(l.lakeOptions), maps.Clone(l.schemaOptions)
+	for name, set := range l.schemaOptions {
+		c.schemaOptions[name] = maps.Clone(set)
+	}
 	c.strays, c.expiries, c.tables = slices.Clone(l.strays), slices.Clone(l.expiries), nil
 	for _, original := range l.tables {
 		t := *original
@@ -190,7 +238,10 @@ func (l *lake) readable(t *table, v *version) bool {
 }
 
 func (l *lake) create(name string, partitioned bool) {
-	columns := []column{{idColumn, "id", null}, {partColumn, "part", null}, {floatColumn, "x", null}, {textColumn, "s", null}}
+	columns := []column{{key: idColumn, name: "id"}, {key: partColumn, name: "part"}, {key: floatColumn, name: "x"}, {key: textColumn, name: "s"}}
+	for i := range columns {
+		columns[i].initial = null
+	}
 	l.changed, l.tables = true, append(l.tables, &table{
 		name: name, partitioned: partitioned, versions: []version{{id: l.next, columns: columns}},
 		queue: map[*file]queued{}, tags: map[string]tag{}, options: options{},
@@ -199,6 +250,9 @@ func (l *lake) create(name string, partitioned bool) {
 
 // draft returns the open transaction's version of a table.
 func (l *lake) draft(t *table) *version {
+	if t.tags[publishedTag].version == l.next {
+		l.refusal = inUse
+	}
 	if v := t.current(); v.id != l.next {
 		t.versions = append(t.versions, version{id: l.next, columns: v.columns, files: v.files})
 	}
@@ -207,7 +261,7 @@ func (l *lake) draft(t *table) *version {
 }
 
 // write stores some rows, in one file for each partition.
-func (t *table) write(rows []row) (files []*file) {
+func (l *lake) write(t *table, rows []row) (files []*file) {
 	byPartition := map[string]*file{}
 	for _, r := range rows {
 		var partition string
@@ -215,10 +269,13 @@ func (t *table) write(rows []row) (files []*file) {
 			partition = r.values[partColumn]
 		}
 		if byPartition[partition] == nil {
-			byPartition[partition] = &file{}
+			byPartition[partition] = &file{columns: t.current().columns}
 			files = append(files, byPartition[partition])
 		}
 		byPartition[partition].rows = append(byPartition[partition].rows, r)
+	}
+	if slices.ContainsFunc(files, t.current().refuses) {
+		l.refusal = nullRefused
 	}
 	t.stored = append(t.stored, files...)
 	return files
@@ -228,15 +285,19 @@ func (l *lake) load(t *table, rows []row) {
 	for i := range rows {
 		rows[i].origin = l.next
 	}
+	l.add(t, l.write(t, rows))
+}
+
+func (l *lake) add(t *table, files []*file) {
 	v := l.draft(t)
-	v.files = slices.Concat(v.files, t.write(rows))
+	v.files = slices.Concat(v.files, files)
 }
 
 // replace makes a version that is more than an append.
 func (l *lake) replace(t *table, ended, written []*file) *version {
 	v := l.draft(t)
 	v.rewrites++
-	v.files = append(slices.DeleteFunc(slices.Clone(v.files), func(f *file) bool { return slices.Contains(ended, f) }), written...)
+	v.files, l.rewritten = append(without(v.files, ended), written...), append(l.rewritten, t.folder)
 	return v
 }
 
@@ -264,7 +325,7 @@ func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) (e
 			}
 			kept = append(kept, r)
 		}
-		e.ended, e.written = append(e.ended, f), append(e.written, t.write(kept)...)
+		e.ended, e.written = append(e.ended, f), append(e.written, l.write(t, kept)...)
 	}
 	if e.rows > 0 {
 		l.replace(t, e.ended, e.written)
@@ -290,6 +351,12 @@ func (l *lake) requeue(t *table) (added []*file) {
 		}
 	}
 	return added
+}
+
+func (l *lake) requeueAll() {
+	for _, t := range l.tables {
+		l.requeue(t)
+	}
 }
 
 // commit ends the open transaction, and runs the sweeps that it asked for.

@@ -3,9 +3,8 @@
 package model
 
 import (
-	"context"
+	"cmp"
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"regexp"
@@ -21,8 +20,9 @@ import (
 )
 
 var (
-	leastSteps = flag.Int("steps", 100, "start new sequences until this many steps have been taken; a fifth of it with -short")
-	readEvery  = flag.Int("read-every", 1, "read every version and statistic at each nth step; results and files are checked at each")
+	leastSteps  = flag.Int("steps", 200, "start new sequences until this many steps have been taken; a fifth of it with -short")
+	readEvery   = flag.Int("read-every", 1, "read the tables, versions and statistics at each nth step; results and files are checked at each")
+	reopenEvery = flag.Int("reopen-every", 1, "compare the server's memory with a fresh open of its catalog at each nth step")
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +41,10 @@ func TestServerFollowsTheModel(t *testing.T) {
 	if testing.Short() {
 		wanted /= 5
 	}
-	defer func() { t.Logf("took %d steps", steps) }()
+	answers := map[sqlstate]int{}
+	defer func() {
+		t.Logf("took %d steps from seed %s; SQLSTATEs: %v", steps, flag.Lookup("rapid.seed").Value, answers)
+	}()
 	rapid.Check(t, func(r *rapid.T) {
 		// After a failure, rapid repeats and shrinks it, and those steps do not count.
 		replaying := failed
@@ -49,7 +52,7 @@ func TestServerFollowsTheModel(t *testing.T) {
 			return
 		}
 		failed = true
-		m := start(attempt{t, r})
+		m := start(attempt{t, r}, answers)
 		r.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) {
 			if !replaying {
 				steps++
@@ -83,12 +86,22 @@ func (a attempt) TempDir() string {
 type machine struct {
 	attempt
 	server *testlake.Lake
-	conn   *testlake.Conn
-	// lake is what conn sees. While it has a transaction open, committed is what
-	// others see.
-	lake, committed *lake
+	// The checks read through observer, and as a role with few rights through guest.
+	observer, guest *testlake.Conn
+	sessions        []*session
 	readers         [2]reader
-	rowIDs, names   int
+
+	committed *lake
+	heaps     heaps
+	// actor takes the step, and lake is what it saw when that began.
+	actor *session
+	lake  *lake
+
+	// read is the last lake of which every version was read.
+	read          *lake
+	reopened      reopened
+	answers       map[sqlstate]int
+	rowIDs, names int
 }
 
 // auditHours is short, so that sweeps forget operations and versions.
@@ -100,44 +113,64 @@ func (h hour) instant() time.Time { return time.Date(2100, 1, 1, int(h), 0, 0, 0
 
 func (h hour) String() string { return h.instant().Format("'2006-01-02 15:04:05'") }
 
-func start(a attempt) *machine {
+func start(a attempt, answers map[sqlstate]int) *machine {
 	const firstHour = 100 // so that no time in the recent past is zero
-	m := &machine{attempt: a, server: testlake.New(a)}
+	m := &machine{attempt: a, server: testlake.New(a), answers: answers}
 	m.server.SetClock(hour(firstHour).instant())
-	m.conn = m.server.Start().Connect()
-	m.conn.Do("SELECT metastore.set_option('audit_older_than', '%d hours')", auditHours)
-	m.lake = &lake{
-		now: firstHour, next: snapshot(m.conn.Int("SELECT max(snapshot_id) + 1 FROM pga_snapshot")),
-		times: map[snapshot]hour{}, lakeOptions: options{}, schemaOptions: options{},
+	c := m.server.Start().Connect()
+	c.Do(`
+		SELECT metastore.set_option('audit_older_than', '%d hours');
+		CREATE ROLE guest LOGIN PASSWORD '%s'; CREATE SCHEMA other; GRANT USAGE ON SCHEMA other TO guest;
+		CREATE TABLE h (k int PRIMARY KEY, v int); CREATE TABLE keep (k int PRIMARY KEY, v int);
+		INSERT INTO keep VALUES (1, 0)`, auditHours, testlake.Password)
+	m.heaps.rows = []heapRow{{table: 1, key: 1}}
+	m.committed = &lake{
+		now: firstHour, next: snapshot(c.Int("SELECT max(snapshot_id) + 1 FROM pga_snapshot")),
+		times: map[snapshot]hour{}, lakeOptions: options{}, schemaOptions: map[string]options{"public": {}, "other": {}},
 	}
+	m.connect()
 	for range m.below(8) {
 		m.setOption()
+		m.actAs(m.actor)
 	}
+	m.create(tableNames[0])
 	return m
 }
 
 func (m *machine) step() {
-	m.lake.now++
-	m.server.SetClock(m.lake.now.instant())
+	m.committed.now++
+	m.server.SetClock(m.committed.now.instant())
+	m.actAs(m.chooseActor())
 	m.chooseStep()()
-	if m.checkFiles(); int(m.lake.now)%*readEvery == 0 {
-		m.checkContents(m.conn, m.lake)
+	m.checkFiles()
+	if int(m.committed.now)%*readEvery == 0 {
+		m.checkContents()
+	}
+	if int(m.committed.now)%*reopenEvery == 0 {
+		m.checkReopened()
 	}
 }
 
-// finish ends the transaction and the readers, and sweeps all that it can.
+// finish ends the transactions and the readers, and sweeps all that it can.
 func (m *machine) finish() {
-	if m.committed != nil {
-		m.commit()
+	for _, s := range append([]*session{cmp.Or(m.writer(), m.actor)}, m.sessions...) {
+		switch m.actAs(s); {
+		case s.block == nil:
+		case s.block.failed:
+			m.rollback()
+		default:
+			m.commit()
+		}
 	}
 	for i := range m.readers {
 		m.closeReader(&m.readers[i])
 	}
-	m.checkContents(m.conn, m.lake)
+	m.checkContents()
 	m.verify()
 	m.expireHistoryOf("", history{retainLast: 1}, ", retain_last => 1")
-	m.sweepOf("delete_expired_files(", "", m.lake.now+1)
+	m.sweepOf("delete_expired_files(", "", m.committed.now+1)
 	m.checkFiles()
+	m.checkReopened()
 }
 
 // uniform has none of rapid's liking for small numbers, which would leave the
@@ -165,110 +198,55 @@ type result struct {
 
 func count(n int, failure sqlstate) result { return result{[]string{strconv.Itoa(n)}, failure} }
 
-var folders = regexp.MustCompile(`(?m)^/[^|]*/`)
+var folders = regexp.MustCompile(`(?m)^/[^|\n]*/`)
 
-// expect runs a statement. A path at the start of a row loses its folders.
+// ask runs a statement, which must fail only as a verdict admits, and returns its
+// rows. A path at the start of a row loses its folders.
+func (m *machine) ask(c *testlake.Conn, sql, input string, v verdict) ([]string, sqlstate) {
+	var got, who string
+	var err error
+	if input == "" {
+		got, err = c.Try(sql)
+	} else {
+		_, err = c.PgConn().CopyFrom(m.r.Context(), strings.NewReader(input), sql)
+	}
+	code := sqlstate(testlake.Code(err))
+	if c == m.actor.conn {
+		who = m.actor.name
+		m.answers[cmp.Or(code, "00000")]++
+	}
+	if c == m.actor.conn && sql == "COMMIT" && code != "" {
+		m.answers[code+" at COMMIT"]++
+	}
+	m.r.Logf("%s %1s: %s", m.committed.now, who, strings.TrimSpace(strings.Join([]string{sql, input, string(code)}, "  ")))
+	if !v.admits(code) || err != nil && code == "" {
+		m.Fatalf("%s\n got %q and error %v\nwant %q, or SQLSTATE %q; it may also be %q", sql, got, err, v.rows, v.must, v.may)
+	}
+	return strings.FieldsFunc(folders.ReplaceAllString(got, ""), func(r rune) bool { return r == '\n' }), code
+}
+
+// send is ask that checks the rows too.
+func (m *machine) send(c *testlake.Conn, sql, input string, v verdict) sqlstate {
+	got, failure := m.ask(c, sql, input, v)
+	if failure == "" {
+		m.same(sql, got, v.rows)
+	}
+	return failure
+}
+
+// expect is send for a statement that has one answer.
 func (m *machine) expect(c *testlake.Conn, sql string, want result) {
-	m.r.Logf("%s: %s", m.lake.now, sql)
-	got, err := c.Try(sql)
-	if code := sqlstate(testlake.Code(err)); code != want.failure || err != nil && code == "" {
-		m.Fatalf("%s\n got %q and error %v\nwant %q and SQLSTATE %q", sql, got, err, want.rows, want.failure)
-	}
-	if err == nil {
-		m.same(sql, strings.FieldsFunc(folders.ReplaceAllString(got, ""), func(r rune) bool { return r == '\n' }), want.rows)
-	}
+	v := verdict{rows: want.rows}
+	v.require(true, want.failure)
+	m.send(c, sql, "", v)
+}
+
+func sameRows(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 func (m *machine) same(what string, got, want []string) {
-	got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))
-	if !slices.Equal(got, want) {
-		m.Fatalf("%s\n got %q\nwant %q", what, got, want)
-	}
-}
-
-// change applies a change to a copy of the model, has the server make it too, and
-// keeps the copy unless the change is to fail. A failure ends the transaction.
-func (m *machine) change(apply func(*lake) result, send func(want result)) {
-	after := m.lake.clone()
-	after.readers = m.pins()
-	want := apply(after)
-	send(want)
-	if want.failure != "" {
-		if m.committed != nil {
-			m.rollback()
-		}
-		return
-	}
-	for _, t := range after.tables {
-		after.requeue(t)
-	}
-	if m.lake = after; m.committed == nil {
-		m.lake.commit()
-	}
-}
-
-// run is change for a plain statement.
-func (m *machine) run(sql string, apply func(*lake) result) {
-	m.change(apply, func(want result) { m.expect(m.conn, sql, want) })
-}
-
-// call is run for a function that has a dry run, which sometimes comes before
-// the real run, and sometimes in its place. The call lacks its last parenthesis.
-func (m *machine) call(columns, call string, apply func(*lake) result) {
-	sql := strings.Replace(fmt.Sprintf("SELECT %s FROM metastore.%s", columns, call), "(, ", "(", 1)
-	if m.oneIn(4) {
-		copied := m.lake.clone()
-		copied.readers = m.pins()
-		want := apply(copied)
-		m.expect(m.conn, strings.Replace(sql+", dry_run => true)", "(, ", "(", 1), want)
-		if want.failure != "" && m.committed != nil {
-			m.rollback()
-			return
-		}
-		if m.oneIn(2) {
-			return
-		}
-	}
-	status := "deleted"
-	if m.committed != nil {
-		status = "pending"
-	}
-	m.run(sql+")", func(l *lake) result {
-		want := apply(l)
-		for i := range want.rows {
-			want.rows[i] = strings.Replace(want.rows[i], due, status, 1)
-		}
-		return want
-	})
-}
-
-func (m *machine) begin() {
-	m.expect(m.conn, pick(m, "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ"), result{})
-	m.committed = m.lake.clone()
-}
-
-func (m *machine) commit() {
-	m.expect(m.conn, "COMMIT", result{})
-	m.lake.readers, m.committed = m.pins(), nil
-	m.lake.commit()
-}
-
-func (m *machine) rollback() {
-	m.expect(m.conn, "ROLLBACK", result{})
-	m.committed.now = m.lake.now
-	m.lake, m.committed = m.committed, nil
-}
-
-// restart stops the server under its clients.
-func (m *machine) restart() {
-	m.r.Log("restart")
-	m.server.Start()
-	for i, r := range m.readers {
-		if m.readers[i] = (reader{}); r.conn != nil {
-			_ = r.conn.Close(context.Background())
-		}
-	}
-	if m.conn = m.server.Connect(); m.committed != nil {
-		m.rollback()
+	if !sameRows(got, want) {
+		m.Fatalf("%s\n got %q\nwant %q", what, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 	}
 }

@@ -10,33 +10,31 @@ import (
 type reader struct {
 	conn *testlake.Conn
 	// view is the lake as it was when the reader began, or nil if it is idle.
-	view *lake
+	view  *lake
+	heaps heaps
+	// folder is that of the table that its cursor scans.
+	folder string
 	// cursor is the rows that its cursor has yet to give, or nil if it has none.
 	cursor []string
 }
 
-func (m *machine) pins() (commits []int) {
+// pins returns the readers, and the repeatable transactions other than the actor's.
+func (m *machine) pins() (pins []pin) {
 	for _, r := range m.readers {
 		if r.view != nil {
-			commits = append(commits, r.view.commits)
+			pins = append(pins, pin{r.view.commits, r.folder})
 		}
 	}
-	return commits
-}
-
-// published returns a copy of what other connections see.
-func (m *machine) published() *lake {
-	view := m.lake
-	if m.committed != nil {
-		view = m.committed
+	for _, s := range m.sessions {
+		if s != m.actor && s.block != nil && s.block.fixed != nil {
+			pins = append(pins, pin{commits: s.block.fixed.commits})
+		}
 	}
-	view = view.clone()
-	view.now = m.lake.now
-	return view
+	return pins
 }
 
-// read moves one reader on: it begins, reads or ends.
-func (m *machine) read() {
+// moveReader moves one reader on: it begins, reads or ends.
+func (m *machine) moveReader() {
 	switch r := &m.readers[m.below(len(m.readers))]; {
 	case r.view == nil:
 		m.openReader(r)
@@ -51,10 +49,10 @@ func (m *machine) openReader(r *reader) {
 	if r.conn == nil {
 		r.conn = m.server.Connect()
 	}
-	r.view = m.published()
-	if t := r.view.named(pick(m, tableNames...)); t != nil && m.oneIn(2) {
+	r.view, r.heaps = m.committed.clone(), m.heaps
+	if t := r.view.named("public." + pick(m, tableNames...)); t != nil && m.oneIn(2) {
 		if v := t.at(m.recentSnapshot(r.view)); v != nil && r.view.readable(t, v) && len(v.files) > 0 {
-			r.cursor = v.lines()
+			r.cursor, r.folder = v.lines(), t.folder
 			declare := pick(m, "BEGIN; DECLARE c CURSOR", "DECLARE c CURSOR WITH HOLD")
 			m.expect(r.conn, fmt.Sprintf("%s FOR SELECT * FROM metastore.table_at('%s', %d)", declare, t.name, v.id), result{})
 			return
@@ -64,8 +62,8 @@ func (m *machine) openReader(r *reader) {
 }
 
 func (m *machine) checkView(r *reader) {
-	r.view.now = m.lake.now
-	m.checkContents(r.conn, r.view)
+	r.view.now = m.committed.now
+	m.check(r.conn, append(r.view.probes(true), r.heaps.probe()))
 }
 
 func (m *machine) closeReader(r *reader) {
@@ -78,16 +76,13 @@ func (m *machine) closeReader(r *reader) {
 		m.expect(r.conn, "FETCH ALL FROM c", result{rows: r.cursor})
 	}
 	m.expect(r.conn, "CLOSE ALL; COMMIT", result{})
-	r.view, r.cursor = nil, nil
+	*r = reader{conn: r.conn}
 }
 
-// peek shows that the open transaction's work is neither seen from outside nor
-// taken for orphans.
+// peek shows that the work of open transactions is not taken for orphans.
 func (m *machine) peek() {
-	c, view := m.server.Connect(), m.published()
-	defer c.Close(m.r.Context())
-	m.checkContents(c, view)
-	m.expect(c, "SELECT "+fileColumns+" FROM metastore.remove_orphan_files(older_than => '0 seconds', force => true, dry_run => true)",
+	view := m.committed.clone()
+	m.expect(m.observer, "SELECT "+fileColumns+" FROM metastore.remove_orphan_files(older_than => '0 seconds', force => true, dry_run => true)",
 		fileRows(view.removeOrphans(orphanSearch{olderThan: view.now})))
 }
 
@@ -104,5 +99,5 @@ func (m *machine) travel() {
 	} else if committed, ok := m.lake.times[id]; ok && m.oneIn(2) {
 		at = fmt.Sprint("at_time => ", committed)
 	}
-	m.run(fmt.Sprintf("SELECT * FROM metastore.table_at('%s', %s)", t.name, at), func(*lake) result { return want })
+	m.execute(statement{sql: fmt.Sprintf("SELECT * FROM metastore.table_at('%s', %s)", t.name, at), apply: func(*lake) result { return want }})
 }

@@ -8,16 +8,18 @@ import (
 )
 
 const (
-	refused   sqlstate = "55000"
-	tooOld    sqlstate = "72000"
-	noTable   sqlstate = "42P01"
-	noTag     sqlstate = "42704"
-	duplicate sqlstate = "42710"
+	refused     sqlstate = "55000"
+	tooOld      sqlstate = "72000"
+	noTable     sqlstate = "42P01"
+	noTag       sqlstate = "42704"
+	duplicate   sqlstate = "42710"
+	nullRefused sqlstate = "23502"
+	denied      sqlstate = "42501"
 )
 
 // option returns the narrowest setting of an option.
 func (l *lake) option(t *table, name string) (int, bool) {
-	for _, scope := range []options{t.options, l.schemaOptions, l.lakeOptions} {
+	for _, scope := range []options{t.options, l.schemaOptions[t.schema()], l.lakeOptions} {
 		if value, ok := scope[name]; ok {
 			return value, true
 		}
@@ -115,6 +117,8 @@ type history struct {
 	olderThan  hour
 	versions   []snapshot
 	retainLast int
+	// passing is a version that expires, and does not count among the last.
+	passing snapshot
 }
 
 func (l *lake) historyRule(t *table, h history) rule {
@@ -128,7 +132,7 @@ func (l *lake) historyRule(t *table, h history) rule {
 		if h.olderThan != 0 && !l.before(h.olderThan)(newer[0].id) || h.versions != nil && !slices.Contains(h.versions, v.id) {
 			return false
 		}
-		return len(slices.DeleteFunc(newer, func(w version) bool { return w.expiredBy != 0 })) >= keep
+		return v.id == h.passing || len(slices.DeleteFunc(newer, func(w version) bool { return w.expiredBy != 0 || w.id == h.passing })) >= keep
 	}}
 }
 
@@ -150,7 +154,7 @@ func (l *lake) canUndo(e *expiry, part expiryPart) bool {
 		}
 	}
 	tagged := slices.ContainsFunc(slices.Collect(maps.Values(t.tags)), func(g tag) bool { return g.version >= part.made && g.lapses > l.now })
-	if part.rows > 0 && (rewrites > 1 || tagged) {
+	if part.rows > 0 && (rewrites > 1 || tagged || l.onHold(t)) {
 		return false
 	}
 	return !slices.ContainsFunc(needed, func(f *file) bool { return !slices.Contains(t.stored, f) || t.queue[f].claimed })
@@ -211,7 +215,9 @@ func (l *lake) holds(t *table, f *file) bool {
 			return true
 		}
 	}
-	return l.onHold(t) || slices.ContainsFunc(l.readers, func(began int) bool { return began < t.queue[f].released })
+	return l.onHold(t) || slices.ContainsFunc(l.readers, func(p pin) bool {
+		return p.commits < t.queue[f].released && (p.folder == "" || p.folder == t.folder)
+	})
 }
 
 // sweep claims the files that were queued before each table's cutoff.
@@ -314,7 +320,7 @@ func (l *lake) merge(t *table) (e edit) {
 		}
 	}
 	if len(e.ended) > 0 {
-		e.written = t.write((&version{files: e.ended}).rows())
+		e.written = l.write(t, (&version{files: e.ended}).rows())
 		l.replace(t, e.ended, e.written)
 	}
 	return e
@@ -366,8 +372,7 @@ func (l *lake) dropTags(match func(name string, g tag) bool) (count int) {
 
 func (l *lake) dropLapsedTags() { l.dropTags(func(_ string, g tag) bool { return g.lapses <= l.now }) }
 
-// checkpoint returns the number of files deleted. A lone one has finished its
-// sweep when it looks for orphans.
+// checkpoint returns the number of files deleted. A lone one commits each piece of its work.
 func (l *lake) checkpoint(name string, lone bool) (count int, failure sqlstate) {
 	has := func(t *table, option string) bool { _, ok := l.option(t, option); return ok }
 	ago := func(t *table, option string) hour {
@@ -382,23 +387,45 @@ func (l *lake) checkpoint(name string, lone bool) (count int, failure sqlstate) 
 	if failure != "" && (has(only, "retire_older_than") || expires(only)) {
 		return 0, failure
 	}
-	l.expire(unheld, func(t *table) rule { return loadedBy(l.before(ago(t, "retire_older_than")), true) })
-	for _, t := range l.mergeable(name) {
-		if has(t, "auto_compact") {
-			l.merge(t)
+	endPiece := func() {
+		l.requeueAll()
+		if lone {
+			l.commit()
 		}
-		l.requeue(t)
+	}
+	retired, passing := map[*table]snapshot{}, map[*table]snapshot{}
+	var done []hour
+	for _, t := range scope {
+		if limit := ago(t, "retire_older_than"); limit != 0 && !slices.Contains(done, limit) {
+			done = append(done, limit)
+			alike := slices.DeleteFunc(slices.Clone(unheld), func(t *table) bool { return ago(t, "retire_older_than") != limit })
+			for _, part := range l.expire(alike, func(*table) rule { return loadedBy(l.before(limit), true) }) {
+				retired[l.inFolder(part.folder)] = part.made
+			}
+			endPiece()
+		}
+	}
+	for _, t := range l.mergeable(name) {
+		if has(t, "auto_compact") && len(l.merge(t).ended) > 0 && lone && !has(t, "expire_older_than") {
+			passing[t] = retired[t]
+		}
+	}
+	endPiece()
+	for _, t := range scope {
+		if t.dropped == 0 && t.metadata != nil {
+			l.publish(t) // one that is refused stays as it is
+			endPiece()
+		}
 	}
 	l.expire(slices.DeleteFunc(unheld, func(t *table) bool { return !expires(t) }), func(t *table) rule {
-		return l.historyRule(t, history{olderThan: ago(t, "expire_older_than")})
+		return l.historyRule(t, history{olderThan: ago(t, "expire_older_than"), passing: passing[t]})
 	})
+	endPiece()
 	var outcomes []outcome
 	if slices.ContainsFunc(scope, func(t *table) bool { return has(t, "delete_older_than") }) {
 		outcomes = l.sweep(scope, func(t *table) hour { return ago(t, "delete_older_than") })
 	}
-	if lone {
-		l.commit()
-	}
+	endPiece()
 	if hours, ok := l.lakeOptions["orphan_older_than"]; ok {
 		outcomes = append(outcomes, l.removeOrphans(orphanSearch{only: only, olderThan: l.now - hour(hours)})...)
 	}

@@ -12,9 +12,21 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
+// chooseActor leans towards the holder of the writer lock, as the others can do little meanwhile.
+func (m *machine) chooseActor() *session {
+	if s := m.writer(); s != nil && m.oneIn(2) {
+		return s
+	}
+	return pick(m, m.sessions...)
+}
+
 // chooseStep leans towards the steps that have something to do, and towards a
 // small lake, since each step reads all of it.
 func (m *machine) chooseStep() func() {
+	b := m.block()
+	if b.failed {
+		return m.recover
+	}
 	when := func(condition bool, weight int) int {
 		if condition {
 			return weight
@@ -26,33 +38,55 @@ func (m *machine) chooseStep() func() {
 		files, queued, tags = files+len(t.current().files), queued+len(t.queue), tags+len(t.tags)
 		old += len(slices.DeleteFunc(slices.Clone(t.versions), func(v version) bool { return v.expiredBy != 0 })) - 1
 	}
-	open, onHold := m.committed != nil, m.lake.onHold(nil) || slices.ContainsFunc(m.lake.tables, m.lake.onHold)
-	var steps []func()
-	for _, s := range []struct {
+	open, onHold := m.actor.block != nil, m.lake.onHold(nil) || slices.ContainsFunc(m.lake.tables, m.lake.onHold)
+	worked, points := len(b.pending)+len(b.heap.locks), len(b.savepoints)
+	// What is on disk has no snapshot, and a checkpoint that has to wait stops half-way.
+	current := !m.behind(b)
+	unhindered := current && (b.isWriter() || !m.others(func(o *block) bool { return len(o.tables) > 0 }))
+	passing := m.others(func(o *block) bool { return len(o.pending) > 0 })
+	var atCommit verdict
+	m.judgeCommit(b.work, &atCommit)
+	type choice struct {
 		weight int
 		step   func()
-	}{
-		{20 + when(files < 3, 80), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
-		{8, m.onTable(m.delete)}, {8, m.onTable(m.update)}, {1, m.onTable(m.truncate)},
-		{5, m.onTable(m.alter)}, {3, m.onTable(m.retire)},
-		{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
-		{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},
-		{3, m.erase}, {1 + when(files > 2, 12), m.merge}, {5, m.checkpoint},
-		{when(!open, 4), m.plantStray}, {1 + when(len(m.lake.strays) > 0, 4), m.removeOrphans},
-		{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
-		{4, m.setOption}, {2 + when(onHold, 24), m.toggleHold},
-		{when(!open, 12), m.begin}, {when(open, 36), m.commit}, {when(open, 8), m.rollback}, {when(open, 3), m.peek},
-		{8 + 8*len(m.pins()), m.read}, {5, m.travel}, {1, m.verify}, {when(m.oneIn(2), 1), m.restart},
-	} {
-		steps = append(steps, slices.Repeat([]func(){s.step}, s.weight)...)
+	}
+	choices := []choice{
+		{30 + when(files < 3, 50) + when(open, 20), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
+		{10, m.onTable(m.delete)}, {10, m.onTable(m.update)}, {1, m.onTable(m.truncate)}, {1 + when(files > 2, 10), m.merge},
+		{40 + when(open, 50), m.writeHeap}, {when(open, 10), func() { m.readHeaps() }}, {when(open, 16), m.onTable(m.look)},
+		{1 + when(points > 0, 8), m.blunder}, {2 + when(points > 0, 8), m.onTable(m.failHalfWay)},
+		{when(!open, 90+when(!m.others(func(*block) bool { return true }), 250)), m.begin},
+		{when(open, 6+12*worked+when(b.isWriter(), 90)+when(len(atCommit.must) > 0, 150)), m.commit}, {when(open, 3+when(b.isWriter(), 10)), m.rollback},
+		{when(open && points < 3, 50/(1+points)), m.savepoint}, {when(points > 0, 5), m.release}, {when(points > 0, 20), m.rollbackTo},
+		{when(m.writer() == nil, 3), m.plantStray}, {2, m.peek}, {3, m.lookAtCatalog},
+		{5 + 4*len(m.pins()), m.moveReader}, {when(current || !b.unsettled, 5), m.travel}, {1, m.verify}, {when(m.oneIn(3), 1), m.restart},
+	}
+	// The rest take the writer lock. A transaction often goes without, so that others can pass it.
+	if !open && m.writer() == nil || b.isWriter() || m.oneIn(5) {
+		choices = append(choices, []choice{
+			{8 + when(passing, 40), m.onTable(m.alter)}, {3 + when(passing, 10), m.onTable(m.retire)}, {4, m.onTable(m.move)}, {8, m.onTable(m.grant)},
+			{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
+			{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},
+			{3, m.erase}, {when(unhindered, 7), m.checkpoint}, {when(current, 1+when(len(m.lake.strays) > 0, 5)), m.removeOrphans},
+			{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
+			{6, m.onTable(m.publish)}, {1 + 2*tags, m.unpublish},
+			{4, m.setOption}, {3 + when(onHold, 20), m.toggleHold},
+		}...)
+	}
+	var steps []func()
+	for _, c := range choices {
+		steps = append(steps, slices.Repeat([]func(){c.step}, c.weight)...)
 	}
 	return pick(m, steps...)
 }
 
 // anyTable returns the name of a live or dropped table, or "" for every table.
 func (m *machine) anyTable() string {
-	if name := pick(m, "", "", "", "a", "a", "a", "b"); m.lake.named(name) != nil {
-		return name
+	baseName := pick(m, "", "", "", "a", "a", "a", "b")
+	for _, schema := range append([]string{pick(m, schemaNames...)}, schemaNames...) {
+		if name := schema + "." + baseName; m.lake.named(name) != nil {
+			return name
+		}
 	}
 	return ""
 }
@@ -83,38 +117,41 @@ func (m *machine) someSnapshots() ([]snapshot, string) {
 
 // expire makes a call of an expire function, and learns its operation.
 func (m *machine) expire(call, name string, ruleOf func(*lake, *table) rule) {
-	known := len(m.lake.expiries)
-	m.call("table_name, snapshots_expired, rows_removed, files_scheduled, bytes_scheduled", call+argument("table_name", name), func(l *lake) (want result) {
+	done := m.call("table_name, snapshots_expired, rows_removed, files_scheduled, bytes_scheduled", call+argument("table_name", name), func(l *lake) (want result) {
 		var tables []*table
 		tables, want.failure = l.unheld(name)
 		for _, p := range l.expire(tables, func(t *table) rule { return ruleOf(l, t) }) {
-			want.rows = append(want.rows, fmt.Sprintf("public.%s|%d|%d|%d|%d", p.name, len(p.versions), p.rows, len(p.queued), size(p.queued)))
+			want.rows = append(want.rows, fmt.Sprintf("%s|%d|%d|%d|%d", p.name, len(p.versions), p.rows, len(p.queued), size(p.queued)))
 		}
 		return want
 	})
-	if len(m.lake.expiries) > known {
-		_, operation, _ := strings.Cut(m.conn.Notices[len(m.conn.Notices)-1].Message, "undo_expire(")
-		m.lake.expiries[known].operation = strings.TrimSuffix(operation, ")")
+	if expiries := m.latest().expiries; done && len(expiries) > 0 && expiries[len(expiries)-1].at == m.committed.now {
+		notices := m.actor.conn.Notices
+		_, operation, _ := strings.Cut(notices[len(notices)-1].Message, "undo_expire(")
+		expiries[len(expiries)-1].operation = strings.TrimSuffix(operation, ")")
 	}
 }
 
 func (m *machine) expireSnapshot() {
 	var call string
-	var named func(snapshot) bool
-	switch l, until := m.lake, m.recentHour(); m.below(4) {
+	var named func(*lake, snapshot) bool
+	switch until := m.recentHour(); m.below(4) {
 	case 0:
-		call, named = fmt.Sprintf("expire_snapshot(%s", until-10), l.before(until-10)
+		call = fmt.Sprintf("expire_snapshot(%s", until-10)
+		named = func(l *lake, id snapshot) bool { return l.before(until - 10)(id) }
 	case 1:
 		from := until - hour(1+m.below(10))
 		call = fmt.Sprintf("expire_snapshot_on_time(%s, %s", from, until)
-		named = func(id snapshot) bool { return l.before(until)(id) && !l.before(from)(id) }
+		named = func(l *lake, id snapshot) bool { return l.before(until)(id) && !l.before(from)(id) }
 	default:
 		ids, list := m.someSnapshots()
 		call = pick(m, "expire_snapshot(", "expire_snapshot_on_ids(") + list
-		named = func(id snapshot) bool { return slices.Contains(ids, id) }
+		named = func(_ *lake, id snapshot) bool { return slices.Contains(ids, id) }
 	}
 	keep := m.oneIn(3)
-	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), m.anyTable(), func(*lake, *table) rule { return loadedBy(named, keep) })
+	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), m.anyTable(), func(l *lake, _ *table) rule {
+		return loadedBy(func(id snapshot) bool { return named(l, id) }, keep)
+	})
 }
 
 func (m *machine) expireHistory() {
@@ -186,7 +223,7 @@ func (m *machine) sweepOf(call, name string, cutoff hour) {
 func (m *machine) plantStray() {
 	m.names++
 	s := stray{folder: "public/lost-0123abcd", name: fmt.Sprintf("notes-%d.txt", m.names), modified: m.lake.now - hour(m.below(50))}
-	if t := m.lake.named(m.anyTable()); t != nil {
+	if t := m.committed.named(m.anyTable()); t != nil {
 		s.folder = t.folder
 	}
 	if s.ours = !m.oneIn(3); s.ours {
@@ -197,7 +234,8 @@ func (m *machine) plantStray() {
 	testlake.Must(m, os.MkdirAll(filepath.Dir(path), 0o700))
 	testlake.Must(m, os.WriteFile(path, []byte(strayContent), 0o600))
 	testlake.Must(m, os.Chtimes(path, s.modified.instant(), s.modified.instant()))
-	m.lake.strays = append(m.lake.strays, s)
+	m.committed.strays = append(m.committed.strays, s)
+	m.committed.commits++ // so that a snapshot without it counts as behind
 }
 
 func (m *machine) removeOrphans() {
@@ -205,10 +243,12 @@ func (m *machine) removeOrphans() {
 	search := orphanSearch{olderThan: m.lake.now - hour(age), retain: pick(m, "", "", ".txt", ".parquet"), include: pick(m, "", ".txt")}
 	call := fmt.Sprintf("remove_orphan_files(older_than => '%d hours', force => %t", age, age < 24) + argument("table_name", name) +
 		strings.ReplaceAll(argument("retain_pattern", search.retain)+argument("include_pattern", search.include), "'.", "'*.")
-	m.call(fileColumns, call, func(l *lake) result {
+	remove := func(l *lake) []outcome {
 		search.only = l.named(name)
-		return fileRows(l.removeOrphans(search))
-	})
+		return l.removeOrphans(search)
+	}
+	finds := slices.ContainsFunc(remove(m.lake.clone()), func(o outcome) bool { return o.status != unrecognized })
+	m.callAs(fileColumns, call, statement{writer: finds, apply: func(l *lake) result { return fileRows(remove(l)) }})
 }
 
 func (m *machine) erase() {
@@ -217,35 +257,37 @@ func (m *machine) erase() {
 		return
 	}
 	where, match := m.predicate(t)
-	m.run(fmt.Sprintf("SELECT metastore.erase_rows('%s', $$%s$$)", t.name, where), func(l *lake) result {
+	m.execute(statement{sql: fmt.Sprintf("SELECT metastore.erase_rows('%s', $$%s$$)", t.name, where), writer: true, holds: t, apply: func(l *lake) result {
 		if _, failure := l.unheld(t.name); failure != "" {
 			return result{failure: failure}
 		}
 		return count(l.erase(l.named(t.name), match), "")
-	})
+	}})
 }
 
 func (m *machine) merge() {
 	name := m.anyTable()
-	m.call("table_name, files_merged, bytes_merged", "merge_adjacent_files("+argument("table_name", name), func(l *lake) (want result) {
+	s := statement{onRows: true, writer: slices.ContainsFunc(m.lake.mergeable(name), m.block().changed)}
+	s.apply = func(l *lake) (want result) {
 		for _, t := range l.mergeable(name) {
 			if e := l.merge(t); len(e.ended) > 0 {
-				want.rows = append(want.rows, fmt.Sprintf("public.%s|%d|%d", t.name, len(e.ended), size(e.ended)))
+				want.rows = append(want.rows, fmt.Sprintf("%s|%d|%d", t.name, len(e.ended), size(e.ended)))
 			}
 		}
 		return want
-	})
+	}
+	m.callAs("table_name, files_merged, bytes_merged", "merge_adjacent_files("+argument("table_name", name), s)
 }
 
 func (m *machine) checkpoint() {
 	name := m.anyTable()
 	m.run("SELECT metastore.checkpoint("+strings.TrimPrefix(argument("table_name", name), ", ")+")", func(l *lake) result {
-		return count(l.checkpoint(name, m.committed == nil))
+		return count(l.checkpoint(name, m.actor.block == nil))
 	})
 }
 
 func (m *machine) createTag() {
-	name, tag, at, lapses := m.anyTable(), pick(m, "x", "y", "z"), m.lake.next, hour(math.MaxInt)
+	name, tag, at, lapses := m.anyTable(), pick(m, "x", "y", "z"), snapshot(math.MaxInt), hour(math.MaxInt)
 	arguments := argument("table_name", name)
 	if m.oneIn(3) {
 		at = m.recentSnapshot(m.lake)
@@ -265,7 +307,7 @@ func (m *machine) dropTag() {
 	for _, t := range m.lake.tables {
 		names = append(names, slices.Sorted(maps.Keys(t.tags))...)
 	}
-	dropped := pick(m, names...)
+	dropped := pick(m, without(names, []string{publishedTag})...)
 	m.run(fmt.Sprintf("SELECT metastore.drop_tag('%s')", dropped), func(l *lake) result {
 		if n := l.dropTags(func(name string, _ tag) bool { return name == dropped }); n > 0 {
 			return count(n, "")
@@ -274,20 +316,20 @@ func (m *machine) dropTag() {
 	})
 }
 
-// optionScope is the lake, its schema or a table.
+// optionScope is the lake, a schema or a table.
 type optionScope struct {
 	argument string
 	of       func(*lake) options
 }
 
 func (m *machine) optionScopes() []optionScope {
-	scopes := []optionScope{
-		{"", func(l *lake) options { return l.lakeOptions }},
-		{argument("schema_name", "public"), func(l *lake) options { return l.schemaOptions }},
+	scopes := []optionScope{{"", func(l *lake) options { return l.lakeOptions }}}
+	for _, schema := range schemaNames {
+		scopes = append(scopes, optionScope{argument("schema_name", schema), func(l *lake) options { return l.schemaOptions[schema] }})
 	}
-	for _, name := range tableNames {
-		if m.lake.named(name) != nil {
-			scopes = append(scopes, optionScope{argument("table_name", name), func(l *lake) options { return l.named(name).options }})
+	for _, t := range m.lake.tables {
+		if m.lake.named(t.name) == t {
+			scopes = append(scopes, optionScope{argument("table_name", t.name), func(l *lake) options { return l.named(t.name).options }})
 		}
 	}
 	return scopes
@@ -339,5 +381,5 @@ func (m *machine) toggleHold() {
 }
 
 func (m *machine) verify() {
-	m.expect(m.conn, "SELECT * FROM metastore.verify(checksums => true)", result{})
+	m.expect(m.observer, "SELECT * FROM metastore.verify(checksums => true)", result{})
 }

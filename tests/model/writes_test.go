@@ -14,36 +14,61 @@ import (
 )
 
 // There are few names, so that a new table often takes that of a dropped one.
-var tableNames = []string{"a", "b"}
+var tableNames, schemaNames = []string{"a", "b"}, []string{"public", "other"}
+
+// live returns the table that has a name in either schema, or nil.
+func (l *lake) live(baseName string) *table {
+	for _, t := range l.tables {
+		if t.dropped == 0 && t.baseName() == baseName {
+			return t
+		}
+	}
+	return nil
+}
 
 // onTable returns a step that takes a live table, or else makes one.
 func (m *machine) onTable(step func(*table)) func() {
 	return func() {
 		name := tableNames[m.below(4)/3]
-		if t := m.lake.named(name); t != nil && t.dropped == 0 {
+		if t := m.lake.live(name); t != nil {
 			step(t)
-		} else {
+		} else if !m.behind(m.block()) { // which could not read the new table's id
 			m.create(name)
 		}
 	}
 }
 
-// write runs a statement that changes a live table and returns no rows.
-func (m *machine) write(t *table, sql string, apply func(*lake, *table)) {
-	m.run(sql, func(l *lake) result {
+// onLive adapts a change of a live table that returns no rows.
+func onLive(t *table, apply func(*lake, *table)) func(*lake) result {
+	return func(l *lake) result {
 		apply(l, l.named(t.name))
 		return result{}
-	})
+	}
 }
 
-func (m *machine) create(name string) {
-	with := pick(m, "", " WITH (partition_by = 'part')")
-	m.run(fmt.Sprintf("CREATE TABLE %s (id int, part int, x float8, s text) USING parquet%s", name, with), func(l *lake) result {
+// define runs a statement that alters or drops a table.
+func (m *machine) define(t *table, sql string, apply func(*lake, *table)) {
+	m.execute(statement{sql: sql, writer: true, holds: t, apply: onLive(t, apply)})
+}
+
+// rewrite runs an UPDATE or a DELETE. A lone one needs its table only if it changes it.
+func (m *machine) rewrite(t *table, sql string, match func(row) bool, values map[int]string) {
+	s := statement{sql: sql, onRows: true, reads: t, apply: onLive(t, func(l *lake, t *table) { l.rewrite(t, match, values) })}
+	if m.actor.block != nil {
+		s.holds = t
+	}
+	m.execute(s)
+}
+
+func (m *machine) create(baseName string) {
+	name, with := pick(m, "public.", "public.", "other.")+baseName, pick(m, "", " WITH (partition_by = 'part')")
+	if m.run(fmt.Sprintf("CREATE TABLE %s (id int, part int, x float8, s text) USING parquet%s", name, with), func(l *lake) result {
 		l.create(name, with != "")
 		return result{}
-	})
-	t := m.lake.named(name)
-	t.id, t.folder, _ = strings.Cut(m.conn.Do("SELECT table_id, path FROM pga_table WHERE table_name = '%s' AND end_snapshot IS NULL", name), "|")
+	}) {
+		t := m.latest().named(name)
+		t.id, t.folder, _ = strings.Cut(m.actor.conn.Do("SELECT table_id, path FROM pga_table WHERE table_name = '%s' AND end_snapshot IS NULL", baseName), "|")
+	}
 }
 
 func (m *machine) value(key int) string {
@@ -87,7 +112,10 @@ func (m *machine) insert(t *table) {
 		}
 		tuples = append(tuples, "("+strings.Join(values, ", ")+")")
 	}
-	m.write(t, fmt.Sprintf("INSERT INTO %s VALUES %s", t.name, strings.Join(tuples, ", ")), func(l *lake, t *table) { l.load(t, rows) })
+	m.execute(statement{
+		sql: fmt.Sprintf("INSERT INTO %s VALUES %s", t.name, strings.Join(tuples, ", ")), onRows: true,
+		apply: onLive(t, func(l *lake, t *table) { l.load(t, rows) }),
+	})
 }
 
 func (m *machine) copyIn(t *table) {
@@ -95,14 +123,7 @@ func (m *machine) copyIn(t *table) {
 	rows := m.newRows(columns)
 	text := strings.Join((&version{columns: columns, files: []*file{{rows: rows}}}).lines(), "\n") + "\n"
 	sql := fmt.Sprintf("COPY %s FROM STDIN (DELIMITER '|', NULL '%s')", t.name, null)
-	m.change(func(l *lake) result {
-		l.load(l.named(t.name), rows)
-		return result{}
-	}, func(result) {
-		m.r.Logf("%s: %s %q", m.lake.now, sql, text)
-		_, err := m.conn.PgConn().CopyFrom(m.r.Context(), strings.NewReader(text), sql)
-		testlake.Must(m, err)
-	})
+	m.execute(statement{sql: sql, input: text, onRows: true, apply: onLive(t, func(l *lake, t *table) { l.load(t, rows) })})
 }
 
 // addFiles loads a file from another writer, which has only some of the columns.
@@ -122,10 +143,10 @@ func (m *machine) addFiles(t *table) {
 	}
 	source := filepath.Join(m.server.Root, "source.parquet")
 	testlake.Must(m, parquet.WriteFile(source, written))
-	m.run(fmt.Sprintf("SELECT metastore.add_files('%s', '%s')", t.name, source), func(l *lake) result {
+	m.execute(statement{sql: fmt.Sprintf("SELECT metastore.add_files('%s', '%s')", t.name, source), onRows: true, apply: func(l *lake) result {
 		l.load(l.named(t.name), rows)
 		return count(len(rows), "")
-	})
+	}})
 	// The source is still there, and the table does not need it.
 	testlake.Must(m, os.Remove(source))
 }
@@ -145,49 +166,79 @@ func (m *machine) predicate(t *table) (string, func(row) bool) {
 
 func (m *machine) delete(t *table) {
 	where, match := m.predicate(t)
-	m.write(t, fmt.Sprintf("DELETE FROM %s WHERE %s", t.name, where), func(l *lake, t *table) { l.rewrite(t, match, nil) })
+	m.rewrite(t, fmt.Sprintf("DELETE FROM %s WHERE %s", t.name, where), match, nil)
 }
 
 func (m *machine) update(t *table) {
 	where, match := m.predicate(t)
 	c := pick(m, t.current().columns[1:]...)
 	value := m.value(c.key)
-	m.write(t, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", t.name, c.name, literal(value), where), func(l *lake, t *table) {
-		l.rewrite(t, match, map[int]string{c.key: value})
-	})
+	m.rewrite(t, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", t.name, c.name, literal(value), where), match, map[int]string{c.key: value})
 }
 
 func (m *machine) truncate(t *table) {
-	m.write(t, "TRUNCATE "+t.name, func(l *lake, t *table) { l.rewrite(t, func(row) bool { return true }, nil) })
+	m.execute(statement{sql: "TRUNCATE " + t.name, onRows: true, holds: t, reads: t, apply: onLive(t, func(l *lake, t *table) {
+		l.rewrite(t, func(row) bool { return true }, nil)
+	})})
 }
 
-// alter adds, renames, widens or drops a fifth column.
+// alter adds, renames, widens or drops a fifth column, or says whether the text may be NULL.
 func (m *machine) alter(t *table) {
 	columns, action := slices.Clone(t.current().columns), ""
 	switch last := &columns[len(columns)-1]; {
+	case columns[textColumn].notNull:
+		columns[textColumn].notNull, action = false, "ALTER s DROP NOT NULL"
+	case m.oneIn(5):
+		columns[textColumn].notNull, action = true, "ALTER s SET NOT NULL"
 	case len(columns) == fixedColumns:
 		m.names++
-		added := column{fixedColumns + m.names, "added", m.value(fixedColumns)}
+		added := column{key: fixedColumns + m.names, name: "added", initial: m.value(fixedColumns)}
 		columns, action = append(columns, added), "ADD added smallint DEFAULT "+added.initial
 	case last.name == "added" && m.oneIn(2):
 		last.name, action = "renamed", "RENAME added TO renamed"
 	case m.oneIn(2):
-		action = "ALTER " + last.name + " TYPE bigint"
+		last.wide, action = true, "ALTER "+last.name+" TYPE bigint"
 	default:
 		columns, action = columns[:fixedColumns], "DROP "+last.name
 	}
-	m.write(t, fmt.Sprintf("ALTER TABLE %s %s", t.name, action), func(l *lake, t *table) { l.alter(t, columns) })
+	m.define(t, fmt.Sprintf("ALTER TABLE %s %s", t.name, action), func(l *lake, t *table) {
+		l.alter(t, columns)
+		if text := columns[textColumn]; text.notNull && slices.ContainsFunc(t.current().files, func(f *file) bool { return f.hasNull(text) }) {
+			l.refusal = nullRefused
+		}
+	})
 }
 
 // retire drops a table, or sometimes gives it a name that is free.
 func (m *machine) retire(t *table) {
 	name := pick(m, tableNames...)
-	if other := m.lake.named(name); other != nil && other.dropped == 0 {
-		m.write(t, "DROP TABLE "+t.name, (*lake).drop)
+	if m.lake.live(name) != nil {
+		m.define(t, "DROP TABLE "+t.name, (*lake).drop)
 		return
 	}
-	m.write(t, fmt.Sprintf("ALTER TABLE %s RENAME TO %s", t.name, name), func(l *lake, t *table) {
+	m.define(t, fmt.Sprintf("ALTER TABLE %s RENAME TO %s", t.name, name), func(l *lake, t *table) {
 		l.alter(t, t.current().columns)
-		t.name = name
+		t.name = t.schema() + "." + name
 	})
+}
+
+// move takes a table to the other schema, unless that would free it from its own schema's hold.
+func (m *machine) move(t *table) {
+	to := without(schemaNames, []string{t.schema()})[0]
+	m.define(t, fmt.Sprintf("ALTER TABLE %s SET SCHEMA %s", t.name, to), func(l *lake, t *table) {
+		l.alter(t, t.current().columns)
+		if _, held := l.schemaOptions[t.schema()]["gc_enabled"]; held {
+			l.refusal = refused
+		}
+		t.name = to + "." + t.baseName()
+	})
+}
+
+// grant lets the guest read a table, or takes that back.
+func (m *machine) grant(t *table) {
+	sql, granted := "GRANT SELECT ON "+t.name+" TO guest", !t.granted
+	if !granted {
+		sql = "REVOKE SELECT ON " + t.name + " FROM guest"
+	}
+	m.run(sql, onLive(t, func(_ *lake, t *table) { t.granted = granted }))
 }

@@ -1,0 +1,80 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+const (
+	publishedTag          = "iceberg"
+	unsupported  sqlstate = "0A000"
+	inUse        sqlstate = "55006"
+)
+
+func (t *table) upToDate() bool { return t.tags[publishedTag].version == t.current().id }
+
+// publish refuses a file that is older than a column with a default.
+func (l *lake) publish(t *table) sqlstate {
+	if t.upToDate() {
+		return ""
+	}
+	v := t.current()
+	for _, c := range v.columns {
+		if c.initial != null && slices.ContainsFunc(v.files, func(f *file) bool { return f.column(c.key) == nil }) {
+			return unsupported
+		}
+	}
+	l.unpublish(t)
+	t.tags[publishedTag] = tag{v.id, math.MaxInt}
+	// The root, the list of manifests, and a manifest unless there is no file.
+	for range 2 + min(len(v.files), 1) {
+		t.metadata = append(t.metadata, &file{describes: t.folder})
+	}
+	return ""
+}
+
+// unpublish queues the metadata, and begins again the grace period of what it held.
+func (l *lake) unpublish(t *table) {
+	g, ok := t.tags[publishedTag]
+	if !ok {
+		return
+	}
+	for f, q := range t.queue {
+		if t.at(g.version).sees(f) {
+			q.since, q.released = l.now, l.commits+1
+			t.queue[f] = q
+		}
+	}
+	delete(t.tags, publishedTag)
+	t.stored, t.metadata = append(t.stored, t.metadata...), nil
+	l.requeue(t)
+}
+
+func (m *machine) publish(t *table) {
+	m.execute(statement{
+		sql:    fmt.Sprintf("SELECT snapshot_id FROM metastore.publish_iceberg('%s')", t.name),
+		writer: !t.upToDate() || m.block().changed(t),
+		apply: func(l *lake) result {
+			t := l.named(t.name)
+			return count(int(t.current().id), l.publish(t))
+		},
+	})
+}
+
+// unpublish takes a dropped table of the name, if the live one is not published.
+func (m *machine) unpublish() {
+	name := m.anyTable()
+	if name == "" {
+		return
+	}
+	m.run(fmt.Sprintf("SELECT metastore.unpublish_iceberg('%s')", name), func(l *lake) result {
+		for _, t := range append(l.scope(name), l.tables...) {
+			if t.name == name && t.metadata != nil {
+				l.unpublish(t)
+				return count(1, "")
+			}
+		}
+		return count(0, "")
+	})
+}
