@@ -23,14 +23,15 @@ type Definitions struct {
 	// Restored says that the catalog is a backup, and may not know every file.
 	Restored bool
 
-	schemaNames map[ID]string // dropped ones too
-	tables      map[ID]*Table
-	relations   map[ID]*Relation
-	names       map[qualifiedName]ID
-	layouts     map[ID]*Layout
-	grants      map[ID][]Grant
-	options     map[optionKey]string
-	types       map[string]pgdata.Type
+	schemaNames  map[ID]string // dropped ones too
+	tables       map[ID]*Table
+	relations    map[ID]*Relation
+	names        map[qualifiedName]ID
+	layouts      map[ID]*Layout
+	grants       map[ID][]Grant
+	options      map[optionKey]string
+	types        map[string]pgdata.Type
+	roleSettings []pga.RoleSetting
 }
 
 type qualifiedName struct {
@@ -71,6 +72,7 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		func() error { return pga.Each(ctx, conn, "ORDER BY relation_id", d.readRelation) },
 		func() error { return pga.Each(ctx, conn, "", d.readComment) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY role_id", d.readRole) },
+		func() error { return pga.Each(ctx, conn, "", d.readRoleSetting) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readGrant) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readTag) },
 		func() error { return pga.Each(ctx, conn, "", d.readOption) },

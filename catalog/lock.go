@@ -65,7 +65,17 @@ func (tx *Tx) lock(ctx context.Context, sameDefinitions bool) (err error) {
 	}
 	pending := tx.pending
 	tx.work = work{write: newWrite(tx.view)}
+	tx.write.heldBefore = before
 	return tx.apply(ctx, pending...)
+}
+
+// UnlockUnused gives up the writer lock if nothing has been written under it. No
+// savepoint may have been made since it was taken.
+func (tx *Tx) UnlockUnused() {
+	if tx.Locked() && !tx.write.dirty {
+		tx.held.Truncate(tx.write.heldBefore)
+		tx.write = nil
+	}
 }
 
 func (tx *Tx) awaitWriter(ctx context.Context) error {

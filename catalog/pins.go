@@ -8,6 +8,8 @@ type Pin struct {
 	commit CommitID
 	holder string
 	table  ID
+	// only, if set, narrows a pin on every table to some.
+	only *[]*Table
 }
 
 const everyTable ID = 0
@@ -34,9 +36,20 @@ func (p *pins) oldest(except string) map[ID]Pin {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	oldest := map[ID]Pin{}
+	note := func(table ID, pin *Pin) {
+		if known, ok := oldest[table]; !ok || pin.commit < known.commit {
+			oldest[table] = *pin
+		}
+	}
 	for pin := range p.held {
-		if known, ok := oldest[pin.table]; pin.holder != except && (!ok || pin.commit < known.commit) {
-			oldest[pin.table] = *pin
+		switch {
+		case pin.holder == except:
+		case pin.only == nil:
+			note(pin.table, pin)
+		default:
+			for _, t := range *pin.only {
+				note(t.ID, pin)
+			}
 		}
 	}
 	return oldest
@@ -58,4 +71,10 @@ func (p *Pin) Release() {
 	p.pins.mu.Lock()
 	defer p.pins.mu.Unlock()
 	delete(p.pins.held, p)
+}
+
+func (p *Pin) narrow(tables []*Table) {
+	p.pins.mu.Lock()
+	defer p.pins.mu.Unlock()
+	p.only = &tables
 }

@@ -101,6 +101,8 @@ type View struct {
 	Columns []Column `json:"columns"`
 	// Uses ties each name in the query to what it meant when the view was made.
 	Uses []Use `json:"uses,omitempty"`
+	// Barrier says that no expression from outside is evaluated on a row that the view leaves out.
+	Barrier bool `json:"barrier,omitempty"`
 }
 
 // Use is a name in a view's query, and the table or relation that it means.

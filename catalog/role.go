@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
@@ -16,6 +17,8 @@ type Role struct {
 	Login bool
 	// Verifier is the SCRAM verifier of its password, or empty.
 	Verifier string
+	// ConnectionLimit is the most sessions that it may have, or nil for any number.
+	ConnectionLimit *int64
 }
 
 // AdminRole is the role whose members may do anything.
@@ -49,7 +52,7 @@ type Grant struct {
 }
 
 func (d *Definitions) readRole(r pga.Role) error {
-	d.Roles = append(d.Roles, &Role{ID(r.ID), r.Name, r.Login, r.Verifier})
+	d.Roles = append(d.Roles, &Role{ID(r.ID), r.Name, r.Login, r.Verifier, r.ConnectionLimit})
 	return nil
 }
 
@@ -113,13 +116,42 @@ func (tx *Tx) PutRole(ctx context.Context, r *Role) error {
 	if err := tx.exec(ctx, "DELETE FROM pga_role WHERE role_id = %d", r.ID); err != nil {
 		return err
 	}
-	return declare(ctx, tx, pga.Role{ID: int64(r.ID), Name: r.Name, Login: r.Login, Verifier: r.Verifier})
+	return declare(ctx, tx, pga.Role{ID: int64(r.ID), Name: r.Name, Login: r.Login, Verifier: r.Verifier, ConnectionLimit: r.ConnectionLimit})
+}
+
+func (d *Definitions) readRoleSetting(r pga.RoleSetting) error {
+	d.roleSettings = append(d.roleSettings, r)
+	return nil
+}
+
+// RoleSettings returns, in a new map, the settings with which a role's sessions begin.
+func (d *Definitions) RoleSettings(role ID) map[string]string {
+	settings := map[string]string{}
+	for _, s := range d.roleSettings {
+		if ID(s.Role) == role {
+			settings[s.Name] = s.Value
+		}
+	}
+	return settings
+}
+
+// SetRoleSettings replaces all of a role's settings.
+func (tx *Tx) SetRoleSettings(ctx context.Context, role ID, settings map[string]string) error {
+	if err := tx.exec(ctx, "DELETE FROM pga_role_setting WHERE role_id = %d", role); err != nil {
+		return err
+	}
+	var rows []pga.RoleSetting
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		rows = append(rows, pga.RoleSetting{Role: int64(role), Name: name, Value: settings[name]})
+	}
+	return declare(ctx, tx, rows...)
 }
 
 // RemoveRole removes a role, and every grant on it or to it.
 func (tx *Tx) RemoveRole(ctx context.Context, r *Role) error {
 	return tx.define(ctx, `%[1]s
 		DELETE FROM pga_grant WHERE role_id = %[2]d;
+		DELETE FROM pga_role_setting WHERE role_id = %[2]d;
 		DELETE FROM pga_role WHERE role_id = %[2]d`, forget(fmt.Sprint(r.ID)), r.ID)
 }
 

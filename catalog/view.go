@@ -99,6 +99,15 @@ func (tx *Tx) Repeat(ctx context.Context) error {
 	return nil
 }
 
+// RepeatAs is Repeat for a role, which then holds back only the files that it can reach.
+func (tx *Tx) RepeatAs(ctx context.Context, role ID) error {
+	if err := tx.Repeat(ctx); err != nil || tx.fixed.defs.IsAdmin(role) {
+		return err
+	}
+	tx.pin.narrow(tx.fixed.defs.Reachable(role))
+	return nil
+}
+
 // Freeze keeps the view until the transaction ends, for a caller that writes on
 // Conn by itself. Whatever would move the view then fails with 40001.
 func (tx *Tx) Freeze(ctx context.Context) error {

@@ -12,9 +12,11 @@ import (
 type write struct {
 	head // as the commit will leave it, but for its own number
 	// view is the state in which the lock was taken, with the definitions of now.
-	view      *state
-	dirty     bool
-	redefined bool
+	view *state
+	// heldBefore is how many locks the transaction had when it took this one.
+	heldBefore int
+	dirty      bool
+	redefined  bool
 	// stamps is nil until a snapshot has been sealed.
 	stamps map[ID]stamp
 	// stats has the tables whose statistics changed, with nil where they must be read.

@@ -98,6 +98,7 @@ const (
 	LockNotAvailable            Code = "55P03"
 	QueryCanceled               Code = "57014"
 	AdminShutdown               Code = "57P01"
+	IdleSessionTimeout          Code = "57P05"
 	IOError                     Code = "58030"
 	UndefinedFile               Code = "58P01"
 	DuplicateFile               Code = "58P02"

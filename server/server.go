@@ -77,7 +77,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	sessions := sql.NewServer(s.Lake, config.Version)
 	protocol := &wire.Server{Logger: config.Lake.Logger, Limits: config.Limits, TLS: certificate.tls(), RequireTLS: !config.AllowPlaintext, Backend: wire.Backend{
-		Verifier: sessions.Verifier,
+		Verifier: sessions.Verifier, IsAdmin: sessions.IsAdmin,
 		Open: func(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (wire.Session, error) {
 			session, err := sessions.Open(ctx, startup, client)
 			if err != nil {

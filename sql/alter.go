@@ -17,6 +17,9 @@ func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
 	if err != nil {
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	}
+	if object.Table == nil && object.Relation.View != nil {
+		return x.alterView(*object.Relation, stmt.Cmds)
+	}
 	if object.Table == nil && object.Relation.Heap == nil {
 		return pgerr.Unsupported("altering %s", object)
 	}

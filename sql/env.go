@@ -65,6 +65,9 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 	if !defs.Allows(e.role(), catalog.Select, object.ID()) {
 		return translate.Relation{}, pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", object)
 	}
+	if !defs.Allows(e.tx.Role, catalog.Select, object.ID()) {
+		e.readsHidden = true
+	}
 	switch r := object.Relation; {
 	case object.Table != nil:
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
@@ -93,6 +96,9 @@ func (e *env) systemRelation(r *catalog.SystemRelation) (translate.Relation, err
 		if _, err := e.tx.ViewCatalog(e.ctx); err != nil {
 			return translate.Relation{}, err
 		}
+	}
+	if e.role() != e.tx.Role && !e.tx.Definitions().IsAdmin(e.tx.Role) {
+		e.readsHidden = true
 	}
 	return e.engineRelation(r.Columns, r.Query(e.tx.Definitions(), e.role())), nil
 }

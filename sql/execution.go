@@ -28,6 +28,8 @@ type execution struct {
 	wrote bool
 	// readsEngine says that it reads a table in the engine, and not only files.
 	readsEngine bool
+	// readsHidden says that a view reads something for it that its role may not read.
+	readsHidden bool
 	// scannedRows counts the rows in the files that it reads.
 	scannedRows int64
 	// consumed says that it has taken input, and so cannot be run again.
@@ -66,7 +68,12 @@ func (x *execution) attempt(lone bool, overtaken int) (*result, error) {
 	if err := x.work(); err != nil {
 		return nil, err
 	}
+	wasLocked := x.tx.Locked()
 	r, err := x.run(node)
+	// Only a change, or the right to LOCK a table, lets an ordinary role keep other writers out.
+	if !wasLocked && x.tx.Locked() && (err != nil || node.GetLockStmt() == nil && !x.tx.Definitions().IsAdmin(x.tx.Role)) {
+		x.tx.UnlockUnused()
+	}
 	return r, x.sequenceError(err)
 }
 

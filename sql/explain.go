@@ -40,12 +40,16 @@ func (x *execution) explain(stmt *pg.ExplainStmt) (translate.Query, error) {
 	case describing || changes || x.probing:
 		return textRows(planColumn, planNode{Name: "Function call, not run"}.lines(0, costs)...), nil
 	}
-	lines, err := x.enginePlan(query.SQL, costs)
-	if err != nil {
-		return translate.Query{}, err
+	// The plan, its estimates and the files that are read all follow from the hidden values.
+	lines := planNode{Name: "Query of a view, whose plan is hidden"}.lines(0, costs)
+	if !x.readsHidden {
+		if lines, err = x.enginePlan(query.SQL, costs); err != nil {
+			return translate.Query{}, err
+		}
+		slices.Sort(scans)
+		lines = append(lines, slices.Compact(scans)...)
 	}
-	slices.Sort(scans)
-	if lines = append(lines, slices.Compact(scans)...); analyze {
+	if analyze {
 		measured, err := x.measure(query.SQL)
 		if lines = append(lines, measured...); err != nil {
 			return translate.Query{}, err

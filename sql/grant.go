@@ -115,6 +115,8 @@ func (x *execution) rightsChange(node *pg.Node) (tag string, change func() error
 		return "CREATE ROLE", func() error { return x.createRole(n.CreateRoleStmt) }
 	case *pg.Node_AlterRoleStmt:
 		return "ALTER ROLE", func() error { return x.alterRole(n.AlterRoleStmt) }
+	case *pg.Node_AlterRoleSetStmt:
+		return "ALTER ROLE", func() error { return x.alterRoleSet(n.AlterRoleSetStmt) }
 	case *pg.Node_DropRoleStmt:
 		return "DROP ROLE", func() error { return x.dropRoles(n.DropRoleStmt) }
 	case *pg.Node_GrantRoleStmt:

@@ -14,6 +14,10 @@ import (
 // come before the writer lock, which their writers may need in order to finish.
 // Temporary relations need neither.
 func (x *execution) lockDefinitions(node *pg.Node) error {
+	if node.GetAlterRoleStmt() != nil || node.GetAlterRoleSetStmt() != nil {
+		_, err := x.tx.Look(x.ctx) // changeRole takes the lock
+		return err
+	}
 	created := cmp.Or(node.GetCreateStmt().GetRelation(), node.GetCreateSeqStmt().GetSequence())
 	if created != nil {
 		if temporary, err := isTemporary(created); temporary || err != nil {

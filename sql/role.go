@@ -55,15 +55,23 @@ func (x *execution) alterRole(stmt *pg.AlterRoleStmt) error {
 	if err != nil {
 		return err
 	}
-	if ownPassword := role.ID == x.tx.Role && len(stmt.Options) == 1 && stmt.Options[0].GetDefElem().Defname == "password"; !ownPassword {
-		if err := x.tx.RequireAdmin("to alter a role"); err != nil {
+	if ownPassword := role.ID == x.tx.Role && len(stmt.Options) == 1 && stmt.Options[0].GetDefElem().Defname == "password"; ownPassword {
+		changed := *role
+		if err := x.setRoleOption(&changed, stmt.Options[0].GetDefElem()); err != nil {
 			return err
 		}
+		return x.changeRole(role, func(ctx context.Context, now *catalog.Role) error {
+			updated := *now
+			updated.Verifier = changed.Verifier
+			return cmp.Or(x.tx.PutRole(ctx, &updated), x.keepAnAdmin())
+		})
 	}
-	if err := x.putRole(*role, stmt.Options); err != nil {
+	if err := x.tx.RequireAdmin("to alter a role"); err != nil {
 		return err
 	}
-	return x.keepAnAdmin()
+	return x.changeRole(role, func(_ context.Context, now *catalog.Role) error {
+		return cmp.Or(x.putRole(*now, stmt.Options), x.keepAnAdmin())
+	})
 }
 
 func (x *execution) putRole(role catalog.Role, options []*pg.Node) error {
@@ -85,6 +93,14 @@ func (x *execution) setRoleOption(role *catalog.Role, option *pg.DefElem) (err e
 	case name == "password":
 		if role.Verifier = text; text != "" && !password.IsVerifier(text) {
 			role.Verifier, err = password.NewVerifier(text)
+		}
+	case name == "connectionlimit":
+		limit := int64(option.Arg.GetInteger().GetIval())
+		role.ConnectionLimit = &limit
+		if limit == -1 {
+			role.ConnectionLimit = nil
+		} else if limit < 0 {
+			err = pgerr.New(pgerr.InvalidParameterValue, "invalid connection limit: %d", limit)
 		}
 	case name == "addroleto":
 		for _, node := range option.Arg.GetList().GetItems() {

@@ -39,6 +39,13 @@ func (srv *Server) Verifier(_ context.Context, user string) (string, error) {
 	return "", nil
 }
 
+// IsAdmin reports whether a role may use the connections that are kept for admins.
+func (srv *Server) IsAdmin(user string) bool {
+	defs := srv.lake.Catalog.Definitions()
+	role := defs.RoleNamed(user)
+	return role != nil && defs.IsAdmin(role.ID)
+}
+
 // Open starts a session for a client that has logged in.
 func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (*Session, error) {
 	role := srv.lake.Catalog.Definitions().RoleNamed(startup.User)
@@ -61,9 +68,11 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 	}
 	s.shown.startup, s.shown.user, s.shown.backendStart = startup, role.ID, srv.lake.Catalog.Now()
 	s.showIdle()
-	srv.mu.Lock()
-	defer srv.mu.Unlock()
-	srv.sessions[startup.ProcessID] = s
+	if err := srv.admit(s, role, tx.Definitions().IsAdmin(role.ID)); err != nil {
+		tx.Close()
+		return nil, err
+	}
+	s.startIdleTimer()
 	return s, nil
 }
 

@@ -110,20 +110,25 @@ func (s *Session) notify(notice *pgerr.Error) {
 	}
 }
 
-// startIdleTimer bounds the wait for the next message of an open transaction.
-// One that holds the writer lock or a lake table keeps other writers waiting.
+var (
+	errIdleSession       = pgerr.New(pgerr.IdleSessionTimeout, "terminating connection due to idle-session timeout")
+	errIdleInTransaction = pgerr.New(pgerr.IdleInTransactionTimeout, "terminating connection due to idle-in-transaction timeout")
+)
+
+// startIdleTimer bounds the wait for the next message. A transaction that holds the
+// writer lock or a lake table keeps other writers waiting.
 func (s *Session) startIdleTimer() {
-	limit, name := s.settings.duration(idleInTransaction), idleInTransaction
+	name, ended := idleSession, errIdleSession
+	if s.block.explicit || !s.block.began.IsZero() {
+		name, ended = idleInTransaction, errIdleInTransaction
+	}
+	limit := s.settings.duration(name)
 	if locked := s.settings.duration(idleWithLock); s.tx.HoldsLake() && locked > 0 && (limit == 0 || locked < limit) {
 		limit, name = locked, idleWithLock
 	}
-	if limit == 0 || !s.block.explicit && !s.tx.HoldsLake() {
-		return
+	if limit > 0 {
+		s.idle = time.AfterFunc(limit, func() { s.startup.Terminate(ended.WithDetail("The limit is the setting %s.", name)) })
 	}
-	s.idle = time.AfterFunc(limit, func() {
-		s.startup.Terminate(pgerr.New(pgerr.IdleInTransactionTimeout, "terminating connection due to idle-in-transaction timeout").
-			WithDetail("The limit is the setting %s.", name))
-	})
 }
 
 func (s *Session) stopIdleTimer() {

@@ -31,6 +31,7 @@ const (
 	statementTimeout      = "statement_timeout"
 	idleInTransaction     = "idle_in_transaction_session_timeout"
 	idleWithLock          = "idle_with_writer_lock_timeout"
+	idleSession           = "idle_session_timeout"
 )
 
 // check returns a setting's value in its canonical form.
@@ -62,6 +63,7 @@ var settingDefinitions = sync.OnceValue(func() map[string]setting {
 		{"default_" + transactionReadOnly, "off", boolean, true},
 		{"extra_float_digits", "1", only("1", "2", "3"), false},
 		{idleInTransaction, "0", duration, false},
+		{idleSession, "0", duration, false},
 		{idleWithLock, "5min", duration, false},
 		{"in_hot_standby", "off", nil, true},
 		{"integer_datetimes", "on", nil, true},

@@ -110,6 +110,7 @@ func (s *Session) initSettings(ctx context.Context) error {
 	if s.tx.Definitions().IsAdmin(s.user) {
 		s.settings.put("is_superuser", "on", false)
 	}
+	s.applyRoleSettings(ctx)
 	for name, value := range s.startup.Parameters {
 		if err := s.set(ctx, name, &value, false); err != nil {
 			return err
@@ -120,22 +121,31 @@ func (s *Session) initSettings(ctx context.Context) error {
 	return s.applySettings()
 }
 
-// set changes a setting, or resets it for a nil value.
-func (s *Session) set(ctx context.Context, name string, value *string, local bool) (err error) {
-	name = strings.ToLower(name)
-	definition, known := settingDefinitions()[name]
-	text := s.settings.initial[name]
-	switch {
+// checkSetting returns a value in its canonical form, or nil for nil.
+func (s *Session) checkSetting(ctx context.Context, name string, value *string) (*string, error) {
+	switch definition, known := settingDefinitions()[name]; {
 	case !known && !strings.Contains(name, "."):
-		return unknownSetting(name)
+		return nil, unknownSetting(name)
 	case known && definition.check == nil:
-		return pgerr.New(pgerr.CannotChangeParameter, "parameter %q cannot be changed", name)
-	case value != nil && !known:
-		text = *value
-	case value != nil:
-		if text, err = definition.check(ctx, s, *value); err != nil {
-			return settingError(definition.name, *value, err)
-		}
+		return nil, pgerr.New(pgerr.CannotChangeParameter, "parameter %q cannot be changed", name)
+	case value == nil || !known:
+		return value, nil
+	default:
+		text, err := definition.check(ctx, s, *value)
+		return &text, settingError(definition.name, *value, err)
+	}
+}
+
+// set changes a setting, or resets it for a nil value.
+func (s *Session) set(ctx context.Context, name string, value *string, local bool) error {
+	name = strings.ToLower(name)
+	value, err := s.checkSetting(ctx, name, value)
+	if err != nil {
+		return err
+	}
+	text := s.settings.initial[name]
+	if value != nil {
+		text = s.bounded(name, *value)
 	}
 	if strings.HasPrefix(name, "transaction_") {
 		loosens := name == transactionIsolation || name == transactionReadOnly && text == "off"

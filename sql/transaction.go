@@ -147,7 +147,7 @@ func (x *execution) work() error {
 	s := x.session
 	first := !s.block.worked
 	if s.block.worked = true; first && s.settings.repeatable() {
-		return s.tx.Repeat(x.ctx)
+		return s.tx.RepeatAs(x.ctx, s.user)
 	}
 	return nil
 }

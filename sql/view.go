@@ -24,6 +24,7 @@ func (e *env) viewRelation(r *catalog.Relation) (translate.Relation, error) {
 		Columns: catalog.Shape(r.View.Columns),
 		View:    parsed[0].Stmt.GetSelectStmt(),
 		ViewEnv: &env{execution: e.execution, view: r},
+		Barrier: r.View.Barrier,
 	}, nil
 }
 
@@ -85,10 +86,13 @@ func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, 
 }
 
 func (x *execution) createView(stmt *pg.ViewStmt) error {
-	if stmt.Options != nil || stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION || stmt.View.Relpersistence != "p" {
-		return pgerr.Unsupported("a temporary view, or a view with options,")
+	if stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION || stmt.View.Relpersistence != "p" {
+		return pgerr.Unsupported("a temporary view, or WITH CHECK OPTION,")
 	}
 	view := &catalog.View{}
+	if err := setViewOptions(view, stmt.Options, false); err != nil {
+		return err
+	}
 	result, err := x.viewColumns(stmt.Query.GetSelectStmt(), &env{uses: &view.Uses})
 	if err != nil {
 		return err
@@ -107,6 +111,42 @@ func (x *execution) createView(stmt *pg.ViewStmt) error {
 		return x.replaceView(tableName(stmt.View), view)
 	}
 	return err
+}
+
+// setViewOptions applies those of WITH, SET or RESET.
+func setViewOptions(view *catalog.View, options []*pg.Node, reset bool) (err error) {
+	for _, node := range options {
+		option, text := node.GetDefElem(), "on"
+		if option.Defname != "security_barrier" {
+			return pgerr.Unsupported("the view option %q", option.Defname)
+		}
+		if option.Arg != nil {
+			if text, err = settingText(option.Arg); err != nil {
+				return err
+			}
+		}
+		on, ok := pgdata.ParseBool(text)
+		if !ok {
+			return pgerr.New(pgerr.InvalidParameterValue, "invalid value for boolean option %q: %s", option.Defname, text)
+		}
+		view.Barrier = on && !reset
+	}
+	return nil
+}
+
+func (x *execution) alterView(r catalog.Relation, cmds []*pg.Node) error {
+	r.View = new(*r.View)
+	for _, node := range cmds {
+		cmd := node.GetAlterTableCmd()
+		reset := cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions
+		if !reset && cmd.Subtype != pg.AlterTableType_AT_SetRelOptions {
+			return pgerr.Unsupported("altering %s", catalog.Object{Relation: &r})
+		}
+		if err := setViewOptions(r.View, cmd.Def.GetList().GetItems(), reset); err != nil {
+			return err
+		}
+	}
+	return x.tx.PutRelation(x.ctx, &r)
 }
 
 func (x *execution) replaceView(name lake.Name, view *catalog.View) error {

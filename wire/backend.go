@@ -12,6 +12,8 @@ type Backend struct {
 	// Verifier returns a role's SCRAM verifier in PostgreSQL's
 	// "SCRAM-SHA-256$iter:salt$stored:server" form, or "" if it cannot log in.
 	Verifier func(ctx context.Context, user string) (string, error)
+	// IsAdmin, if set, says who may take the last few of Limits.Connections.
+	IsAdmin func(user string) bool
 	// Open starts a session, which reports its settings through
 	// client.Parameter before it returns.
 	Open func(ctx context.Context, startup pgdata.Startup, client pgdata.Client) (Session, error)

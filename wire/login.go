@@ -46,7 +46,7 @@ func (c *conn) login() error {
 	if err := c.authenticate(startup.User); err != nil {
 		return err
 	}
-	if err := c.server.registry.admit(c, c.limits.Connections); err != nil {
+	if err := c.server.registry.admit(c, c.limits.Connections, c.reservedFrom(startup.User)); err != nil {
 		return err
 	}
 	c.in.limit = c.limits.MessageSize
@@ -66,6 +66,17 @@ func (c *conn) login() error {
 		return err
 	}
 	return c.ready()
+}
+
+// reservedConnections is how many are kept for admins, of a limit that leaves one for others.
+const reservedConnections = 3
+
+// reservedFrom returns how many connections a user must leave free.
+func (c *conn) reservedFrom(user string) int {
+	if isAdmin := c.server.Backend.IsAdmin; isAdmin == nil || isAdmin(user) {
+		return 0
+	}
+	return min(reservedConnections, c.limits.Connections-1)
 }
 
 // negotiate answers the requests that can precede a start-up message, and returns that.

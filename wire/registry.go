@@ -33,11 +33,15 @@ func (r *registry) arrive(c *conn, limit int) {
 }
 
 // admit counts a client that has proved who it is, and gives it its cancel key.
-func (r *registry) admit(c *conn, limit int) error {
+func (r *registry) admit(c *conn, limit, reserved int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.admitted) >= limit {
 		return tooManyClients().WithDetail("The server takes at most %d connections.", limit)
+	}
+	if len(r.admitted) >= limit-reserved {
+		return pgerr.New(pgerr.TooManyConnections, "remaining connection slots are reserved for admins").
+			WithDetail("The server takes at most %d connections, and keeps %d for admins.", limit, reserved)
 	}
 	if r.admitted == nil {
 		r.admitted = map[int32]*conn{}

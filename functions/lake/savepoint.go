@@ -8,14 +8,14 @@ import (
 
 // Savepoint is a place in a transaction.
 type Savepoint struct {
-	catalog                                    *catalog.Savepoint
-	written, onRollback, afterCommit, withheld int
+	catalog                                                  *catalog.Savepoint
+	written, onRollback, beforeCommit, afterCommit, withheld int
 }
 
 // Savepoint returns the place that the transaction has reached.
 func (tx *Tx) Savepoint(ctx context.Context) (Savepoint, error) {
 	point, err := tx.Tx.Savepoint(ctx)
-	return Savepoint{point, len(tx.written), len(tx.onRollback), len(tx.afterCommit), len(tx.withheld)}, err
+	return Savepoint{point, len(tx.written), len(tx.onRollback), len(tx.beforeCommit), len(tx.afterCommit), len(tx.withheld)}, err
 }
 
 // RollbackTo takes back what was done since a savepoint, and removes the files that

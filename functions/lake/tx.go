@@ -31,11 +31,12 @@ type Tx struct {
 	// Notify sends a notice. It may be called from any goroutine.
 	Notify func(*pgerr.Error)
 
-	lease       Lease
-	written     []written
-	onRollback  []func(context.Context) error
-	afterCommit []func(context.Context) error
-	withheld    []*pgerr.Error
+	lease        Lease
+	written      []written
+	onRollback   []func(context.Context) error
+	beforeCommit []func(context.Context) error
+	afterCommit  []func(context.Context) error
+	withheld     []*pgerr.Error
 	// overtaken counts the attempts of a lone statement that have met a conflict.
 	overtaken int
 }
@@ -107,6 +108,11 @@ func (tx *Tx) Held(ctx context.Context, find func() (*catalog.Table, error)) (*c
 	}
 }
 
+// BeforeCommit adds work for the end of the transaction. An error from it fails the commit.
+func (tx *Tx) BeforeCommit(work func(context.Context) error) {
+	tx.beforeCommit = append(tx.beforeCommit, work)
+}
+
 // AfterCommit adds work for when the transaction has committed and let go of
 // its lock and view. An error from it is a warning.
 func (tx *Tx) AfterCommit(work func(context.Context) error) {
@@ -115,6 +121,12 @@ func (tx *Tx) AfterCommit(work func(context.Context) error) {
 
 // Commit ends the transaction, and returns when the work that follows it is done.
 func (tx *Tx) Commit(ctx context.Context) error {
+	for _, step := range tx.beforeCommit {
+		if err := step(ctx); err != nil {
+			tx.Rollback()
+			return err
+		}
+	}
 	err := tx.Tx.Commit(ctx)
 	if err != nil && !pgerr.Is(err, pgerr.StatementCompletionUnknown) {
 		tx.Rollback()
@@ -171,6 +183,7 @@ func (tx *Tx) forget(since Savepoint) {
 		tx.Lake.writing.end(w)
 	}
 	tx.written, tx.onRollback = slices.Clip(tx.written[:since.written]), slices.Clip(tx.onRollback[:since.onRollback])
+	tx.beforeCommit = slices.Clip(tx.beforeCommit[:since.beforeCommit])
 	tx.afterCommit, tx.withheld = slices.Clip(tx.afterCommit[:since.afterCommit]), slices.Clip(tx.withheld[:since.withheld])
 }
 

@@ -67,6 +67,9 @@ func (c *Catalog) pgClass() (rows []row) {
 		if size, ok := c.size(k); ok {
 			r["reltuples"], r["relpages"] = size.Rows, (size.Bytes+pageBytes-1)/pageBytes
 		}
+		if k.relation.View != nil && k.relation.View.Barrier {
+			r["reloptions"] = []string{"security_barrier=true"}
+		}
 		rows = append(rows, r.with(k.schema.temporary(), "relpersistence", "t").with(k.kind == "r" && k.id != 0, "relreplident", "d"))
 	}
 	return rows

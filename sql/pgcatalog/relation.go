@@ -30,6 +30,7 @@ var sources = map[string]func(*Catalog) []row{
 	"pg_collation":           (*Catalog).pgCollation,
 	"pg_constraint":          (*Catalog).pgConstraint,
 	"pg_database":            (*Catalog).pgDatabase,
+	"pg_db_role_setting":     (*Catalog).pgRoleSettings,
 	"pg_depend":              (*Catalog).pgDepend,
 	"pg_description":         (*Catalog).pgDescription,
 	"pg_get_keywords()":      (*Catalog).pgKeywords,

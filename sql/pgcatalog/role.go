@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,8 +16,27 @@ func (c *Catalog) pgRoles() (rows []row) {
 		admin := c.Definitions.IsAdmin(r.ID)
 		rows = append(rows, row{
 			"oid": oidOf(r.ID), "rolname": r.Name, "rolsuper": admin, "rolinherit": true, "rolcreaterole": admin, "rolcreatedb": false,
-			"rolcanlogin": r.Login, "rolreplication": false, "rolconnlimit": -1, "rolpassword": hiddenPassword, "rolbypassrls": false,
+			"rolcanlogin": r.Login, "rolreplication": false, "rolconnlimit": *cmp.Or(r.ConnectionLimit, new(int64(-1))), "rolpassword": hiddenPassword,
+			"rolbypassrls": false, "rolconfig": c.config(r),
 		})
+	}
+	return rows
+}
+
+// config returns a role's settings as name=value, or nil.
+func (c *Catalog) config(r *catalog.Role) (items []string) {
+	for name, value := range c.Definitions.RoleSettings(r.ID) {
+		items = append(items, name+"="+value)
+	}
+	slices.Sort(items)
+	return items
+}
+
+func (c *Catalog) pgRoleSettings() (rows []row) {
+	for _, r := range c.Definitions.Roles {
+		if config := c.config(r); config != nil {
+			rows = append(rows, row{"setrole": oidOf(r.ID), "setconfig": config})
+		}
 	}
 	return rows
 }
@@ -26,7 +46,7 @@ func (c *Catalog) pgUser() (rows []row) {
 		if r.Login {
 			rows = append(rows, row{
 				"usename": r.Name, "usesysid": oidOf(r.ID), "usecreatedb": false, "usesuper": c.Definitions.IsAdmin(r.ID),
-				"userepl": false, "usebypassrls": false, "passwd": hiddenPassword,
+				"userepl": false, "usebypassrls": false, "passwd": hiddenPassword, "useconfig": c.config(r),
 			})
 		}
 	}

@@ -64,6 +64,8 @@ type Relation struct {
 	// renames and limits its columns.
 	View    *pg.SelectStmt
 	ViewEnv Env
+	// Barrier says that nothing from outside the view is evaluated on a row that it leaves out.
+	Barrier bool
 }
 
 // Routine is a function that runs in Go, before the query that reads its result.

@@ -84,7 +84,14 @@ func (w *walker) relation(name string, r Relation) fromItem {
 	if r.ViewEnv != nil {
 		w.env = r.ViewEnv
 	}
-	item := w.derived(name, w.query(r.View), nil)
+	q := w.query(r.View)
+	if r.Barrier {
+		// The engine moves no condition below a limit, and no test may prune the scans.
+		body := q.render
+		q.render = func() string { return "SELECT * FROM (" + body() + ") LIMIT " + noLimit }
+		q.transparent = false
+	}
+	item := w.derived(name, q, nil)
 	if s := item.sources[0]; r.Columns != nil {
 		if len(r.Columns) > len(s.columns) {
 			w.failf(nowhere, pgerr.UndefinedColumn, "view %q has more columns than its query now gives", name)
@@ -96,6 +103,9 @@ func (w *walker) relation(name string, r Relation) fromItem {
 	}
 	return item
 }
+
+// noLimit is the largest LIMIT that the engine takes.
+const noLimit = "4611686018427387903"
 
 // derived makes a FROM item of a subquery.
 func (w *walker) derived(name string, q *query, userAlias *pg.Alias) fromItem {

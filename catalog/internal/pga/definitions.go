@@ -113,13 +113,23 @@ func (Relation) table() string { return "pga_relation" }
 
 // Role is a user or a group.
 type Role struct {
-	ID       int64  `pga:"role_id"`
-	Name     string `pga:"role_name"`
-	Login    bool   `pga:"can_login"`
-	Verifier string `pga:"verifier,null"`
+	ID              int64  `pga:"role_id"`
+	Name            string `pga:"role_name"`
+	Login           bool   `pga:"can_login"`
+	Verifier        string `pga:"verifier,null"`
+	ConnectionLimit *int64 `pga:"connection_limit"`
 }
 
 func (Role) table() string { return "pga_role" }
+
+// RoleSetting is a setting with which a role's sessions begin.
+type RoleSetting struct {
+	Role  int64  `pga:"role_id"`
+	Name  string `pga:"setting_name"`
+	Value string `pga:"value"`
+}
+
+func (RoleSetting) table() string { return "pga_role_setting" }
 
 // Grant is a privilege, a membership or an ownership.
 type Grant struct {

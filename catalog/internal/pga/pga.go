@@ -51,7 +51,7 @@ func Insert[R Row](ctx context.Context, conn *duck.Conn, rows []R) error {
 }
 
 func (c column) write(a *duck.Appender, field reflect.Value) {
-	if c.null && field.IsZero() {
+	if (c.null || field.Kind() == reflect.Pointer) && field.IsZero() {
 		a.Null()
 		return
 	}
@@ -63,7 +63,9 @@ func (c column) write(a *duck.Appender, field reflect.Value) {
 	case *string:
 		a.Text(*value)
 	case **string:
-		a.OptionalText(*value)
+		a.Text(**value)
+	case **int64:
+		a.Int(**value)
 	case *time.Time:
 		a.Time(*value)
 	}
@@ -107,6 +109,11 @@ func read(r duck.Row, i int, field reflect.Value) {
 		*value = r.Text(i)
 	case **string:
 		*value = r.OptionalText(i)
+	case **int64:
+		*value = nil
+		if !r.Null(i) {
+			*value = new(r.Int(i))
+		}
 	case *time.Time:
 		*value = r.Time(i)
 	}

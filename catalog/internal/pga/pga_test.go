@@ -27,7 +27,7 @@ func TestRowsHaveTheColumnsOfTheirTables(t *testing.T) {
 	}
 	for _, check := range []func(*testing.T, *duck.Conn){
 		same[Storage], same[Folder], same[Namespace], same[Table], same[Column], same[Partitioning], same[PartitionColumn], same[Layout],
-		same[Relation], same[Role], same[Grant], same[Comment], same[Option], same[Tag],
+		same[Relation], same[Role], same[RoleSetting], same[Grant], same[Comment], same[Option], same[Tag],
 		same[Commit], same[Snapshot], same[SnapshotChanges], same[Version], same[Operation], same[OperationTable], same[Schedule],
 		same[DataFile], same[FileOrigin], same[PartitionValue], same[FileColumnStats], same[TableStats], same[TableColumnStats], same[IcebergFile],
 	} {
