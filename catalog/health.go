@@ -18,6 +18,8 @@ type Health struct {
 	Held, Failed int64
 	// OldestQueued and LastCheckpoint, which had no error, are zero if there is none.
 	OldestQueued, LastCheckpoint time.Time
+	// LastBackup is when the last scheduled backup that succeeded began, or zero.
+	LastBackup time.Time
 }
 
 // CheckpointKind is the kind of a checkpoint's own operation.
@@ -37,8 +39,10 @@ func (tx *Tx) Health(ctx context.Context) (h Health, err error) {
 	err = tx.conn.Each(ctx, fmt.Sprintf(`
 		FROM (SELECT count(*), sum(file_size_bytes) FROM pga_data_file WHERE end_snapshot IS NULL),
 		     (SELECT count(hold), count(last_error), min(schedule_start) FROM (%s)),
-		     (SELECT max(completed_at) FROM pga_operation WHERE kind = '%s' AND error IS NULL)`,
-		withHolds, CheckpointKind), func(r duck.Row) error {
+		     (SELECT max(completed_at) FROM pga_operation WHERE kind = '%s' AND error IS NULL),
+		     (SELECT max(requested_at) FROM pga_operation WHERE kind = '%s' AND error IS NULL)`,
+		withHolds, CheckpointKind, BackupKind), func(r duck.Row) error {
+		h.LastBackup = r.Time(6)
 		h.Files, h.Held, h.Failed, h.OldestQueued, h.LastCheckpoint = Tally{r.Int(0), r.Int(1)}, r.Int(2), r.Int(3), r.Time(4), r.Time(5)
 		return nil
 	})

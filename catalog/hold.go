@@ -18,8 +18,12 @@ import (
 func (tx *Tx) withHolds(ctx context.Context, files string) (string, error) {
 	var reasons, joins strings.Builder
 	var anyHold, anyTag bool
-	err := tx.conn.Each(ctx, "FROM (SELECT count(*) FROM "+legalHolds+"), (SELECT count(*) FROM pga_tag)", func(r duck.Row) error {
+	const counts = "FROM (SELECT count(*) FROM " + legalHolds + "), (SELECT count(*) FROM pga_tag), (SELECT count(*) FROM " + restoreHoldRows + ")"
+	err := tx.conn.Each(ctx, counts, func(r duck.Row) error {
 		anyHold, anyTag = r.Int(0) > 0, r.Int(1) > 0
+		if r.Int(2) > 0 {
+			reasons.WriteString(" WHEN true THEN " + duck.Quote(restoreHold))
+		}
 		return nil
 	})
 	if err == nil && anyHold {
@@ -79,6 +83,8 @@ func (d *Definitions) onHold(scope ID) bool { return d.options[optionKey{GCEnabl
 // empty if there is none. A narrower scope cannot lift a hold.
 func (d *Definitions) LegalHold(t *Table) string {
 	switch {
+	case d.options[optionKey{unconfirmedRestore, Lake}] != "":
+		return restoreHold
 	case d.onHold(Lake):
 		return describeHold("the lake")
 	case t != nil && d.onHold(t.Schema):

@@ -24,6 +24,13 @@ const (
 	Compression     Option = "compression"
 	AuditOlderThan  Option = "audit_older_than"
 	GCEnabled       Option = "gc_enabled"
+
+	BackupTo        Option = "backup_to"
+	BackupEvery     Option = "backup_every"
+	BackupRetain    Option = "backup_retain"
+	BackupEndpoint  Option = "backup_endpoint"
+	BackupRegion    Option = "backup_region"
+	BackupPathStyle Option = "backup_path_style"
 )
 
 // Lake is the scope of an option that is set for the whole lake.

@@ -122,7 +122,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
+	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
 		icebergFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f

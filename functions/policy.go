@@ -85,24 +85,15 @@ func policyFunctions() []*Function {
 		Params:  []Param{anyTable, {Name: "checksums", Kind: Flag, Default: "false"}},
 		Columns: []pgdata.Column{text(tableName), text("path"), text("problem"), text("detail")},
 		run:     verify,
-	}, {
-		Name: "backup", Topic: topicPolicy, Admin: true, Changes: true, Counts: "bytes",
-		Doc: "Writes a consistent copy of the catalog and the heap tables to a new file on the server, while work goes on. " +
-			"It cannot run inside a transaction. See [Operations](operations.md#backup-and-restore).",
-		Params: []Param{required("path", Text)},
-		run: func(ctx context.Context, c *Call) (Result, error) {
-			size, err := c.Tx.Backup(ctx, c.text("path"))
-			if err == nil {
-				c.Tx.Notify(pgerr.Notice("copied the catalog; data files are not part of it"))
-			}
-			return counted(size, err)
-		},
 	}}
 }
 
 func (c *Call) setOption(ctx context.Context, value *string, verb string) (Result, error) {
-	if err := c.Tx.Lock(ctx); err != nil {
-		return Result{}, err
+	// What is named must stay. A value for the lake is checked first, as that may look at a path.
+	if c.has(tableName) || c.has("schema_name") {
+		if err := c.Tx.Lock(ctx); err != nil {
+			return Result{}, err
+		}
 	}
 	scope, where := catalog.Lake, "the lake"
 	switch name := c.table(); {

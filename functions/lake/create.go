@@ -14,7 +14,7 @@ import (
 // create makes a new catalog. It gets its name only when it is whole, so that a
 // first start that is killed leaves nothing that looks like a damaged lake.
 func (l *Lake) create(ctx context.Context) error {
-	for _, trace := range []string{filepath.Join(defaultFolder, string(markerKey)), CatalogFile + ".wal"} {
+	for _, trace := range []string{filepath.Join(defaultFolder, string(markerKey)), CatalogFile + ".wal", restoreNote} {
 		if _, err := os.Lstat(filepath.Join(l.dir, trace)); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("the data folder %s has held a lake, but its %s is missing: restore it from a backup", l.dir, CatalogFile)
 		}

@@ -70,6 +70,7 @@ type Lake struct {
 	config     Config
 	dir        string
 	engineDir  string // dir, by the name that the engine is given
+	restoreID  string // empty unless Restore made the data folder
 	aliases    aliases
 	lock       *os.File
 	stores     stores
@@ -77,6 +78,7 @@ type Lake struct {
 	writing    writing
 	watermarks watermarks
 	witness    witness
+	backups    backupSchedule
 
 	background context.Context
 	stop       context.CancelCauseFunc
@@ -141,6 +143,9 @@ func (l *Lake) openCatalog(ctx context.Context) (err error) {
 		return fmt.Errorf("the path of the data folder %s has a question mark: choose one without", l.dir)
 	}
 	if l.engineDir, err = l.aliases.of(l.dir); err != nil {
+		return err
+	}
+	if l.restoreID, err = readNote(l.dir, restoreNote); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(filepath.Join(l.dir, CatalogFile)); errors.Is(err, fs.ErrNotExist) {

@@ -21,10 +21,17 @@ type marker struct {
 	// DataFolder tells a catalog from its copies. It is empty for a storage inside
 	// the data folder, which is copied along with the catalog.
 	DataFolder string `json:"data_folder,omitempty"`
+	// Restore tells a restored data folder from the one at the same path on another machine.
+	Restore string `json:"restore,omitempty"`
+}
+
+// outsideMarker returns this lake's marker for a place outside its data folder.
+func (l *Lake) outsideMarker() marker {
+	return marker{Catalog: l.Catalog.UUID(), DataFolder: l.dir, Restore: l.restoreID}
 }
 
 func (m marker) content() []byte {
-	content, _ := json.Marshal(m) // two strings cannot fail
+	content, _ := json.Marshal(m) // strings cannot fail
 	return append(content, '\n')
 }
 

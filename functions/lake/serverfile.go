@@ -119,23 +119,13 @@ func (tx *Tx) exportPath(path string) (string, error) {
 		return "", err
 	}
 	resolved := filepath.Join(dir, name)
-	owned := []storage.Location{tx.Lake.location()}
-	for _, s := range tx.Definitions().Storages {
-		location, err := tx.Lake.locate(s)
-		if err != nil {
-			return "", err
-		}
-		owned = append(owned, location)
+	owned, err := tx.Lake.owned(tx.Definitions(), "")
+	if err != nil {
+		return "", err
 	}
-	inside := false
+	inside := insideAnyLake(dir)
 	for _, location := range owned {
 		inside = inside || location.Contains(storage.Location{Scheme: storage.SchemeFile, Path: resolved})
-	}
-	// These find another lake's folders, and this one's under another name.
-	for ; !inside && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		_, noMarker := os.Lstat(filepath.Join(dir, string(markerKey)))
-		_, noLock := os.Lstat(filepath.Join(dir, lockFile))
-		inside = noMarker == nil || noLock == nil
 	}
 	if inside {
 		return "", pgerr.New(pgerr.InsufficientPrivilege, "cannot write %q inside a data folder or a storage", path)
@@ -144,6 +134,33 @@ func (tx *Tx) exportPath(path string) (string, error) {
 		return "", pgerr.New(pgerr.WrongObjectType, "%q is not a regular file", path)
 	}
 	return resolved, nil
+}
+
+// owned returns the data folder, and the storages that are local or may be at an endpoint.
+func (l *Lake) owned(defs *catalog.Definitions, endpoint string) ([]storage.Location, error) {
+	owned := []storage.Location{l.location()}
+	for _, s := range defs.Storages {
+		location, err := l.locate(s)
+		if err != nil {
+			return nil, err
+		}
+		if s.Endpoint == endpoint || s.Endpoint == "" || endpoint == "" {
+			owned = append(owned, location)
+		}
+	}
+	return owned, nil
+}
+
+// insideAnyLake finds another lake's folders, and this one's under another name.
+func insideAnyLake(dir string) bool {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		_, noMarker := os.Lstat(filepath.Join(dir, string(markerKey)))
+		_, noLock := os.Lstat(filepath.Join(dir, lockFile))
+		if noMarker == nil || noLock == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // ExportParquet writes a query's rows to a file on the server, in the types that

@@ -124,16 +124,22 @@ func (tx *Tx) namedSources(ctx context.Context, path string) ([]source, error) {
 	return sources, nil
 }
 
-// bucketSources finds objects on S3. It reaches the bucket as a storage in that
-// bucket does, and any other by the standard AWS chain.
-func (tx *Tx) bucketSources(ctx context.Context, location storage.Location) ([]source, error) {
-	bucket := storage.Location{Scheme: storage.SchemeS3, Bucket: location.Bucket}
+// accessTo says how a bucket is reached: as a storage in it is, and else by the
+// standard AWS chain.
+func (l *Lake) accessTo(defs *catalog.Definitions, bucket storage.Location) *catalog.Storage {
 	access := &catalog.Storage{Name: bucket.String()}
-	for _, s := range tx.Definitions().Storages {
-		if theirs, err := tx.Lake.locate(s); err == nil && bucket.Contains(theirs) {
+	for _, s := range defs.Storages {
+		if theirs, err := l.locate(s); err == nil && bucket.Contains(theirs) {
 			access = s
 		}
 	}
+	return access
+}
+
+// bucketSources finds objects on S3.
+func (tx *Tx) bucketSources(ctx context.Context, location storage.Location) ([]source, error) {
+	bucket := storage.Location{Scheme: storage.SchemeS3, Bucket: location.Bucket}
+	access := tx.Lake.accessTo(tx.Definitions(), bucket)
 	opened, err := tx.Lake.openStore(access, bucket)
 	if err != nil {
 		return nil, err

@@ -143,6 +143,11 @@ func (tx *Tx) checkApart(ctx context.Context, s *catalog.Storage, location stora
 			return overlap("the catalog's own files")
 		}
 	}
+	if uri, ok := tx.Definitions().Option(catalog.BackupTo, nil); ok {
+		if backups, err := storage.ParseLocation(uri); err == nil && (backups.Contains(location) || location.Contains(backups)) {
+			return overlap("the backups at " + uri)
+		}
+	}
 	for _, other := range tx.Definitions().Storages {
 		theirs, err := l.locate(other)
 		if err != nil {
@@ -167,6 +172,9 @@ func (tx *Tx) checkApart(ctx context.Context, s *catalog.Storage, location stora
 	for entry, err := range store.List(ctx, "") {
 		if err == nil && entry.Key != markerKey && entry.Key.Base() == string(markerKey) {
 			return overlap("the storage at " + store.URI(entry.Key.Dir()))
+		}
+		if err == nil && entry.Key.Base() == string(placeMarkerKey) {
+			return overlap("the backups at " + store.URI(entry.Key.Dir()))
 		}
 	}
 	return context.Cause(ctx)

@@ -139,7 +139,7 @@ func (l *Lake) Store(s *catalog.Storage) (*Store, error) {
 	}
 	store := &Store{Store: opened, Name: s.Name, location: location, bucket: bucket, aliases: &l.aliases, marker: marker{Catalog: l.Catalog.UUID()}}
 	if !l.location().Contains(location) {
-		store.marker.DataFolder = l.dir
+		store.marker = l.outsideMarker()
 	}
 	if l.stores.open == nil {
 		l.stores.open = map[catalog.ID]*Store{}

@@ -31,7 +31,7 @@ func Options() []OptionSpec {
 	return []OptionSpec{
 		{catalog.RetireOlderThan, "", "`checkpoint` removes the rows that were loaded longer ago, as `expire_snapshot` with `keep_history` does.", intervalOf(0)},
 		{catalog.ExpireOlderThan, "", "`expire_history` and `checkpoint` expire the versions that were replaced longer ago.", intervalOf(0)},
-		{catalog.RetainLast, "", "`expire_history` and `checkpoint` keep this many versions. Without `expire_older_than`, they keep no more.", checkRetainLast},
+		{catalog.RetainLast, "", "`expire_history` and `checkpoint` keep this many versions. Without `expire_older_than`, they keep no more.", countOf(catalog.RetainLast)},
 		{catalog.DeleteOlderThan, "", "The grace period: `cleanup_old_files` and `checkpoint` delete the files that were queued longer ago.", intervalOf(0)},
 		{catalog.OrphanOlderThan, "", "`checkpoint` removes the orphans that are older. At least 24 hours.", intervalOf(orphanFloor)},
 		{catalog.AutoCompact, "", "If true, `checkpoint` merges small files.", checkBool},
@@ -40,6 +40,12 @@ func Options() []OptionSpec {
 		{catalog.Compression, lake.DefaultCompression, "For new files: " + strings.Join(compressions[:], ", ") + ".", checkCompression},
 		{catalog.AuditOlderThan, defaultAudit, "Sweeps forget the operations, deleted files and expired versions that are older.", intervalOf(0)},
 		{catalog.GCEnabled, "true", "False at any scope is a legal hold: nothing in it expires or is deleted.", checkBool},
+		{catalog.BackupTo, "", "The folder or `s3://bucket/prefix` for [scheduled backups](backups.md). Each `backup_` option is for the whole lake.", checkBackupTo},
+		{catalog.BackupEvery, "", "The server backs up the catalog this often, and before a sweep that needs it. At least 1 second.", intervalOf(time.Second)},
+		{catalog.BackupRetain, strconv.Itoa(lake.DefaultBackupRetain), "How many scheduled backups are kept.", countOf(catalog.BackupRetain)},
+		{catalog.BackupEndpoint, "", "For a bucket in `backup_to`, as `endpoint` is for `add_storage`.", checkEndpoint},
+		{catalog.BackupRegion, "", "The same for `region`.", checkRegion},
+		{catalog.BackupPathStyle, "", "The same for `path_style`.", checkBool},
 	}
 }
 
@@ -62,12 +68,29 @@ func intervalOf(least time.Duration) func(context.Context, *lake.Tx, string) (st
 	}
 }
 
-func checkRetainLast(_ context.Context, _ *lake.Tx, value string) (string, error) {
-	n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
-	if err != nil || n < 1 {
-		return "", invalidOption("retain_last must be a whole number, and at least 1")
+func countOf(name catalog.Option) func(context.Context, *lake.Tx, string) (string, error) {
+	return func(_ context.Context, _ *lake.Tx, value string) (string, error) {
+		n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+		if err != nil || n < 1 {
+			return "", invalidOption("%s must be a whole number, and at least 1", name)
+		}
+		return strconv.FormatInt(n, 10), nil
 	}
-	return strconv.FormatInt(n, 10), nil
+}
+
+func checkBackupTo(_ context.Context, tx *lake.Tx, value string) (string, error) {
+	return tx.CheckBackupPlace(value)
+}
+
+func checkEndpoint(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	return lake.CheckEndpoint(value)
+}
+
+func checkRegion(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	if value = strings.TrimSpace(value); value == "" {
+		return "", invalidOption("a region cannot be empty")
+	}
+	return value, nil
 }
 
 func checkBool(_ context.Context, _ *lake.Tx, value string) (string, error) {
@@ -90,8 +113,8 @@ func checkCompression(_ context.Context, _ *lake.Tx, value string) (string, erro
 	return value, nil
 }
 
-// SetOption sets an option for a scope, or unsets it for a nil value. The writer
-// lock must be held.
+// SetOption sets an option for a scope, or unsets it for a nil value. For a schema
+// or a table, the writer lock must be held already.
 func SetOption(ctx context.Context, tx *lake.Tx, name string, scope catalog.ID, value *string) error {
 	specs := Options()
 	i := slices.IndexFunc(specs, func(o OptionSpec) bool { return string(o.Name) == name })
@@ -99,12 +122,21 @@ func SetOption(ctx context.Context, tx *lake.Tx, name string, scope catalog.ID, 
 		return pgerr.New(pgerr.InvalidParameterValue, "there is no option %q", name).
 			WithHint("The options are %s.", duck.Join(specs, func(o OptionSpec) string { return string(o.Name) }))
 	}
+	if strings.HasPrefix(name, "backup_") {
+		if scope != catalog.Lake {
+			return invalidOption("%s is for the whole lake, and takes no schema or table", name)
+		}
+		tx.AfterCommit(tx.TryBackupOptions)
+	}
 	if value != nil {
 		checked, err := specs[i].check(ctx, tx, *value)
 		if err != nil {
 			return err
 		}
 		value = &checked
+	}
+	if err := tx.Lock(ctx); err != nil {
+		return err
 	}
 	return tx.SetOption(ctx, specs[i].Name, scope, value)
 }

@@ -36,7 +36,7 @@ type run struct {
 
 	done, total atomic.Int64
 	failure     *deleteFailure
-	// warnings has an entry, which may be nil, for each storage that it has deleted in.
+	// warnings has an entry, which may be nil, for each storage that it has deleted in, and for the lake.
 	warnings map[catalog.ID]*pgerr.Error
 
 	ended chan struct{}
@@ -154,6 +154,7 @@ func (r *run) execute(ctx context.Context) error {
 	if err := r.commit(keep, func() error { return r.claim(keep) }); err != nil {
 		return err
 	}
+	r.warnings[catalog.Lake] = r.tx.RenewBackup(ctx, r.op)
 	err := r.deleteAll(ctx, keep)
 	if errors.As(err, new(unrecorded)) || isShutdown(err) {
 		return err // it stays inflight, for the next sweep or the next start

@@ -24,8 +24,13 @@ type scheduler struct {
 	next time.Time
 }
 
-// StartScheduler runs the scheduler until the lake closes.
+// StartScheduler runs the scheduler until the lake closes. Backups have a goroutine of
+// their own, so that neither they nor checkpoints hold the other up.
 func StartScheduler(l *lake.Lake) error {
+	if hold := l.Catalog.Definitions().Unconfirmed(); hold != nil {
+		l.Logger.Warn(hold.Message, "detail", hold.Detail, "hint", hold.Hint)
+	}
+	l.Go(func(ctx context.Context) { l.KeepBackups(ctx, schedulerTick) })
 	tx, err := l.NewTx("the scheduler")
 	if err != nil {
 		return err

@@ -63,6 +63,9 @@ func (s Scope) beginUnheld(ctx context.Context, tx *lake.Tx) (tables []*catalog.
 }
 
 func (s Scope) unheld(tx *lake.Tx, all []*catalog.Table) (tables []*catalog.Table, err error) {
+	if hold := tx.Definitions().Unconfirmed(); hold != nil {
+		return nil, hold
+	}
 	for _, t := range all {
 		switch hold := tx.Definitions().LegalHold(t); {
 		case hold == "":
