@@ -65,11 +65,12 @@ func printRestored(w io.Writer, dir string, done lake.Restored) {
 			"to %s/%s, its tables cannot be read.\n\n", name, dir, done.Definitions.StorageNamed(name).URI)
 	}
 	fmt.Fprint(w, "All that came later is missing, legal holds, tags and erasures too. So nothing expires or is deleted\n"+
-		"until an admin confirms. Start the server, and check the files:\n\n  SELECT * FROM metastore.verify();\n\n"+
-		"For a trial, stop there. If this lake takes the old one's place for good:\n\n")
+		"until an admin confirms. For a trial, start the server and run only verify. If this lake is to take\n"+
+		"the old one's place for good, run all of this:\n\n")
 	for _, name := range done.Outside {
 		fmt.Fprintf(w, "  SELECT metastore.adopt_storage(%s);\n", duck.Quote(name))
 	}
+	fmt.Fprintln(w, "  SELECT * FROM metastore.verify();  -- If the old server ran on and has deleted files, restore again.")
 	if _, scheduled := done.Definitions.Option(catalog.BackupTo, nil); scheduled {
 		fmt.Fprintln(w, "  SELECT metastore.adopt_backups();")
 	}
