@@ -175,9 +175,9 @@ type lake struct {
 	commits int
 	readers []pin
 	// rewritten has the folders of the tables that the statement has done more than append
-	// to, and refusal is why one of its changes must fail.
+	// to, and refusals the reasons why its changes must fail.
 	rewritten []string
-	refusal   sqlstate
+	refusals  []sqlstate
 
 	tables        []*table
 	lakeOptions   options
@@ -251,7 +251,7 @@ func (l *lake) create(name string, partitioned bool) {
 // draft returns the open transaction's version of a table.
 func (l *lake) draft(t *table) *version {
 	if t.tags[publishedTag].version == l.next {
-		l.refusal = inUse
+		l.refusals = append(l.refusals, inUse)
 	}
 	if v := t.current(); v.id != l.next {
 		t.versions = append(t.versions, version{id: l.next, columns: v.columns, files: v.files})
@@ -275,7 +275,7 @@ func (l *lake) write(t *table, rows []row) (files []*file) {
 		byPartition[partition].rows = append(byPartition[partition].rows, r)
 	}
 	if slices.ContainsFunc(files, t.current().refuses) {
-		l.refusal = nullRefused
+		l.refusals = append(l.refusals, nullRefused)
 	}
 	t.stored = append(t.stored, files...)
 	return files

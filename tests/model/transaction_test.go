@@ -154,7 +154,7 @@ func (m *machine) outdated(b *block) bool {
 // scratch returns a copy of a lake on which the actor's statement can be tried.
 func (m *machine) scratch(l *lake) *lake {
 	l = l.clone()
-	l.now, l.commits, l.readers, l.rewritten, l.refusal = m.committed.now, m.committed.commits, m.pins(), nil, ""
+	l.now, l.commits, l.readers, l.rewritten, l.refusals = m.committed.now, m.committed.commits, m.pins(), nil, nil
 	return l
 }
 
@@ -234,7 +234,7 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 	if s.dryRun {
 		return after, v
 	}
-	v.require(true, l.refusal)
+	v.must = append(v.must, l.refusals...)
 	tables := l.rewritten
 	if s.holds != nil {
 		tables = append(tables, s.holds.folder)
@@ -254,7 +254,7 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 		after.locked = l
 	case b.isWriter():
 		after.locked = m.scratch(b.locked)
-		v.require(len(after.locked.follow(l.changesSince(before))) > 0 && l.refusal == "", overtaken)
+		v.require(len(after.locked.follow(l.changesSince(before))) > 0 && len(l.refusals) == 0, overtaken)
 	default:
 		after.pending = slices.Concat(b.pending, l.changesSince(before))
 	}

@@ -204,7 +204,7 @@ func (m *machine) alter(t *table) {
 	m.define(t, fmt.Sprintf("ALTER TABLE %s %s", t.name, action), func(l *lake, t *table) {
 		l.alter(t, columns)
 		if text := columns[textColumn]; text.notNull && slices.ContainsFunc(t.current().files, func(f *file) bool { return f.hasNull(text) }) {
-			l.refusal = nullRefused
+			l.refusals = append(l.refusals, nullRefused)
 		}
 	})
 }
@@ -228,7 +228,7 @@ func (m *machine) move(t *table) {
 	m.define(t, fmt.Sprintf("ALTER TABLE %s SET SCHEMA %s", t.name, to), func(l *lake, t *table) {
 		l.alter(t, t.current().columns)
 		if _, held := l.schemaOptions[t.schema()]["gc_enabled"]; held {
-			l.refusal = refused
+			l.refusals = append(l.refusals, refused)
 		}
 		t.name = to + "." + t.baseName()
 	})
