@@ -3,13 +3,13 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/dredge/dredge/catalog/internal/commit"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/internal/locks"
+	"github.com/dredge/dredge/internal/reserve"
 )
 
 // Config says how a catalog is opened.
@@ -22,6 +22,8 @@ type Config struct {
 	// OnCommit, if set, is called under the writer lock when a commit is durable and
 	// has become LastCommit.
 	OnCommit func()
+	// Reserve, if set, is that of the catalog's disk.
+	Reserve *reserve.Reserve
 }
 
 // Catalog is an open catalog. It is safe for concurrent use.
@@ -45,6 +47,7 @@ type Catalog struct {
 	heaps     heapClock
 	deletions deletions
 	abandoned abandoned
+	space     space
 
 	// The writer lock guards the rest. Groups are committed on committer's
 	// connection, and stats has what an append left of a table's statistics.
@@ -60,6 +63,8 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	}
 	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, onCommit: config.OnCommit, stats: map[ID]*tableStats{}}
 	c.queue.Commit, c.heaps.tables, c.deletions.running = c.commitGroup, map[ID]heapTimes{}, map[*deletion]struct{}{}
+	c.space.reserve = config.Reserve
+	c.Scarce()
 	if err := c.load(ctx, config.Create); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot use the catalog %s: %w", config.Engine.Path, err)
@@ -137,23 +142,11 @@ func (c *Catalog) Connect() (*duck.Conn, error) {
 	return conn, nil
 }
 
-// largeLog is the size of DuckDB's log from which Compact does its work.
-const largeLog = 1 << 20
-
-// Compact folds the log into the catalog's file, where the space of deleted rows
-// is then used again. Left to itself, DuckDB waits for a log many times as large.
-func (c *Catalog) Compact(ctx context.Context) {
-	if info, err := os.Stat(c.path + ".wal"); err != nil || info.Size() < largeLog {
-		return
-	}
-	if conn, err := c.Connect(); err == nil {
-		defer conn.Close()
-		_, _ = conn.Exec(ctx, "CHECKPOINT") // refused beside some transactions, and then left for next time
-	}
-}
-
 // Close closes the catalog. Every Tx must be closed first.
 func (c *Catalog) Close() {
 	c.committer.Close()
+	if c.Scarce() {
+		c.checkpoint(context.Background(), "CHECKPOINT")
+	}
 	c.db.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/internal/redo"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -166,9 +167,15 @@ func (w *write) definitionsID() CommitID {
 }
 
 func (tx *Tx) commitEngine() error {
+	if tx == tx.catalog.committer || tx.Uncommitted() {
+		tx.catalog.Scarce()
+	}
 	switch err := tx.catalog.heaps.during(tx.held.Claims(), tx.commitView); {
 	case err == nil || pgerr.Is(err, pgerr.FailedTransaction):
 		return err
+	case duck.LogFull(err):
+		return pgerr.New(pgerr.DiskFull, "the disk of the data folder has no room for the commit, so the transaction was rolled back").
+			WithDetail("%v.", err)
 	case pgerr.Is(err, pgerr.SerializationFailure):
 		return stale("A heap table")
 	case pgerr.Is(err, pgerr.UniqueViolation):

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
@@ -34,7 +35,17 @@ type Sweep struct {
 
 	// files has the columns of pga_operation_file from file_number to detail.
 	files string
+	// before is the part that was swept before this one, if there is one.
+	before *Sweep
+	// last is the highest number of a queued file in the plan, if others come after it.
+	last int64
 }
+
+// More reports whether queued files are left for a part that follows this one.
+func (s *Sweep) More() bool { return s.last != 0 }
+
+// Follow makes the plan the next part of a sweep, so that it reports on both.
+func (s *Sweep) Follow(before *Sweep) { s.before = before }
 
 // SweepScope is a table whose queued files a sweep is to delete.
 type SweepScope struct {
@@ -47,7 +58,21 @@ type SweepScope struct {
 
 // PlanSweep plans a sweep of the queue.
 func (tx *Tx) PlanSweep(ctx context.Context, scopes []SweepScope) (*Sweep, error) {
+	return tx.PlanSweepPart(ctx, scopes, nil, 0)
+}
+
+// PlanSweepPart is PlanSweep for the files that come after those of a part, which may
+// be nil, and no more of them than a limit, unless that is zero.
+func (tx *Tx) PlanSweepPart(ctx context.Context, scopes []SweepScope, after *Sweep, limit int) (*Sweep, error) {
 	plan := &Sweep{}
+	var from int64
+	if after != nil {
+		from = after.last + 1
+	}
+	var first string
+	if limit > 0 {
+		first = fmt.Sprintf("ORDER BY data_file_id LIMIT %d", limit)
+	}
 	values := "(NULL::BIGINT, '', 0::BIGINT, '', '', NULL::TIMESTAMPTZ)"
 	for _, s := range scopes {
 		before := "NULL"
@@ -65,15 +90,20 @@ func (tx *Tx) PlanSweep(ctx context.Context, scopes []SweepScope) (*Sweep, error
 		JOIN (VALUES %s) s(table_id, table_name, storage_id, root, folder, queued_before) USING (table_id)
 		JOIN pga_data_file f USING (data_file_id)
 		LEFT JOIN %s c USING (data_file_id)
-		WHERE s.queued_before IS NULL OR q.schedule_start < s.queued_before)`, values, tx.claimedFiles())
+		WHERE data_file_id >= %d AND (s.queued_before IS NULL OR q.schedule_start < s.queued_before) %s)`,
+		values, tx.claimedFiles(), from, first)
 	withHolds, err := tx.withHolds(ctx, queued)
 	if err != nil {
 		return nil, err
 	}
-	return plan, tx.stageSweep(ctx, plan, fmt.Sprintf(`
+	err = tx.stageSweep(ctx, plan, fmt.Sprintf(`
 		SELECT *, if(detail IS NULL, '%s', '%s') AS status
 		FROM (SELECT *, coalesce('operation ' || claimed_by || ' is deleting it', hold) AS detail FROM (%s))`,
 		WouldDelete, Held, withHolds))
+	if err == nil && limit > 0 {
+		plan.last, err = tx.conn.Int(ctx, fmt.Sprintf("SELECT max(file_number) FROM %s HAVING count(*) = %d", plan.files, limit))
+	}
+	return plan, err
 }
 
 func (tx *Tx) stageSweep(ctx context.Context, plan *Sweep, query string) (err error) {
@@ -108,27 +138,29 @@ func (tx *Tx) RequestSweep(ctx context.Context, kind string, plan *Sweep) error 
 		plan.Operation, Pending, plan.files, WouldDelete)
 }
 
-// outcomes returns a relation of the plan's files as they stand now.
+// outcomes returns a relation of the files of the plan and of the parts before it, as they stand now.
 func (s *Sweep) outcomes() string {
-	const columns = "file_number, table_name, root, key, file_size_bytes, status, detail"
-	var planned, journalled string
-	if s.files != "" {
-		planned = fmt.Sprintf("SELECT %s FROM %s", columns, s.files)
+	var queries []string
+	for part, age := s, 0; part != nil; part, age = part.before, age+1 {
+		columns := fmt.Sprintf("%d AS age, nullif(%d, 0)::BIGINT AS operation_id, file_number, table_name, root, key, file_size_bytes, status, detail",
+			age, part.Operation)
+		if part.Operation == 0 {
+			queries = append(queries, fmt.Sprintf("SELECT %s FROM %s", columns, part.files))
+			continue
+		}
+		queries = append(queries, fmt.Sprintf("SELECT %s FROM %s.pga_operation_file j WHERE j.operation_id = %d", columns, SchemaName, part.Operation))
+		if part.files != "" {
+			queries = append(queries, fmt.Sprintf("SELECT %s FROM %s WHERE status <> '%s'", columns, part.files, WouldDelete))
+		}
 	}
-	if s.Operation != 0 {
-		journalled = fmt.Sprintf("SELECT %s FROM %s.pga_operation_file WHERE operation_id = %d", columns, SchemaName, s.Operation)
-	}
-	if planned != "" && journalled != "" {
-		planned += fmt.Sprintf(" WHERE status <> '%s' UNION ALL ", WouldDelete)
-	}
-	return "(" + planned + journalled + ")"
+	return "(" + strings.Join(queries, " UNION ALL ") + ")"
 }
 
 // Rows returns a query for the rows of the deleting functions.
 func (s *Sweep) Rows() string {
 	return fmt.Sprintf(`
-		SELECT nullif(%d, 0)::BIGINT, table_name, root || '/' || key, file_size_bytes, status, detail
-		FROM %s ORDER BY file_number`, s.Operation, s.outcomes())
+		SELECT operation_id, table_name, root || '/' || key, file_size_bytes, status, detail
+		FROM %s ORDER BY age DESC, file_number`, s.outcomes())
 }
 
 // Outcome sums up the files of one table that share a status.

@@ -3,6 +3,7 @@ package duck
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"time"
 
@@ -25,6 +26,15 @@ func (c *Conn) Commit() error {
 	}
 	return nil
 }
+
+// LogFull reports whether Commit failed for lack of room to write the log. DuckDB has
+// then cut the log back and rolled back, which is not so after a failed sync or checkpoint.
+func LogFull(err error) bool {
+	return err != nil && failedLogWrite.MatchString(err.Error())
+}
+
+var failedLogWrite = regexp.MustCompile(
+	`^Failed to commit: (?:Could not write|Cannot open) file ".*": (?:No space left on device|Dis[ck] quota exceeded|File too large)$`)
 
 // coarsestTime is the longest that a file system gives the same time to changes.
 const coarsestTime = 2 * time.Second

@@ -83,7 +83,11 @@ func (l *Lake) claimDefaultStorage(ctx context.Context) error {
 	if l.Catalog.LastCommit() > 1 {
 		return nil
 	}
-	_, err := l.claim(ctx, l.Catalog.Definitions().StorageNamed(DefaultStorage))
+	s := l.Catalog.Definitions().StorageNamed(DefaultStorage)
+	if _, err := l.OwnedStore(ctx, s); err == nil {
+		return nil // without a write, for which there may be no room
+	}
+	_, err := l.claim(ctx, s)
 	return err
 }
 

@@ -220,8 +220,12 @@ func (tx *Tx) publish(ctx context.Context, t *catalog.Table, store *Store, draft
 	return files, nil
 }
 
-// drafting makes files for a table in a scratch folder, and publishes them.
-func (tx *Tx) drafting(ctx context.Context, t *catalog.Table, draftIn func(scratch string) ([]*draft, error)) ([]catalog.NewFile, error) {
+// drafter makes files in a scratch folder.
+type drafter func(ctx context.Context, scratch string) ([]*draft, error)
+
+// drafting makes files for a table, and publishes them. Frees says that they are to
+// take the place of larger ones, which are expiring.
+func (tx *Tx) drafting(ctx context.Context, t *catalog.Table, frees bool, draftIn drafter) ([]catalog.NewFile, error) {
 	store, err := tx.StoreOf(t)
 	if err != nil {
 		return nil, err
@@ -229,12 +233,16 @@ func (tx *Tx) drafting(ctx context.Context, t *catalog.Table, draftIn func(scrat
 	if err := store.CheckOwner(ctx); err != nil {
 		return nil, err
 	}
-	scratch, err := store.newScratch()
-	if err != nil {
-		return nil, store.Failure(ctx, err)
-	}
-	defer tx.Lake.removeScratch(scratch)
-	drafts, err := draftIn(scratch)
+	var drafts []*draft
+	var scratch string
+	defer func() { tx.Lake.removeScratch(scratch) }()
+	err = tx.Lake.withinRoom(ctx, store.Scratch(), frees && tx.mayBorrow(), func(ctx context.Context) (err error) {
+		if scratch, err = store.newScratch(); err != nil {
+			return store.Failure(ctx, err)
+		}
+		drafts, err = draftIn(ctx, scratch)
+		return err
+	})
 	if _, raw := errors.AsType[*os.PathError](err); raw && pgerr.Is(err, pgerr.InternalError) {
 		err = store.Failure(ctx, err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/internal/reserve"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 	"github.com/dredge/dredge/storage/cache"
@@ -28,6 +29,7 @@ const (
 	CatalogFile   = "catalog.duckdb"
 	lockFile      = "dredge.lock"
 	witnessFile   = "last-commit"
+	reserveFile   = "reserve"
 	defaultFolder = "storage"
 	spillFolder   = "tmp"
 	cacheFolder   = "cache"
@@ -50,6 +52,9 @@ type Config struct {
 	MemoryLimit   int64
 	// CacheSize is how many bytes of files from S3 are kept on the local disk.
 	CacheSize int64
+	// Reserve is how many bytes of the data folder's disk are kept for freeing space
+	// when it is full. Zero means the default.
+	Reserve int64
 	// StallTimeout is how long a request to S3 may stand still. Zero means the default.
 	StallTimeout time.Duration
 	Logger       *slog.Logger
@@ -79,6 +84,7 @@ type Lake struct {
 	watermarks watermarks
 	witness    witness
 	backups    backupSchedule
+	reserve    *reserve.Reserve
 
 	background context.Context
 	stop       context.CancelCauseFunc
@@ -101,9 +107,14 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, err
 	}
 	l := &Lake{Logger: config.Logger, config: config, dir: dir, cache: cache.New(config.CacheSize)}
+	if err := l.openReserve(); err != nil {
+		return nil, err
+	}
 	if l.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
+	// Recovery, a migration and the watermarks may all need to write.
+	defer l.reserve.Lend()()
 	if err := l.openCatalog(ctx); err != nil {
 		return nil, errors.Join(err, l.witness.close(), l.aliases.close(), l.lock.Close())
 	}
@@ -112,6 +123,8 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	l.restoreCache(ctx)
 	l.clearSpools()
 	l.keepWatermarks(ctx)
+	_ = l.reserve.Fill() // watchDisk tries again, and reports
+	l.Go(l.watchDisk)
 	return l, nil
 }
 
@@ -154,7 +167,7 @@ func (l *Lake) openCatalog(ctx context.Context) (err error) {
 		}
 	}
 	config := l.catalogConfig(CatalogFile)
-	config.OnCommit = l.committed
+	config.OnCommit, config.Reserve = l.committed, l.reserve
 	if l.Catalog, err = catalog.Open(ctx, config); err != nil {
 		return err
 	}

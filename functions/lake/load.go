@@ -24,7 +24,7 @@ func (tx *Tx) AddFiles(ctx context.Context, t *catalog.Table, path string) (int6
 	if err != nil {
 		return 0, 0, err
 	}
-	files, err := tx.drafting(ctx, t, func(scratch string) ([]*draft, error) {
+	files, err := tx.drafting(ctx, t, false, func(ctx context.Context, scratch string) ([]*draft, error) {
 		l := &load{tx: tx, table: t, scratch: scratch, sources: sources}
 		return l.run(ctx)
 	})

@@ -17,7 +17,7 @@ type AddMetadata func(suffix string, content []byte) (path string, err error)
 // WriteMetadata writes files that describe a table to its folder. As with data
 // files, they go if the transaction rolls back.
 func (tx *Tx) WriteMetadata(ctx context.Context, t *catalog.Table, write func(AddMetadata) error) ([]catalog.File, error) {
-	written, err := tx.drafting(ctx, t, func(scratch string) (drafts []*draft, err error) {
+	written, err := tx.drafting(ctx, t, false, func(_ context.Context, scratch string) (drafts []*draft, err error) {
 		err = write(func(suffix string, content []byte) (string, error) {
 			name := "dredge-" + uuid.NewString() + suffix
 			d := &draft{local: filepath.Join(scratch, name)}

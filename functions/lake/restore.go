@@ -95,6 +95,9 @@ func beginRestore(config Config) (*Lake, error) {
 	if err := checkVacant(l.dir); err != nil {
 		return nil, err
 	}
+	if err := l.openReserve(); err != nil {
+		return nil, err
+	}
 	if l.lock, err = lockFolder(l.dir); err != nil {
 		return nil, err
 	}
@@ -118,7 +121,7 @@ func checkVacant(dir string) error {
 	if err != nil {
 		return err
 	}
-	allowed := []string{defaultFolder, "lost+found", lockFile, restoreNote}
+	allowed := []string{defaultFolder, "lost+found", lockFile, reserveFile, restoreNote}
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == restoreNote }) {
 		allowed = append(allowed, restoreFolder)
 	}

@@ -22,7 +22,7 @@ func (tx *Tx) RewriteWhere(ctx context.Context, t *catalog.Table, ids []catalog.
 		return nil, err
 	}
 	return tx.rewrite(ctx, t, files, func(scan string) rows {
-		return rows{query: fmt.Sprintf("SELECT * FROM %s WHERE %s", scan, keep), apart: FileColumn}
+		return rows{query: fmt.Sprintf("SELECT * FROM %s WHERE %s", scan, keep), apart: FileColumn, frees: true}
 	})
 }
 

@@ -16,6 +16,9 @@ type Spool struct {
 
 // NewSpool makes an empty spool.
 func (l *Lake) NewSpool() (*Spool, error) {
+	if err := l.CheckDisk(); err != nil {
+		return nil, err
+	}
 	dir := filepath.Join(l.engineDir, spillFolder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, FileFailure(err)

@@ -127,7 +127,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 			return err
 		}
 	}
-	err := tx.Tx.Commit(ctx)
+	err := tx.commitCatalog(ctx)
 	if err != nil && !pgerr.Is(err, pgerr.StatementCompletionUnknown) {
 		tx.Rollback()
 		return err

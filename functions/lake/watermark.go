@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/dredge/dredge/catalog"
@@ -57,7 +58,9 @@ func (l *Lake) raiseWatermarks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, watermarkTime)
 	defer cancel()
 	for _, s := range l.Catalog.Definitions().Storages {
-		if err := pgerr.Catch(l.Logger, func() error { return l.raiseWatermark(ctx, s) }); err != nil {
+		// On a full disk it stays behind until there is room, which is no news.
+		err := pgerr.Catch(l.Logger, func() error { return l.raiseWatermark(ctx, s) })
+		if err != nil && !errors.Is(err, syscall.ENOSPC) {
 			l.Logger.Warn("cannot use a storage", "storage", s.Name, "error", err)
 		}
 	}
@@ -85,8 +88,12 @@ func (l *Lake) raiseWatermark(ctx context.Context, s *catalog.Storage) error {
 	commit := l.Catalog.LastCommit()
 	l.watermarks.mu.Lock()
 	defer l.watermarks.mu.Unlock()
+	if err := store.Replace(ctx, watermarkKey, fmt.Appendln(nil, commit)); err != nil {
+		l.watermarks.written[s.ID] = 0 // the next round tries again
+		return err
+	}
 	l.watermarks.written[s.ID] = commit
-	return store.Replace(ctx, watermarkKey, fmt.Appendln(nil, commit))
+	return nil
 }
 
 func (l *Lake) markRestored(ctx context.Context) error {

@@ -20,11 +20,15 @@ type rows struct {
 	apart string
 	// fileSize is the size at which to begin another file. Zero means the table's.
 	fileSize int64
+	// frees says that they are what stays of files that are expiring.
+	frees bool
 }
 
 // write writes rows to new files in a table's folder.
 func (tx *Tx) write(ctx context.Context, t *catalog.Table, source rows) ([]catalog.NewFile, error) {
-	return tx.drafting(ctx, t, func(scratch string) ([]*draft, error) { return tx.draftRows(ctx, t, source, scratch) })
+	return tx.drafting(ctx, t, source.frees, func(ctx context.Context, scratch string) ([]*draft, error) {
+		return tx.draftRows(ctx, t, source, scratch)
+	})
 }
 
 func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scratch string) ([]*draft, error) {

@@ -47,25 +47,37 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 	if err != nil {
 		return nil, 0, err
 	}
+	var full bool
 	for _, step := range []struct {
 		kind    string
 		options []catalog.Option // of which one must be set, if there are any
+		writes  bool             // files
 		run     func(context.Context, Scope) error
 	}{
-		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, c.retire},
-		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, c.whole(c.compact)},
-		{"publish_iceberg", nil, c.republish},
-		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, c.whole(c.expire)},
-		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, c.whole(c.sweep)},
-		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, c.whole(c.removeOrphans)},
+		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, true, c.retire},
+		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, true, c.whole(c.compact)},
+		{"publish_iceberg", nil, true, c.republish},
+		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, false, c.whole(c.expire)},
+		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, false, c.whole(c.sweep)},
+		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, false, c.whole(c.removeOrphans)},
 	} {
 		// Once the sweep has removed a dropped table, its name means no table, or another.
 		if scope.Table != nil && tx.Definitions().Table(tables[0].ID) == nil {
 			break
 		}
+		if full && step.writes {
+			continue
+		}
 		set, err := scope.AnySet(ctx, tx, step.options...)
 		if scope.Kind = step.kind; err == nil && (set || step.options == nil) {
 			err = step.run(ctx, scope)
+		}
+		if tx.Lone && step.writes && pgerr.Is(err, pgerr.DiskFull) {
+			// The steps that follow are those that free space.
+			tx.Rollback()
+			tx.Notify(pgerr.Warning("skipped %s, and any later step that writes files: %v", step.kind, err))
+			full = true
+			_, err = tx.View(ctx)
 		}
 		if err != nil {
 			return nil, 0, err
@@ -92,11 +104,14 @@ func (c *checkpoint) piece(ctx context.Context, work func() error) error {
 		if err == nil {
 			err = c.tx.Commit(ctx)
 		}
+		if err == nil {
+			return nil
+		}
+		c.steps = c.steps[:done]
 		if !errors.Is(err, lake.ErrRunAgain) {
 			return err
 		}
 		c.tx.Rollback()
-		c.steps = c.steps[:done]
 	}
 }
 

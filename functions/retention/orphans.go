@@ -71,11 +71,15 @@ func RemoveOrphans(ctx context.Context, tx *lake.Tx, request OrphanSearch) (Swep
 			return Swept{}, err
 		}
 	}
-	plan, err := tx.PlanOrphans(ctx, strays, roots)
-	if err != nil {
-		return Swept{}, err
-	}
-	swept, err := request.sweep(ctx, tx, plan)
+	swept, err := request.sweep(ctx, tx, func(_ *catalog.Sweep, limit int) (*catalog.Sweep, bool, error) {
+		part := strays
+		if limit > 0 {
+			part = strays[:min(limit, len(strays))]
+		}
+		strays = strays[len(part):]
+		plan, err := tx.PlanOrphans(ctx, part, roots)
+		return plan, len(strays) > 0, err
+	})
 	if err == nil && swept.Freed().Files == 0 {
 		tx.Notify(pgerr.Notice("nothing to delete: there is no orphan that is old enough and not held"))
 	}

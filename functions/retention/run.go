@@ -88,6 +88,10 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 		}
 		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
 		r.err = err
+		// The next part of the sweep may need the space, and its transaction would be in the way.
+		if l.Catalog.Scarce() {
+			l.Catalog.Compact(background)
+		}
 		close(r.ended)
 		l.Catalog.Compact(background)
 	})

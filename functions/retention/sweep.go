@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -48,15 +49,17 @@ func SweepQueue(ctx context.Context, tx *lake.Tx, scope Scope, queuedBefore Cuto
 			return Swept{}, err
 		}
 	}
-	scopes, err := sweepScopes(tx, tables, queuedBefore)
-	if err != nil {
-		return Swept{}, err
-	}
-	plan, err := tx.PlanSweep(ctx, scopes)
-	if err != nil {
-		return Swept{}, err
-	}
-	swept, err := scope.sweep(ctx, tx, plan)
+	swept, err := scope.sweep(ctx, tx, func(before *catalog.Sweep, limit int) (*catalog.Sweep, bool, error) {
+		if before != nil {
+			tables = stillThere(tx, tables)
+		}
+		scopes, err := sweepScopes(tx, tables, queuedBefore)
+		if err != nil {
+			return nil, false, err
+		}
+		plan, err := tx.PlanSweepPart(ctx, scopes, before, limit)
+		return plan, err == nil && plan.More(), err
+	})
 	if err == nil && swept.Freed().Files == 0 {
 		err = explainNothingFreed(ctx, tx, tables, swept)
 	}
@@ -107,37 +110,81 @@ func sweepScopes(tx *lake.Tx, tables []*catalog.Table, queuedBefore Cutoff) (sco
 	return scopes, nil
 }
 
-// sweep carries out a plan, unless this is a dry run. A lone call commits its
-// request and waits for the run; any other leaves the run to its commit.
-func (s Scope) sweep(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) (Swept, error) {
-	if !s.DryRun {
-		if err := tx.RequestSweep(ctx, s.Kind, plan); err != nil {
-			return Swept{}, err
+// stillThere returns some tables as the view has them now.
+func stillThere(tx *lake.Tx, tables []*catalog.Table) (now []*catalog.Table) {
+	for _, t := range tables {
+		if t := tx.Definitions().Table(t.ID); t != nil {
+			now = append(now, t)
 		}
 	}
-	var cause error
-	switch op := plan.Operation; {
-	case op != 0 && tx.Lone:
-		if err := tx.Commit(ctx); err != nil {
+	return now
+}
+
+// planner plans the part of a sweep that follows another, or nil, with no more files
+// than a limit, unless that is zero. It reports whether more are left.
+type planner func(before *catalog.Sweep, limit int) (plan *catalog.Sweep, more bool, err error)
+
+// journalPerFile is a generous guess at the bytes that a sweep logs for each file.
+const journalPerFile = 2 << 10
+
+// sweep plans a sweep and carries it out, unless this is a dry run. Where space is
+// scarce, a lone call does so in parts, each an operation whose journal fits the reserve.
+func (s Scope) sweep(ctx context.Context, tx *lake.Tx, planPart planner) (Swept, error) {
+	var limit int
+	if tx.Lone && !s.DryRun && tx.Lake.Catalog.Scarce() {
+		limit = max(int(tx.Lake.Disk().Size/4/journalPerFile), 1)
+	}
+	var before *catalog.Sweep
+	var undeleted error
+	for {
+		plan, more, err := planPart(before, limit)
+		if err != nil {
 			return Swept{}, err
 		}
-		if cause = await(ctx, tx, op); cause != nil && !errors.As(cause, new(*deleteFailure)) {
-			return Swept{}, cause
+		plan.Follow(before)
+		if err := s.carryOut(ctx, tx, plan); errors.As(err, new(*deleteFailure)) {
+			undeleted = cmp.Or(undeleted, err)
+		} else if err != nil {
+			return Swept{}, err
 		}
-	case op != 0:
-		tx.AfterCommit(func(ctx context.Context) error {
-			if err := await(ctx, tx, op); err != nil && !errors.As(err, new(*deleteFailure)) {
-				return err
+		if !more {
+			swept, err := report(ctx, tx, plan)
+			if err == nil && swept.Freed().Files == 0 {
+				err = undeleted
 			}
-			_, err := report(ctx, tx, &catalog.Sweep{Operation: op})
+			return swept, err
+		}
+		if err := tx.Lock(ctx); err != nil {
+			return Swept{}, err
+		}
+		before = plan
+	}
+}
+
+// carryOut applies a plan, unless this is a dry run. A lone call commits its request
+// and waits for the run; any other leaves the run to its commit.
+func (s Scope) carryOut(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) error {
+	if s.DryRun {
+		return nil
+	}
+	if err := tx.RequestSweep(ctx, s.Kind, plan); err != nil || plan.Operation == 0 {
+		return err
+	}
+	op := plan.Operation
+	if tx.Lone {
+		if err := tx.Commit(ctx); err != nil {
 			return err
-		})
+		}
+		return await(ctx, tx, op)
 	}
-	swept, err := report(ctx, tx, plan)
-	if err == nil && cause != nil && swept.Freed().Files == 0 {
-		err = cause
-	}
-	return swept, err
+	tx.AfterCommit(func(ctx context.Context) error {
+		if err := await(ctx, tx, op); err != nil && !errors.As(err, new(*deleteFailure)) {
+			return err
+		}
+		_, err := report(ctx, tx, &catalog.Sweep{Operation: op})
+		return err
+	})
+	return nil
 }
 
 // report reads how a sweep stands, and tells the client.

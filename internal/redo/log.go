@@ -91,6 +91,16 @@ func (l *Log) Empty() bool {
 	return !l.unrecorded && !l.broken && len(l.steps)+len(l.tables)+len(l.sequences) == 0
 }
 
+// WroteRows reports whether the transaction has written to a table that is not temporary.
+func (l *Log) WroteRows() bool {
+	for _, t := range l.tables {
+		if !t.Temporary {
+			return true
+		}
+	}
+	return false
+}
+
 // Broken reports whether the engine's transaction has only a part of what the log says.
 func (l *Log) Broken() bool { return l.broken }
 

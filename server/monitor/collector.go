@@ -70,6 +70,10 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	gauge("dredge_failed_files", "Queued files whose deletion has failed.", nil, float64(health.Failed))
 	gauge("dredge_last_checkpoint_timestamp_seconds", "When a checkpoint last succeeded, or 0.", nil, float64(max(health.LastCheckpoint.Unix(), 0)))
 	gauge("dredge_last_backup_timestamp_seconds", "When the last scheduled backup that succeeded began, or 0.", nil, float64(max(health.LastBackup.Unix(), 0)))
+	disk := c.lake.Disk()
+	gauge("dredge_disk_free_bytes", "What is free on the disk of the data folder.", nil, float64(disk.Free))
+	gauge("dredge_disk_reserve_bytes", "What the reserve holds of that disk.", nil, float64(disk.Held))
+	gauge("dredge_lost_commits", "Commits that the catalog is known to have lost.", nil, float64(c.lake.LostCommits()))
 	for _, totals := range []prometheus.Collector{c.files, c.bytes, c.failures, c.durations} {
 		totals.Collect(out)
 	}

@@ -48,6 +48,10 @@ func Handler(l *lake.Lake, version string, connections func() int) http.Handler 
 			http.Error(w, "the catalog does not answer", http.StatusServiceUnavailable)
 			return
 		}
+		if err := l.CheckDisk(); err != nil {
+			http.Error(w, err.Error()+": queries, expiry and sweeps work, and other writes do not", http.StatusServiceUnavailable)
+			return
+		}
 		fmt.Fprintln(w, "ok")
 	})
 	return mux

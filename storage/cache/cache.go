@@ -183,6 +183,19 @@ func (c *Cache) evict() {
 	}
 }
 
+// Shed removes unused copies from a folder, until some bytes are freed or none is left.
+func (c *Cache) Shed(folder string, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for next, goal := c.idle.Front(), c.size-bytes; c.size > goal && next != nil; {
+		oldest, _ := next.Value.(*entry)
+		next = next.Next()
+		if oldest.name.folder == folder {
+			_ = c.drop(oldest) // as in evict
+		}
+	}
+}
+
 // drop keeps later scans from finding an entry. Its copy goes with its last user.
 func (c *Cache) drop(e *entry) error {
 	if e.users == 0 {

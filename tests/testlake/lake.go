@@ -51,7 +51,7 @@ func New(t testing.TB) *Lake {
 	Must(t, err)
 	l := &Lake{T: t, Root: root, Dir: filepath.Join(root, "data")}
 	l.Config = server.Config{Listen: "127.0.0.1:0", AdminPassword: Password, Version: "test", Lake: lake.Config{
-		CacheSize: 1 << 30, Now: l.Now, Logger: slog.New(slog.NewTextHandler(&l.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		CacheSize: 1 << 30, Reserve: 64 << 10, Now: l.Now, Logger: slog.New(slog.NewTextHandler(&l.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}}
 	t.Cleanup(l.Stop)
 	return l

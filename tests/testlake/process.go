@@ -20,11 +20,17 @@ var built struct {
 	err       error
 }
 
+// binaryVariable hands the binary to a test that runs in a process of its own.
+const binaryVariable = "TESTLAKE_BINARY"
+
 // Binary builds the real binary, once for all tests, and returns its path.
 // TestMain must then call RemoveBinary.
 func Binary(t testing.TB) string {
 	t.Helper()
 	built.once.Do(func() {
+		if built.path = os.Getenv(binaryVariable); built.path != "" {
+			return
+		}
 		if built.dir, built.err = os.MkdirTemp("", "dredge-test-"); built.err == nil {
 			built.path = filepath.Join(built.dir, "dredge")
 			built.output, built.err = exec.Command("go", "build", "-o", built.path, "github.com/dredge/dredge/cmd/dredge").CombinedOutput()
