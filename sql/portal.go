@@ -199,6 +199,9 @@ func (s *Session) finish(ctx context.Context, last bool) error {
 // holds nothing, so it runs again, as if it had waited for the winner.
 func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*result, error) {
 	lone := last && !s.block.explicit && !s.block.worked
+	if err := s.tx.Log().BeginStatement(ctx); err != nil {
+		return nil, err
+	}
 	began, overtaken := time.Now(), 0
 	for attempt := 1; ; attempt++ {
 		s.begin()
@@ -211,7 +214,7 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 				r.close()
 			}
 		}
-		if !lone || x.consumed || !lostRace(err) {
+		if !lone || x.consumed || !s.lostRace(err) {
 			return r, err
 		}
 		s.tx.Rollback()
@@ -225,8 +228,11 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 	}
 }
 
-func lostRace(err error) bool {
-	return pgerr.Is(err, pgerr.SerializationFailure) || pgerr.Is(err, pgerr.DeadlockDetected) || errors.Is(err, catalog.ErrKeyTaken)
+func (s *Session) lostRace(err error) bool {
+	if pgerr.Is(err, pgerr.DeadlockDetected) {
+		return len(s.advisory.session) == 0 // or else it would meet the same one again
+	}
+	return pgerr.Is(err, pgerr.SerializationFailure) || errors.Is(err, catalog.ErrKeyTaken)
 }
 
 // backOff waits before a statement tries again for a row of a heap table.

@@ -40,6 +40,9 @@ type Log struct {
 	changes, marks int
 	// unrecorded says that the transaction may have done more than the log has.
 	unrecorded bool
+	// marked says that it has a mark, and drew that its sequences may have moved since
+	// their positions were noted.
+	marked, drew bool
 	// broken says that a Restore has failed half-way.
 	broken bool
 }
@@ -107,6 +110,15 @@ func (l *Log) Broken() bool { return l.broken }
 // Changes returns a number that grows with every change.
 func (l *Log) Changes() int { return l.changes }
 
+// BeginStatement notes where the last one has left its sequences, as an error of the
+// engine would make that unknown.
+func (l *Log) BeginStatement(ctx context.Context) error {
+	if !l.marked || !l.drew || !l.alive() {
+		return nil
+	}
+	return l.notePositions(ctx)
+}
+
 // EndStatement lets go of the sequences that the statement drew from.
 func (l *Log) EndStatement() { l.latches.Truncate(0) }
 
@@ -114,7 +126,7 @@ func (l *Log) EndStatement() { l.latches.Truncate(0) }
 func (l *Log) Reset() {
 	l.EndStatement()
 	l.shelf.close()
-	l.steps, l.unrecorded, l.broken = nil, false, false
+	l.steps, l.unrecorded, l.broken, l.marked = nil, false, false, false
 	clear(l.tables)
 	clear(l.sequences)
 }
@@ -130,6 +142,7 @@ type Mark struct {
 // Mark returns the point that the transaction has reached.
 func (l *Log) Mark(ctx context.Context) (*Mark, error) {
 	l.marks++
+	l.marked = true
 	m := &Mark{number: l.marks, changes: l.changes, steps: len(l.steps), sequences: maps.Clone(l.sequences), lost: l.unrecorded || l.broken}
 	for _, name := range slices.Sorted(maps.Keys(l.tables)) {
 		t := l.tables[name]
@@ -193,7 +206,17 @@ func (l *Log) Restore(ctx context.Context, m *Mark, carry []string, restart func
 }
 
 func (l *Log) replay(ctx context.Context, m *Mark) error {
+	later := l.sequences
 	l.steps, l.sequences = l.steps[:m.steps], maps.Clone(m.sequences)
+	for name, s := range later {
+		// A number that was drawn stays drawn.
+		if !l.Knows(name) && (!s.made || s.remake != nil) {
+			l.sequences[name] = s
+			if s.made {
+				l.steps = append(l.steps, s.remake)
+			}
+		}
+	}
 	for _, step := range l.steps {
 		if err := step(ctx); err != nil {
 			return err

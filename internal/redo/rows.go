@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/internal/locks"
@@ -20,6 +21,8 @@ type table struct {
 	Object
 	// from names it with columns that cannot hide rowid.
 	from string
+	// hidesRowid says that a column of its own has that name.
+	hidesRowid bool
 	// grown and shrunk say what may have happened since the last capture.
 	grown, shrunk bool
 
@@ -27,8 +30,8 @@ type table struct {
 	added   []addedRow
 	// base is nil until a statement could remove committed rows.
 	base *base
-	// removed has the hash of each of those that is gone.
-	removed []int64
+	// removed is those of them that are gone.
+	removed []hashedRow
 	// lost says that its changes do not add up.
 	lost bool
 }
@@ -57,13 +60,14 @@ type tableMark struct {
 // No column has a name as long as this alias, which stands for a whole row.
 const (
 	wholeRow = `"every column of a row of the table, as one value, to take the hash of"`
-	rowHash  = "(hash(" + wholeRow + ") >> 1)::BIGINT"
+	// The hash of the row itself would be the same for an empty list and for NULL.
+	rowHash = "(hash(create_sort_key(" + wholeRow + ", 'ASC NULLS LAST')) >> 1)::BIGINT"
 )
 
 // Write is what a statement may do to a table's rows.
 type Write struct {
 	Object
-	Columns int
+	Columns []string
 	Removes bool
 	// Last says that the transaction ends with the statement, which spares some work.
 	Last bool
@@ -73,12 +77,13 @@ type Write struct {
 func (l *Log) Write(ctx context.Context, w Write, statement func() error) error {
 	t := l.tables[w.Name]
 	if t == nil {
-		aliases := make([]int, w.Columns)
+		aliases := make([]int, len(w.Columns))
 		for i := range aliases {
 			aliases[i] = i
 		}
 		from := fmt.Sprintf("%s AS %s(%s)", w.Name, wholeRow, duck.Join(aliases, func(i int) string { return fmt.Sprint("c", i) }))
 		t = &table{Object: w.Object, from: from, shelved: l.shelf.newName()}
+		t.hidesRowid = slices.ContainsFunc(w.Columns, func(name string) bool { return strings.EqualFold(name, "rowid") })
 		l.tables[w.Name] = t
 	}
 	l.changes++
@@ -207,18 +212,58 @@ func (l *Log) captureRemoved(ctx context.Context, t *table) error {
 			return err
 		}
 	}
-	known := map[int64]int{}
-	for _, hash := range t.removed {
-		known[hash]++
-	}
+	known := setOf(t.removed)
 	for _, row := range gone {
-		known[row.hash]--
-		if known[row.hash] < 0 {
-			t.removed = append(t.removed, row.hash)
+		if !known[row] {
+			t.removed = append(t.removed, row)
 		}
 	}
 	t.lost = t.lost || len(t.removed) != missing
 	return nil
+}
+
+func setOf(rows []hashedRow) map[hashedRow]bool {
+	set := make(map[hashedRow]bool, len(rows))
+	for _, row := range rows {
+		set[row] = true
+	}
+	return set
+}
+
+// removeAgain deletes the rows that an earlier transaction of the engine had removed.
+// Their ids may have changed since, and equal rows may have come.
+func (l *Log) removeAgain(ctx context.Context, t *table) error {
+	hashes, ids := make([]int64, len(t.removed)), make([]int64, len(t.removed))
+	for i, row := range t.removed {
+		hashes[i], ids[i] = row.hash, row.rowid
+	}
+	condition := rowHash + " IN (SELECT unnest(" + duck.Ints(hashes) + "))"
+	alike, err := t.hashes(ctx, l.conn, condition)
+	if err != nil {
+		return err
+	}
+	found := setOf(alike)
+	switch moved := slices.ContainsFunc(t.removed, func(row hashedRow) bool { return !found[row] }); {
+	case !moved && !t.hidesRowid:
+		condition = "rowid IN (SELECT unnest(" + duck.Ints(ids) + "))"
+	case len(alike) != len(t.removed):
+		return ErrLost
+	default:
+		// The hashes find every row that was removed, and so here just those. They keep
+		// their places in the list, which marks count.
+		byHash := map[int64][]hashedRow{}
+		for _, row := range alike {
+			byHash[row.hash] = append(byHash[row.hash], row)
+		}
+		for i, hash := range hashes {
+			if len(byHash[hash]) == 0 {
+				return ErrLost
+			}
+			t.removed[i], byHash[hash] = byHash[hash][0], byHash[hash][1:]
+		}
+	}
+	_, err = l.conn.Exec(ctx, fmt.Sprintf("DELETE FROM %s AS %s WHERE %s", t.Name, wholeRow, condition))
+	return err
 }
 
 // restoreRows makes a table, in a new transaction, what it was at a mark.
@@ -230,14 +275,8 @@ func (l *Log) restoreRows(ctx context.Context, m tableMark, mark int) error {
 		if err := l.readBase(ctx, t); err != nil {
 			return err
 		}
-		// Rowids do not outlast a transaction. The hashes find every row that was
-		// removed, so if they find no more than were, they have found just those.
-		count, err := l.conn.Exec(ctx, fmt.Sprintf("DELETE FROM %s AS %s WHERE %s IN (SELECT unnest(%s))", t.Name, wholeRow, rowHash, duck.Ints(t.removed)))
-		if err != nil {
+		if err := l.removeAgain(ctx, t); err != nil {
 			return err
-		}
-		if count != int64(len(t.removed)) {
-			return ErrLost
 		}
 	}
 	var alive []*addedRow

@@ -16,6 +16,8 @@ type sequence struct {
 	Object
 	// made says that one of the steps makes it.
 	made bool
+	// remake is that step, for one that outlasts a Restore to a mark before it.
+	remake Step
 	position
 }
 
@@ -36,11 +38,22 @@ func (l *Log) DefineSequence(ctx context.Context, o Object, sql string) error {
 	return nil
 }
 
+// Remember is DefineSequence for one that going back to a mark does not take away.
+// The statements must do nothing if it is there.
+func (l *Log) Remember(ctx context.Context, o Object, sql string) error {
+	if err := l.DefineSequence(ctx, o, sql); err != nil {
+		return err
+	}
+	l.sequences[o.Name].remake = l.steps[len(l.steps)-1]
+	return nil
+}
+
 // Knows reports whether the transaction has made or drawn from a sequence.
 func (l *Log) Knows(name string) bool { return l.sequences[name] != nil }
 
 // Draw says that the statement is about to move a sequence.
 func (l *Log) Draw(ctx context.Context, o Object) error {
+	l.drew = true
 	if !l.Knows(o.Name) {
 		l.sequences[o.Name] = &sequence{Object: o}
 	}
@@ -77,6 +90,7 @@ func (l *Log) positions(ctx context.Context) (map[string]position, error) {
 
 func (l *Log) notePositions(ctx context.Context) error {
 	positions, err := l.positions(ctx)
+	l.drew = l.drew && err != nil
 	for name, p := range positions {
 		l.sequences[name].position = p
 	}

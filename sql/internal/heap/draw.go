@@ -36,7 +36,7 @@ func (d Door) Move(ctx context.Context, sequence *catalog.Relation, value string
 	log := d.tx.Log()
 	for _, m := range memories {
 		if !log.Knows(string(m)) {
-			if err := log.DefineSequence(ctx, m.object(), m.create()); err != nil {
+			if err := log.Remember(ctx, m.object(), m.create()); err != nil {
 				return "", err
 			}
 		}

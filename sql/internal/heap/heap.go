@@ -40,9 +40,13 @@ func (d Door) Write(ctx context.Context, table *catalog.Relation, effect Effect,
 			return err
 		}
 	}
+	names := make([]string, len(table.Heap.Columns))
+	for i, c := range table.Heap.Columns {
+		names[i] = c.Name
+	}
 	d.tx.Unpin() // the statement's scans have pins of their own
 	return d.tx.Log().Write(ctx, redo.Write{
-		Object: table.EngineObject(), Columns: len(table.Heap.Columns), Removes: effect != Adds, Last: effect == RewritesLast,
+		Object: table.EngineObject(), Columns: names, Removes: effect != Adds, Last: effect == RewritesLast,
 	}, statement)
 }
 
