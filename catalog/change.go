@@ -73,7 +73,7 @@ func (c *Catalog) check(ctx context.Context, proposed change) error {
 	if err := tx.Glance(ctx); err != nil {
 		return err
 	}
-	return tx.newJudge().Admit(ctx, needsOf([]change{proposed}))
+	return tx.newJudge().Admit(ctx, tx.needsOf([]change{proposed}))
 }
 
 // change applies a change if the writer lock is held, and else keeps it for then.
@@ -87,7 +87,7 @@ func (tx *Tx) change(ctx context.Context, c change) error {
 		tx.pending = append(tx.pending, c)
 		return nil
 	}
-	if err := tx.newJudge().Admit(ctx, needsOf([]change{c})); err != nil {
+	if err := tx.newJudge().Admit(ctx, tx.needsOf([]change{c})); err != nil {
 		return err
 	}
 	return tx.apply(ctx, c)
@@ -103,12 +103,16 @@ func (tx *Tx) apply(ctx context.Context, changes ...change) error {
 }
 
 // needsOf returns what some changes need of the newest state.
-func needsOf(changes []change) (needs []commit.Change) {
+func (tx *Tx) needsOf(changes []change) (needs []commit.Change) {
 	for _, c := range changes {
 		if c.table == nil {
 			continue
 		}
 		need := commit.Change{Table: commit.TableID(c.table.ID), Name: c.table.String(), Rewrites: c.rewrites}
+		if schema := tx.view.defs.SchemaNamed(c.table.SchemaName); schema != nil {
+			named := tx.view.defs.Named(schema.ID, c.table.Name).ID()
+			need.Displaced = named != 0 && named != c.table.ID
+		}
 		for _, f := range c.ended {
 			if f.ID < firstDraft {
 				need.Inputs = append(need.Inputs, commit.FileID(f.ID))

@@ -20,6 +20,18 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if err := tx.applyOnCommit(ctx); err != nil {
 		return err
 	}
+	if err := tx.commitWork(ctx); err != nil {
+		return err
+	}
+	tx.temporary.committed = tx.temporary.open
+	if tx.Locked() && tx.write.redefined {
+		tx.held.Truncate(0)
+		tx.catalog.deletions.stopHeld(ctx, tx.write.view.defs)
+	}
+	return nil
+}
+
+func (tx *Tx) commitWork(ctx context.Context) error {
 	if len(tx.pending) > 0 && tx.log.Empty() {
 		return tx.submit(ctx)
 	}
@@ -29,23 +41,12 @@ func (tx *Tx) Commit(ctx context.Context) error {
 			return err
 		}
 	}
-	var err error
-	if tx.Locked() && tx.write.dirty {
-		b := tx.newBatch()
-		b.seal(tx.Author)
-		err = tx.publish(ctx, b)
-	} else {
-		err = tx.commitEngine()
+	if !tx.Locked() || !tx.write.dirty {
+		return tx.commitEngine()
 	}
-	if err != nil {
-		return err
-	}
-	tx.temporary.committed = tx.temporary.open
-	if tx.Locked() && tx.write.redefined {
-		tx.held.Truncate(0)
-		tx.catalog.deletions.stopHeld(ctx, tx.write.view.defs)
-	}
-	return nil
+	b := tx.newBatch()
+	b.seal(tx.Author)
+	return tx.publish(ctx, b)
 }
 
 // set is a transaction that has nothing but changes to lake tables.
@@ -59,8 +60,9 @@ func (tx *Tx) submit(ctx context.Context) error {
 	if err := tx.commitView(); err != nil {
 		return err
 	}
+	tx.Unpin()
 	tx.pin.Release()
-	if err := tx.lockReplaced(ctx); err != nil {
+	if err := tx.lockChanged(ctx); err != nil {
 		return err
 	}
 	return tx.catalog.queue.Submit(ctx, set{tx.Author, tx.pending}, func(ctx context.Context) (func(), error) {
@@ -87,7 +89,7 @@ func (c *Catalog) commitGroup(sets []set) []error {
 		}
 		judge, b, admitted := tx.newJudge(), tx.newBatch(), false
 		for i, s := range sets {
-			refusals[i] = judge.Admit(ctx, needsOf(s.changes))
+			refusals[i] = judge.Admit(ctx, tx.needsOf(s.changes))
 			if refusals[i] != nil {
 				continue
 			}

@@ -58,7 +58,7 @@ func rowsOf(files []File) (rows int64) {
 // Files returns the files of a version that may hold rows for which the
 // condition is true, oldest first.
 func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.Condition) ([]File, error) {
-	own, err := tx.viewOf(ctx, t, at)
+	reader, own, err := tx.viewOf(ctx, t, at)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +66,10 @@ func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.
 	if err != nil {
 		return nil, err
 	}
+	return reader.passing(ctx, t, at, own, test, tested)
+}
+
+func (tx *Tx) passing(ctx context.Context, t *Table, at SnapshotID, own *overlay, test *prune.Test, tested []Column) ([]File, error) {
 	x, err := tx.index(ctx, t, at, tested)
 	if err != nil {
 		return nil, err
@@ -90,12 +94,14 @@ func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.
 	return append(files, drafts.admitted(test, tested)...), nil
 }
 
-// viewOf makes sure of a view, and returns what the transaction lays over it for a version.
-func (tx *Tx) viewOf(ctx context.Context, t *Table, at SnapshotID) (*overlay, error) {
-	if _, err := tx.View(ctx); err != nil || at != Current {
-		return &overlay{}, err
+// viewOf returns the reader of a version's files, and what the transaction lays over them.
+func (tx *Tx) viewOf(ctx context.Context, t *Table, at SnapshotID) (*Tx, *overlay, error) {
+	reader, err := tx.reader(ctx)
+	if err != nil || at != Current {
+		return reader, &overlay{}, err
 	}
-	return tx.overlay(ctx, t)
+	own, err := reader.overlay(ctx, t)
+	return reader, own, err
 }
 
 // compile returns the test for a condition, and the columns whose bounds it needs.
@@ -115,11 +121,11 @@ func (tx *Tx) compile(ctx context.Context, columns []Column, c filter.Condition)
 
 // FilesOf returns those of some files that are current.
 func (tx *Tx) FilesOf(ctx context.Context, t *Table, ids []FileID) ([]File, error) {
-	own, err := tx.viewOf(ctx, t, Current)
+	reader, own, err := tx.viewOf(ctx, t, Current)
 	if err != nil {
 		return nil, err
 	}
-	files, err := tx.files(ctx, t, visibleAt(Current)+" AND "+inFiles(ids))
+	files, err := reader.files(ctx, t, visibleAt(Current)+" AND "+inFiles(ids))
 	files = slices.DeleteFunc(files, own.hides)
 	sorted := slices.Sorted(slices.Values(ids))
 	for _, f := range own.added {
@@ -146,7 +152,7 @@ func (tx *Tx) files(ctx context.Context, t *Table, condition string) ([]File, er
 
 // FileCount returns the number of files in a version.
 func (tx *Tx) FileCount(ctx context.Context, t *Table, at SnapshotID) (int64, error) {
-	own, err := tx.viewOf(ctx, t, at)
+	reader, own, err := tx.viewOf(ctx, t, at)
 	if err != nil {
 		return 0, err
 	}
@@ -154,12 +160,12 @@ func (tx *Tx) FileCount(ctx context.Context, t *Table, at SnapshotID) (int64, er
 		files, err := tx.Files(ctx, t, at, filter.Condition{})
 		return int64(len(files)), err
 	}
-	return tx.conn.Int(ctx, fmt.Sprintf("SELECT count(*) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
+	return reader.conn.Int(ctx, fmt.Sprintf("SELECT count(*) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
 }
 
 // RowCount returns the number of rows in a version.
 func (tx *Tx) RowCount(ctx context.Context, t *Table, at SnapshotID) (int64, error) {
-	own, err := tx.viewOf(ctx, t, at)
+	reader, own, err := tx.viewOf(ctx, t, at)
 	if err != nil {
 		return 0, err
 	}
@@ -167,13 +173,13 @@ func (tx *Tx) RowCount(ctx context.Context, t *Table, at SnapshotID) (int64, err
 		files, err := tx.Files(ctx, t, at, filter.Condition{})
 		return rowsOf(files), err
 	}
-	version, shared := tx.view.stamps[t.ID], at == Current && tx.asCommitted(t)
+	version, shared := reader.view.stamps[t.ID], at == Current && reader.asCommitted(t)
 	if rows, ok := tx.catalog.indexes.count(t.ID, version); ok && shared {
 		return rows, nil
 	}
-	rows, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
+	rows, err := reader.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
 	if err == nil {
-		err = tx.checkRows(ctx, t, at, rows)
+		err = reader.checkRows(ctx, t, at, rows)
 	}
 	if err == nil && shared {
 		tx.catalog.indexes.keepCount(t.ID, rowCount{version, rows})

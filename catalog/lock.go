@@ -34,7 +34,7 @@ func (tx *Tx) lock(ctx context.Context, sameDefinitions bool) (err error) {
 	if tx.Locked() {
 		return nil
 	}
-	if err := tx.lockReplaced(ctx); err != nil {
+	if err := tx.lockChanged(ctx); err != nil {
 		return err
 	}
 	before := tx.held.Len()
@@ -60,7 +60,7 @@ func (tx *Tx) lock(ctx context.Context, sameDefinitions bool) (err error) {
 	if _, err := tx.View(ctx); err != nil {
 		return err
 	}
-	if err := tx.newJudge().Admit(ctx, needsOf(tx.pending)); err != nil {
+	if err := tx.newJudge().Admit(ctx, tx.needsOf(tx.pending)); err != nil {
 		return err
 	}
 	pending := tx.pending
@@ -129,17 +129,37 @@ func (tx *Tx) LockTables(ctx context.Context, tables ...*Table) error {
 // TryLockTables is LockTables if that needs no wait. The view does not move.
 func (tx *Tx) TryLockTables(tables ...*Table) bool { return tx.held.Try(rewriteClaims(tables)...) }
 
-// lockReplaced lets a transaction that has replaced files without holding their
-// tables commit only after those that do hold them.
-func (tx *Tx) lockReplaced(ctx context.Context) error {
-	var tables []*Table
+func appendClaim(t *Table, exclusive bool) locks.Claim {
+	return locks.Claim{Key: locks.Key{Kind: locks.Append, First: int64(t.ID)}, Exclusive: exclusive}
+}
+
+// BarAppends keeps new files out of a table until the transaction ends, but for those
+// of one that has the writer lock already. The view moves on.
+func (tx *Tx) BarAppends(ctx context.Context, t *Table) error {
+	if err := tx.await(ctx, "table "+t.String(), appendClaim(t, true)); err != nil {
+		return err
+	}
+	tx.Unpin()
+	_, err := tx.View(ctx)
+	return err
+}
+
+// lockChanged lets the pending changes commit only after those who hold their tables.
+func (tx *Tx) lockChanged(ctx context.Context) error {
+	var claims []locks.Claim
 	for _, c := range tx.pending {
-		if len(c.ended) > 0 && !slices.Contains(tables, c.table) {
-			tables = append(tables, c.table)
+		var claim locks.Claim
+		switch {
+		case len(c.ended) > 0:
+			claim = rewriteClaims([]*Table{c.table})[0]
+		case c.table != nil:
+			claim = appendClaim(c.table, false)
+		default:
+			continue
+		}
+		if !slices.Contains(claims, claim) {
+			claims = append(claims, claim)
 		}
 	}
-	if len(tables) == 0 {
-		return nil
-	}
-	return tx.await(ctx, "table "+tables[0].String(), rewriteClaims(tables)...)
+	return tx.await(ctx, "a table that this one has changed", claims...)
 }

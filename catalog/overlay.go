@@ -37,7 +37,7 @@ func (tx *Tx) overlay(ctx context.Context, t *Table) (*overlay, error) {
 	if len(own) == 0 {
 		return o, nil
 	}
-	if err := tx.newJudge().Admit(ctx, needsOf(own)); err != nil {
+	if err := tx.newJudge().Admit(ctx, tx.needsOf(own)); err != nil {
 		return nil, err
 	}
 	o.ended = map[FileID]bool{}

@@ -29,6 +29,8 @@ type Tx struct {
 	owner   *locks.Owner
 	held    *locks.Stack // to the end of the transaction
 	log     *redo.Log
+	// lookout is nil until it is needed. See reader.
+	lookout *Tx
 
 	sight
 	work
@@ -70,6 +72,9 @@ func (c *Catalog) NewTx(holder string) (*Tx, error) {
 func (tx *Tx) Close() {
 	tx.Rollback()
 	tx.conn.Close()
+	if tx.lookout != nil {
+		tx.lookout.Close()
+	}
 }
 
 // Conn returns the connection on which the transaction runs.
@@ -93,6 +98,7 @@ func (tx *Tx) Rollback() {
 	tx.closeView()
 	tx.temporary.rollback()
 	tx.log.Reset()
+	tx.Unpin()
 	tx.pin.Release()
 	tx.sight, tx.work = sight{}, work{}
 	tx.held.Truncate(0)

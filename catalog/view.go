@@ -81,6 +81,27 @@ func (tx *Tx) Glance(ctx context.Context) error {
 	return err
 }
 
+// reader returns a transaction with a view of the files that the statement is to
+// see. That is its lookout, if to move its own would mean doing heap work again.
+func (tx *Tx) reader(ctx context.Context) (_ *Tx, err error) {
+	if tx.pin == nil && tx.view != nil && tx.Steady() && tx.view.commit < tx.catalog.LastCommit() {
+		if tx.lookout == nil {
+			if tx.lookout, err = tx.catalog.NewTx(tx.holder); err != nil {
+				return nil, err
+			}
+		}
+		if _, err := tx.lookout.View(ctx); err != nil {
+			return nil, err
+		}
+		if tx.lookout.view.definitions == tx.view.definitions {
+			tx.lookout.pending = tx.pending
+			return tx.lookout, nil
+		}
+	}
+	_, err = tx.View(ctx)
+	return tx, err
+}
+
 // Definitions returns the definitions of the open view, with the transaction's
 // own changes, or else those last committed.
 func (tx *Tx) Definitions() *Definitions {
@@ -131,7 +152,9 @@ func (tx *Tx) PinTable(t *Table) *Pin { return tx.pinOn(t.ID) }
 
 func (tx *Tx) pinOn(table ID) *Pin {
 	seen := tx.view.commit
-	if tx.pin != nil {
+	if tx.lookout != nil && tx.lookout.pin != nil {
+		seen = tx.lookout.pin.commit
+	} else if tx.pin != nil {
 		seen = tx.pin.commit
 	}
 	return tx.catalog.pins.add(seen, tx.holder, table)
@@ -140,6 +163,9 @@ func (tx *Tx) pinOn(table ID) *Pin {
 // Unpin says that the statement has no more use for the view's files than its
 // further pins say. The next View is of the newest lake, unless it is repeatable.
 func (tx *Tx) Unpin() {
+	if tx.lookout != nil {
+		tx.lookout.Rollback()
+	}
 	if tx.mode == following {
 		tx.pin.Release()
 		tx.pin = nil
@@ -244,6 +270,17 @@ func (tx *Tx) depend(tables ...*Table) error {
 	}
 	return nil
 }
+
+// CheckNewest fails if a table has a version that a repeatable transaction does not see.
+func (tx *Tx) CheckNewest(t *Table) error {
+	if tx.mode == repeatable && tx.fixed.stamps[t.ID] != tx.catalog.published.Load().stamps[t.ID] {
+		return stale("Table " + t.String())
+	}
+	return nil
+}
+
+// VersionCount returns a number that grows with each version of a table that the view has.
+func (tx *Tx) VersionCount(t *Table) int64 { return tx.view.stamps[t.ID].versions }
 
 // ViewCatalog is View for a reader of the catalog's own rows, in which the
 // transaction's changes must show as they will be committed. That takes the writer

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,8 +38,8 @@ func newWrite(newest *state) *write {
 // make, if it makes one.
 func (tx *Tx) Snapshot() SnapshotID { return tx.write.nextSnapshot }
 
-// LastSnapshot returns the newest committed snapshot in the view.
-func (tx *Tx) LastSnapshot() SnapshotID { return tx.view.nextSnapshot - 1 }
+// LastSnapshot returns the newest committed snapshot that the transaction sees.
+func (tx *Tx) LastSnapshot() SnapshotID { return cmp.Or(tx.fixed, tx.view).nextSnapshot - 1 }
 
 // exec runs statements that change the catalog. The writer lock must be held. They
 // may be run again, so they must not read the clock or draw a random value.

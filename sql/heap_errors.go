@@ -16,7 +16,7 @@ import (
 // The engine tells what was violated only in the text of its messages.
 var (
 	failedCheck    = regexp.MustCompile(`with expression CHECK\(+(\d+) > 0`)
-	duplicateKey   = regexp.MustCompile(`[Dd]uplicate key "(.*)"`)
+	duplicateKey   = regexp.MustCompile(`(?s)[Dd]uplicate key "(.*)"`)
 	engineSequence = regexp.MustCompile(`"+relation_(\d+)"+`)
 )
 
@@ -52,11 +52,12 @@ func (x *execution) violated(r *catalog.Relation, err error) (v violation, ok bo
 // a stored row, but only "1, 2" for one among the transaction's own.
 func (x *execution) violatedKey(r *catalog.Relation, message string) (v violation) {
 	var shown string
-	if match := duplicateKey.FindStringSubmatch(message); match != nil {
+	match := duplicateKey.FindStringSubmatch(message)
+	if match != nil {
 		shown = match[1]
 	}
 	keys := slices.DeleteFunc(x.indexesOf(r.ID), func(i *catalog.Relation) bool { return !i.Index.Unique })
-	labelled := strings.Contains(message, "Duplicate key")
+	labelled := match != nil && match[0][0] == 'D'
 	var fitting []violation
 	for _, key := range keys {
 		names, values := columnNames(r.Heap.Columns, key.Index.Columns), strings.Split(shown, ", ")

@@ -25,7 +25,7 @@ func (x *execution) lockDefinitions(node *pg.Node) error {
 		}
 	}
 	var temporary, shared bool
-	for _, name := range changedNames(node) {
+	for _, name := range append(changedNames(node), x.droppedContents(node.GetDropStmt())...) {
 		object, err := x.tx.Find(x.ctx, name)
 		if err != nil {
 			return err
@@ -68,6 +68,23 @@ func changedNames(node *pg.Node) (names []lake.Name) {
 	for _, object := range node.GetDropStmt().GetObjects() {
 		if parts := object.GetList(); parts != nil {
 			names = append(names, nameOf(parts.Items))
+		}
+	}
+	return names
+}
+
+// droppedContents returns the relations that go with the schemas that a statement drops.
+func (x *execution) droppedContents(stmt *pg.DropStmt) (names []lake.Name) {
+	if stmt.GetRemoveType() != pg.ObjectType_OBJECT_SCHEMA || stmt.Behavior != pg.DropBehavior_DROP_CASCADE {
+		return nil
+	}
+	defs := x.tx.Definitions()
+	for _, node := range stmt.Objects {
+		if schema := defs.SchemaNamed(node.GetString_().Sval); schema != nil && defs.Allows(x.tx.Role, catalog.Owner, schema.ID) {
+			for _, object := range defs.Contents(schema.ID) {
+				_, name := object.Name()
+				names = append(names, lake.Name{Schema: schema.Name, Name: name})
+			}
 		}
 	}
 	return names

@@ -176,15 +176,17 @@ func TestOpenAppendMeetsAChangeOfItsTable(t *testing.T) {
 	l := testlake.Start(t)
 	a, b := l.Connect(), l.Connect()
 	for change, want := range map[string]string{
-		"ALTER TABLE t ADD c int NOT NULL DEFAULT 7":                           "1|NULL|7",
-		"ALTER TABLE t ADD c int DEFAULT 7; ALTER TABLE t ALTER c TYPE bigint": "1|NULL|7",
-		"ALTER TABLE t DROP m; ALTER TABLE t RENAME n TO k":                    "1",
-		"TRUNCATE t; SELECT metastore.checkpoint()":                            "1|NULL",
-		"ALTER TABLE t ALTER n SET NOT NULL":                                   "1|NULL",
-		"ALTER TABLE t ALTER m SET NOT NULL":                                   "",
-		"ALTER TABLE t ADD c int NOT NULL":                                     "",
-		"ALTER TABLE t ALTER n TYPE text":                                      "",
-		"DROP TABLE t; CREATE TABLE t (n int, m int) USING parquet":            "",
+		"ALTER TABLE t ADD c int NOT NULL DEFAULT 7":                             "1|NULL|7",
+		"ALTER TABLE t ADD c int DEFAULT 7; ALTER TABLE t ALTER c TYPE bigint":   "1|NULL|7",
+		"ALTER TABLE t DROP m; ALTER TABLE t RENAME n TO k":                      "1",
+		"TRUNCATE t; SELECT metastore.checkpoint()":                              "1|NULL",
+		"ALTER TABLE t ALTER n SET NOT NULL":                                     "1|NULL",
+		"ALTER TABLE t ALTER m SET NOT NULL":                                     "",
+		"ALTER TABLE t ADD c int NOT NULL":                                       "",
+		"ALTER TABLE t ALTER n TYPE text":                                        "",
+		"DROP TABLE t; CREATE TABLE t (n int, m int) USING parquet":              "",
+		"ALTER TABLE t RENAME TO old; CREATE TABLE t USING parquet AS TABLE old": "",
+		"ALTER TABLE t RENAME TO other; ALTER TABLE other RENAME TO t":           "1|NULL",
 	} {
 		b.Do("DROP TABLE IF EXISTS t; CREATE TABLE t (n int, m int) USING parquet")
 		a.Do("BEGIN; INSERT INTO t VALUES (1)")

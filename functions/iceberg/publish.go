@@ -29,6 +29,7 @@ const attemptsUnlocked = 3
 // transaction can go on.
 func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
 	var none catalog.Publication
+	renewal := tx.Definitions().IsPublished(t)
 	for attempt := 1; ; attempt++ {
 		// The transaction's own version has no id until it holds the lock.
 		if tx.Pending(t) || attempt > attemptsUnlocked {
@@ -55,6 +56,8 @@ func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publ
 		switch ok, err := lockFor(ctx, tx, t, p); {
 		case err != nil:
 			return none, false, err
+		case renewal && !tx.Definitions().IsPublished(t):
+			return none, false, lake.ErrRunAgain // whoever withdrew it came first
 		case ok:
 			return p, true, tx.Publish(ctx, t, p)
 		}

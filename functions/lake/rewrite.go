@@ -120,6 +120,9 @@ func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err 
 	if err != nil {
 		return 0, err
 	}
+	if err := tx.CheckNewest(t); err != nil {
+		return 0, err
+	}
 	for _, f := range files {
 		count += f.Rows
 	}

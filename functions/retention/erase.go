@@ -25,18 +25,10 @@ func Erase(ctx context.Context, tx *lake.Tx, scope Scope, deleteRows func(*catal
 	if err != nil {
 		return 0, err
 	}
-	if t.Dropped == 0 {
-		// The scan is over before the sweep, and must not hold its files.
-		release := tx.InnerLease()
-		rows, err = deleteRows(t)
-		if release(); err != nil {
-			return 0, err
-		}
-	}
-	// The files are written, so the lock is needed only from here on. A hold may have come meanwhile.
-	if err := tx.Lock(ctx); err != nil {
+	if rows, err = deleteLocked(ctx, tx, t, deleteRows); err != nil {
 		return 0, err
 	}
+	// A hold may have come meanwhile.
 	now, err := unheld()
 	if err != nil {
 		return 0, err
@@ -58,4 +50,42 @@ func Erase(ctx context.Context, tx *lake.Tx, scope Scope, deleteRows func(*catal
 	}
 	_, err = SweepQueue(ctx, tx, scope, nil)
 	return rows, err
+}
+
+// deleteLocked deletes rows, and takes the writer lock once the files are written.
+// If rows have come meanwhile it begins again, keeping more writers out each time.
+func deleteLocked(ctx context.Context, tx *lake.Tx, t *catalog.Table, deleteRows func(*catalog.Table) (int64, error)) (rows int64, err error) {
+	if t.Dropped != 0 {
+		return 0, tx.Lock(ctx)
+	}
+	undeleted, err := tx.Savepoint(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for attempt := 1; ; attempt++ {
+		seen := tx.VersionCount(t)
+		// The scan is over before the sweep, and must not hold its files.
+		release := tx.InnerLease()
+		rows, err = deleteRows(t)
+		if release(); err != nil {
+			return 0, err
+		}
+		if err := tx.Lock(ctx); err != nil || tx.VersionCount(t) == seen {
+			return rows, err
+		}
+		if err := tx.RollbackTo(ctx, undeleted); err != nil {
+			return 0, err
+		}
+		if attempt == 1 {
+			err = tx.BarAppends(ctx, t)
+		} else {
+			err = tx.Lock(ctx)
+		}
+		if err != nil {
+			return 0, err
+		}
+		if t = tx.Definitions().Object(t.ID).Table; t == nil {
+			return 0, lake.ErrRunAgain
+		}
+	}
 }

@@ -3,7 +3,7 @@ package retention
 import (
 	"context"
 	"fmt"
-	"slices"
+	"maps"
 	"strings"
 	"time"
 
@@ -82,16 +82,23 @@ func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (plan *catalog.Expiry,
 	return plan, "NOT (" + snapshots.Contain(lake.OriginColumn) + ")", err
 }
 
-// sameMixed reports whether two plans rewrite the same files.
+// sameMixed reports whether two plans rewrite the same files, to the same columns.
 func sameMixed(a, b *catalog.Expiry) bool {
-	mixed := func(plan *catalog.Expiry) (ids []catalog.FileID) {
-		for _, e := range plan.Tables {
-			ids = append(ids, e.Mixed...)
-		}
-		slices.Sort(ids)
-		return ids
+	type rewrite struct {
+		file    catalog.FileID
+		columns string
 	}
-	return slices.Equal(mixed(a), mixed(b))
+	mixed := func(plan *catalog.Expiry) map[rewrite]bool {
+		rewrites := map[rewrite]bool{}
+		for _, e := range plan.Tables {
+			columns := duck.Join(e.Table.Columns, func(c catalog.Column) string { return fmt.Sprint(c.ID, c.Type, c.NotNull) })
+			for _, id := range e.Mixed {
+				rewrites[rewrite{id, columns}] = true
+			}
+		}
+		return rewrites
+	}
+	return maps.Equal(mixed(a), mixed(b))
 }
 
 func rewriteMixed(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep string) (_ map[catalog.ID][]catalog.NewFile, err error) {

@@ -21,6 +21,9 @@ const (
 	// Rewrite is held on a lake table by whoever is to end some of its files. It
 	// only spares them a conflict: a commit is validated whoever holds it.
 	Rewrite
+	// Append is shared by the transactions that are committing new files of a lake
+	// table, and exclusive for an erasure that such a commit has overtaken.
+	Append
 	// Writer is the one lock under which the catalog's rows change.
 	Writer
 	// Sequence is shared by the statements that draw from a sequence, and exclusive

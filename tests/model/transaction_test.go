@@ -16,7 +16,7 @@ const (
 
 // change is a write to a table's rows that waits for its transaction's snapshot.
 type change struct {
-	folder         string
+	folder, name   string
 	ended, written []*file
 	// loaded is the rows whose origin is that snapshot.
 	loaded []*row
@@ -84,7 +84,7 @@ func without[T comparable](all, some []T) []T {
 func (l *lake) changesSince(before *lake) (changes []change) {
 	for _, was := range before.tables {
 		t := l.inFolder(was.folder)
-		c := change{folder: t.folder, ended: without(was.current().files, t.current().files), written: without(t.stored, was.stored)}
+		c := change{folder: t.folder, name: t.name, ended: without(was.current().files, t.current().files), written: without(t.stored, was.stored)}
 		for _, f := range c.written {
 			for i := range f.rows {
 				if f.rows[i].origin == l.next {
@@ -103,7 +103,8 @@ func (l *lake) changesSince(before *lake) (changes []change) {
 func (l *lake) follow(changes []change) (conflicts []string) {
 	for _, c := range changes {
 		t := l.inFolder(c.folder)
-		if t == nil || t.dropped != 0 || slices.Contains(conflicts, c.folder) || len(without(c.ended, t.current().files)) > 0 ||
+		displaced := slices.ContainsFunc(l.tables, func(other *table) bool { return other != t && other.dropped == 0 && other.name == c.name })
+		if t == nil || t.dropped != 0 || displaced || slices.Contains(conflicts, c.folder) || len(without(c.ended, t.current().files)) > 0 ||
 			slices.ContainsFunc(c.written, t.current().refuses) {
 			conflicts = append(conflicts, c.folder)
 			continue

@@ -24,8 +24,10 @@ type (
 // Change is what one write needs of the lake. With no Inputs it is an append.
 type Change struct {
 	Table TableID
-	// Name is the table's, for an error.
+	// Name is the table's, as the write knew it.
 	Name string
+	// Displaced says that the name is now another relation's.
+	Displaced bool
 	// Written is the columns of its new files, or nil if it has none.
 	Written []Written
 	// Inputs is the files that it ends.
@@ -106,6 +108,8 @@ func (j *Judge) check(ctx context.Context, c Change) error {
 	switch {
 	case !ok:
 		return conflict(c, "dropped table %s")
+	case c.Displaced:
+		return conflict(c, "put something else in the place of table %s")
 	case c.Written != nil && slices.ContainsFunc(t.Columns, func(column Column) bool { return !fits(c.Written, column) }):
 		return conflict(c, "changed the columns of table %s so that the new rows do not fit")
 	case slices.ContainsFunc(c.Inputs, func(id FileID) bool { return j.ended[id] }):
