@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dredge/dredge/internal/reserve"
@@ -23,7 +24,10 @@ const (
 	slack         = 4 << 20
 	// largeLog is the size of the log from which Compact does its work.
 	largeLog = 1 << 20
-	settling = 25 * time.Millisecond
+	// settling is how long a checkpoint watches the lent reserve before it begins, and
+	// retryFull how long the next waits if it could not be made on a full disk.
+	settling  = 25 * time.Millisecond
+	retryFull = time.Minute
 )
 
 // space is what the catalog knows of its disk.
@@ -32,6 +36,8 @@ type space struct {
 
 	mu     sync.Mutex
 	scarce bool
+	// failed is when a checkpoint on a full disk last did, in Unix nanoseconds.
+	failed atomic.Int64
 
 	// These are Tend's: the limit on spills, and the size of file that needs no trimming.
 	spills, trimmed int64
@@ -78,7 +84,14 @@ func (c *Catalog) Scarce() bool {
 // Compact folds the log into the catalog's file, where the space of deleted rows
 // is then used again. Left to itself, DuckDB waits for a log many times as large.
 func (c *Catalog) Compact(ctx context.Context) {
-	if c.logSize() >= largeLog {
+	due := int64(largeLog)
+	if r := c.space.reserve; r != nil {
+		// On a full disk it needs the reserve, which is worth lending only for a large gain.
+		if disk := r.Space(); disk.Full() {
+			due = max(due, disk.Size/4)
+		}
+	}
+	if c.logSize() >= due {
 		c.checkpoint(ctx, "CHECKPOINT")
 	}
 }
@@ -116,6 +129,15 @@ func (c *Catalog) checkpoint(ctx context.Context, statements string) (made bool)
 		if err != nil || surplus < 0 {
 			return false
 		}
+		// Each loan lets whatever filled the disk take some of the reserve.
+		if disk.Full() && time.Since(time.Unix(0, c.space.failed.Load())) < retryFull {
+			return false
+		}
+		defer func() {
+			if disk.Full() && !made {
+				c.space.failed.Store(time.Now().UnixNano())
+			}
+		}()
 		defer r.Lend()()
 		// Whatever is filling the disk may be at it still.
 		time.Sleep(settling)

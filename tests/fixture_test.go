@@ -70,6 +70,7 @@ func makeFixture(t *testing.T, path string) {
 		c.Do(sql)
 	}
 	l.Stop()
+	testlake.Must(t, os.RemoveAll(filepath.Join(l.Dir, "reserve")))
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
 	testlake.Must(t, errors.Join(archive.AddFS(os.DirFS(l.Dir)), archive.Close()))

@@ -57,6 +57,22 @@ func wantCopies(t *testing.T, store storage.Store, want string) {
 	}
 }
 
+func TestShedSparesWhatIsInUse(t *testing.T) {
+	c := cache.New(100)
+	store, elsewhere := c.Wrap(filled(t)), c.Wrap(filled(t))
+	fetch(t, elsewhere, 'a')
+	_, release, err := store.Fetch(t.Context(), []storage.Object{object('a')})
+	must(t, err)
+	defer release()
+	fetch(t, store, 'b')
+	fetch(t, store, 'c')
+	c.Shed(store.Scratch(), 1)
+	wantCopies(t, store, "ac")
+	c.Shed(store.Scratch(), 100)
+	wantCopies(t, store, "a")
+	wantCopies(t, elsewhere, "a")
+}
+
 func TestRestore(t *testing.T) {
 	broken := errors.New("broken")
 	for _, test := range []struct {
