@@ -187,12 +187,12 @@ func (tx *Tx) open(ctx context.Context) error {
 	before := tx.heapTime
 	tx.heapTime = tx.catalog.heaps.now()
 	seen := tx.catalog.published.Load()
-	if err := tx.conn.Do("BEGIN"); err != nil {
+	if err := tx.conn.Begin(); err != nil {
 		return err
 	}
 	view, err := seen.find(ctx, tx.conn)
 	if err != nil {
-		_ = tx.conn.Do("ROLLBACK")
+		tx.conn.Rollback()
 		return err
 	}
 	tx.view = view.state
@@ -211,8 +211,7 @@ func (tx *Tx) open(ctx context.Context) error {
 
 func (tx *Tx) closeView() {
 	if tx.view != nil {
-		// This fails only if DuckDB has already ended the transaction itself.
-		_ = tx.conn.Do("ROLLBACK")
+		tx.conn.Rollback()
 		tx.view = nil
 	}
 }

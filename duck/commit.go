@@ -10,10 +10,43 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
+// Begin starts a transaction. If that fails, the connection is in none.
+func (c *Conn) Begin() error {
+	err := c.Do("BEGIN")
+	if err != nil {
+		c.Rollback()
+	}
+	return err
+}
+
+// Rollback ends the transaction, unless DuckDB has. Even that takes memory. If there is
+// none, the next statement tries again, and so never runs in what is left of this one.
+func (c *Conn) Rollback() { _ = c.rollBack() }
+
+func (c *Conn) rollBack() error {
+	c.unended = false
+	err := c.Do("ROLLBACK")
+	if !pgerr.Is(err, pgerr.OutOfMemory) {
+		return nil
+	}
+	c.unended = true
+	return err
+}
+
+// start readies the connection for a statement.
+func (c *Conn) start() error {
+	c.watch.begin()
+	if c.unended {
+		return c.rollBack()
+	}
+	return nil
+}
+
 // Commit ends the transaction durably. DuckDB syncs its log but not the log's folder,
 // so a power cut could take a log that is new, as it is after each checkpoint.
 func (c *Conn) Commit() error {
 	if err := c.Do("COMMIT"); err != nil {
+		c.Rollback() // it may have failed before it reached the transaction
 		return err
 	}
 	if err := c.db.folder.sync(); err != nil {

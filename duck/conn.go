@@ -20,11 +20,17 @@ type Conn struct {
 
 	inserts   kept[*Statement]
 	constants kept[constant]
+
+	zone string
+	twin *Conn // nil until Apart needs it
+	// unended says that a transaction may have outlasted its Rollback.
+	unended bool
+	watch   watch
 }
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
-	c := &Conn{db: db, inserts: kept[*Statement]{}, constants: kept[constant]{}}
+	c := &Conn{db: db, zone: "UTC", inserts: kept[*Statement]{}, constants: kept[constant]{}}
 	if bindings.Connect(db.handle, &c.handle) == bindings.StateError {
 		return nil, errors.New("cannot connect to DuckDB")
 	}
@@ -33,6 +39,9 @@ func (db *DB) Connect() (*Conn, error) {
 
 // Close closes the connection, rolling back its transaction.
 func (c *Conn) Close() {
+	if c.twin != nil {
+		c.twin.Close()
+	}
 	c.inserts.close()
 	c.constants.close()
 	bindings.Disconnect(&c.handle)
@@ -106,6 +115,9 @@ func (c *Conn) run(ctx context.Context, execute func(*bindings.Result) bindings.
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	if err := c.start(); err != nil {
+		return nil, err
+	}
 	result := &Result{conn: c}
 	var state bindings.State
 	c.interruptibly(ctx, func() { state = execute(&result.handle) })
@@ -122,6 +134,10 @@ func (c *Conn) interruptibly(ctx context.Context, work func()) {
 	if ctx.Done() == nil {
 		work()
 		return
+	}
+	if c.watch.rank != Vital {
+		c.db.guard.enter(c)
+		defer c.db.guard.leave(c)
 	}
 	finished, quiet := make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
@@ -158,6 +174,9 @@ type Statement struct {
 // Prepare binds and plans one statement without running it.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Statement, error) {
 	if err := checkText(sql); err != nil {
+		return nil, err
+	}
+	if err := c.start(); err != nil {
 		return nil, err
 	}
 	s := &Statement{conn: c}

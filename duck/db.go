@@ -6,8 +6,10 @@ package duck
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	bindings "github.com/duckdb/duckdb-go-bindings"
 )
@@ -16,7 +18,7 @@ import (
 type Config struct {
 	Path        string // empty for a database in memory
 	SpillDir    string // where work that outgrows MemoryLimit goes
-	MemoryLimit int64  // in bytes; zero for DuckDB's default
+	MemoryLimit int64  // in bytes, for queries, and about half as much again for tables; zero for a share of the machine's
 	// OnFatal is called when DuckDB has invalidated the database, which then
 	// refuses all work until it is opened again.
 	OnFatal func(error)
@@ -28,10 +30,34 @@ type DB struct {
 	onFatal func(error)
 	folder  folder
 	widths  sync.Map // the number of columns of each table that has been appended to
+
+	limits limits
+	apart  apart
+	guard  guard
+	kept   atomic.Int64 // of limits.kept
 }
 
 // Open opens or creates a database.
 func Open(config Config) (*DB, error) {
+	settings := map[string]string{"temp_directory": config.SpillDir}
+	if config.MemoryLimit > 0 {
+		settings["memory_limit"] = inBytes(limitsOf(config.MemoryLimit).own)
+	}
+	db, err := openInstance(config.Path, settings)
+	if err != nil {
+		return nil, err
+	}
+	db.onFatal, db.apart.spillDir = config.OnFatal, config.SpillDir
+	if err := errors.Join(db.folder.open(config.Path), db.setUp(config.MemoryLimit), db.guard.open(db)); err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+func inBytes(size int64) string { return strconv.FormatInt(size, 10) + "B" }
+
+func openInstance(path string, more map[string]string) (*DB, error) {
 	settings := map[string]string{
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
@@ -45,11 +71,8 @@ func Open(config Config) (*DB, error) {
 		// be lost while the unlinks that it allowed are kept.
 		"fsync_mode":         "FULL",
 		"default_null_order": "nulls_last_on_asc_first_on_desc",
-		"temp_directory":     config.SpillDir,
 	}
-	if config.MemoryLimit > 0 {
-		settings["memory_limit"] = strconv.FormatInt(config.MemoryLimit, 10) + "B"
-	}
+	maps.Copy(settings, more)
 	var options bindings.Config
 	if bindings.CreateConfig(&options) == bindings.StateError {
 		return nil, errors.New("cannot configure DuckDB")
@@ -60,26 +83,29 @@ func Open(config Config) (*DB, error) {
 			return nil, fmt.Errorf("DuckDB refuses %s = %q", name, value)
 		}
 	}
-	db := &DB{onFatal: config.OnFatal}
+	db := &DB{}
 	var message string
-	if bindings.OpenExt(config.Path, &db.handle, options, &message) == bindings.StateError {
+	if bindings.OpenExt(path, &db.handle, options, &message) == bindings.StateError {
 		return nil, errors.New(message)
-	}
-	if err := errors.Join(db.folder.open(config.Path), db.setUp()); err != nil {
-		db.Close()
-		return nil, err
 	}
 	return db, nil
 }
 
-// setUp adds the functions written in Go, and keeps the host's zone and calendar out of every result.
-func (db *DB) setUp() error {
+// setUp shares out the memory, adds the functions written in Go, and keeps the host's zone
+// and calendar out of every result.
+func (db *DB) setUp(memory int64) error {
 	conn, err := db.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.registerScalar(); err != nil {
+	if memory <= 0 {
+		if memory, err = conn.shareDefault(); err != nil {
+			return err
+		}
+	}
+	db.limits = limitsOf(memory)
+	if err := errors.Join(conn.registerScalar(), conn.registerSizes(), conn.registerLarge()); err != nil {
 		return err
 	}
 	return conn.Do("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
@@ -87,6 +113,10 @@ func (db *DB) setUp() error {
 
 // Close closes the database. Its connections must be closed first.
 func (db *DB) Close() {
+	db.guard.close()
+	if db.apart.db != nil {
+		db.apart.db.Close()
+	}
 	bindings.Close(&db.handle)
 	db.folder.close()
 }

@@ -91,6 +91,8 @@ func (c *Conn) failure(ctx context.Context, message string) error {
 		c.db.onFatal(err)
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
+	} else if class == "INTERRUPT" && c.watch.stopped.Load() {
+		return c.db.guard.refusal()
 	}
 	return err
 }

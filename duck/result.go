@@ -15,6 +15,7 @@ type Result struct {
 	handle  bindings.Result
 	chunk   bindings.DataChunk
 	columns []pgdata.Column
+	paused  *paused // nil unless other statements may run while it is open
 }
 
 // Columns returns the result's columns.
@@ -40,11 +41,12 @@ func (r *Result) Next(ctx context.Context) (pgdata.Batch, error) {
 		return pgdata.Batch{}, context.Cause(ctx)
 	}
 	r.dropChunk()
-	r.conn.interruptibly(ctx, func() { r.chunk = bindings.FetchChunk(r.handle) })
+	if r.paused != nil && r.paused.whole {
+		r.chunk = r.paused.take()
+	} else if err := r.fetch(ctx); err != nil {
+		return pgdata.Batch{}, err
+	}
 	if r.chunk.Ptr == nil {
-		if message := bindings.ResultError(&r.handle); message != "" {
-			return pgdata.Batch{}, r.conn.failure(ctx, message)
-		}
 		return pgdata.Batch{}, nil
 	}
 	batch := pgdata.Batch{Rows: int(bindings.DataChunkGetSize(r.chunk)), Vectors: make([]pgdata.Vector, len(columns))}
@@ -52,6 +54,16 @@ func (r *Result) Next(ctx context.Context) (pgdata.Batch, error) {
 		batch.Vectors[i] = view(bindings.DataChunkGetVector(r.chunk, bindings.IdxT(i)), column.Type, batch.Rows)
 	}
 	return batch, nil
+}
+
+func (r *Result) fetch(ctx context.Context) error {
+	r.conn.interruptibly(ctx, func() { r.chunk = bindings.FetchChunk(r.handle) })
+	if r.chunk.Ptr == nil {
+		if message := bindings.ResultError(&r.handle); message != "" {
+			return r.conn.failure(ctx, message)
+		}
+	}
+	return nil
 }
 
 // Each calls visit for every remaining row, which is valid only in the call.
@@ -73,6 +85,10 @@ func (r *Result) Each(ctx context.Context, visit func(Row) error) error {
 func (r *Result) Close() {
 	r.dropChunk()
 	bindings.DestroyResult(&r.handle)
+	if r.paused != nil {
+		r.paused.close()
+		r.paused = nil
+	}
 }
 
 func (r *Result) dropChunk() {

@@ -31,35 +31,46 @@ func Call(name pgfunc.Name, args ...string) string {
 func Calls(sql string) bool { return strings.Contains(sql, scalarName+"(") }
 
 func (c *Conn) registerScalar() error {
-	f, varchar := bindings.CreateScalarFunction(), bindings.CreateLogicalType(bindings.TypeVarchar)
+	return c.register(scalarName, bindings.TypeVarchar, bindings.TypeVarchar, C.dredgeScalar, bindings.ScalarFunctionSetSpecialHandling)
+}
+
+// register adds a function of any number of arguments of one type.
+func (c *Conn) register(name string, takes, gives bindings.Type, run unsafe.Pointer, adjust func(bindings.ScalarFunction)) error {
+	f, argument, result := bindings.CreateScalarFunction(), bindings.CreateLogicalType(takes), bindings.CreateLogicalType(gives)
 	defer bindings.DestroyScalarFunction(&f)
-	defer bindings.DestroyLogicalType(&varchar)
-	bindings.ScalarFunctionSetName(f, scalarName)
-	bindings.ScalarFunctionSetVarargs(f, varchar)
-	bindings.ScalarFunctionSetReturnType(f, varchar)
-	bindings.ScalarFunctionSetSpecialHandling(f)
-	bindings.ScalarFunctionSetFunction(f, C.dredgeScalar)
+	defer bindings.DestroyLogicalType(&argument)
+	defer bindings.DestroyLogicalType(&result)
+	bindings.ScalarFunctionSetName(f, name)
+	bindings.ScalarFunctionSetVarargs(f, argument)
+	bindings.ScalarFunctionSetReturnType(f, result)
+	bindings.ScalarFunctionSetFunction(f, run)
+	adjust(f)
 	if bindings.RegisterScalarFunction(c.handle, f) == bindings.StateError {
 		return errors.New("cannot register a function with DuckDB")
 	}
 	return nil
 }
 
-//export dredgeScalar
-func dredgeScalar(info, input, output unsafe.Pointer) {
-	if err := callRows(bindings.DataChunk{Ptr: input}, bindings.Vector{Ptr: output}); err != nil {
-		failure := pgerr.From(err)
+// answer runs a function's work on a batch, and tells the engine if it fails.
+func answer(info, input, output unsafe.Pointer, work func(bindings.DataChunk, bindings.Vector) error) {
+	report := func(failure *pgerr.Error) {
 		bindings.ScalarFunctionSetError(bindings.FunctionInfo{Ptr: info}, raised+string(failure.Code)+": "+failure.Message)
 	}
-}
-
-func callRows(input bindings.DataChunk, output bindings.Vector) (err error) {
 	// On one of the engine's threads, a panic would end the server.
 	defer func() {
 		if r := recover(); r != nil {
-			err = pgerr.New(pgerr.InternalError, "%v", r)
+			report(pgerr.New(pgerr.InternalError, "%v", r))
 		}
 	}()
+	if err := work(bindings.DataChunk{Ptr: input}, bindings.Vector{Ptr: output}); err != nil {
+		report(pgerr.From(err))
+	}
+}
+
+//export dredgeScalar
+func dredgeScalar(info, input, output unsafe.Pointer) { answer(info, input, output, callRows) }
+
+func callRows(input bindings.DataChunk, output bindings.Vector) error {
 	rows := int(bindings.DataChunkGetSize(input))
 	vectors := make([]pgdata.Vector, bindings.DataChunkGetColumnCount(input))
 	for i := range vectors {

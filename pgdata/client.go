@@ -16,7 +16,8 @@ const (
 	BinaryFormat Format = 1
 )
 
-// Param is a parameter's value as the client sent it. Nil Data is NULL.
+// Param is a parameter's value as the client sent it. Nil Data is NULL. Whoever is given
+// it may keep Data, which must not change.
 type Param struct {
 	Format Format
 	Data   []byte

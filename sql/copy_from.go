@@ -74,6 +74,9 @@ func (c *copyIn) fromParquet(columns []catalog.Column) (int64, error) {
 	return c.store(rows)
 }
 
+// spooledRow is about the fewest bytes that a row takes in a spool.
+const spooledRow = 16
+
 func (c *copyIn) fromStream() (int64, error) {
 	spool, err := c.tx.Lake.NewSpool()
 	if err != nil {
@@ -93,7 +96,12 @@ func (c *copyIn) fromStream() (int64, error) {
 	if err := c.checkCasts(spool.Rows()); err != nil {
 		return 0, err
 	}
-	return c.store(rows)
+	info, err := spool.Stat()
+	if err != nil {
+		return 0, lake.FileFailure(err)
+	}
+	c.scannedRows += info.Size() / spooledRow
+	return c.writing(rows, func() (int64, error) { return c.store(rows) })
 }
 
 func (c *copyIn) receive(spool io.Writer) error {

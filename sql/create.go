@@ -95,7 +95,7 @@ func (x *execution) createTable(stmt *pg.CreateStmt) error {
 
 func (x *execution) create(t newTable) (int64, error) {
 	if t.isLake {
-		return x.tx.CreateTable(x.ctx, t.TableSpec)
+		return x.writing(t.Query, func() (int64, error) { return x.tx.CreateTable(x.ctx, t.TableSpec) })
 	}
 	return x.createHeapAs(t)
 }

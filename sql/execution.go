@@ -54,6 +54,7 @@ func (x *execution) attempt(lone bool, overtaken int) (*result, error) {
 			return nil, err
 		}
 	}
+	x.tx.Conn().SetRank(x.rank())
 	node := x.statement.node
 	if r, ok, err := x.control(node); ok {
 		return r, err

@@ -136,7 +136,11 @@ func (n planNode) lines(depth int, costs bool) []string {
 // measure runs a query, and throws its rows away.
 func (x *execution) measure(sql string) ([]string, error) {
 	began := time.Now()
-	source, err := x.tx.Conn().Stream(x.ctx, sql)
+	conn, err := x.conn()
+	if err != nil {
+		return nil, err
+	}
+	source, err := conn.Stream(x.ctx, sql)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func (h host) Insert(ctx context.Context, t *catalog.Table, text string) (int64,
 	if query, err = assignColumns(query, columns, t.Columns, byNameIfAll(columns, t.Columns)); err != nil {
 		return 0, err
 	}
-	return x.tx.Append(ctx, t, query)
+	return x.writing(query, func() (int64, error) { return x.tx.Append(ctx, t, query) })
 }
 
 // byNameIfAll returns, for each of a table's columns, the position of the query's

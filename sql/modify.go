@@ -217,7 +217,7 @@ func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, 
 		return nil, err
 	}
 	if m.privilege == catalog.Insert && m.returning == nil {
-		count, err := x.tx.Append(x.ctx, t, rows)
+		count, err := x.writing(rows, func() (int64, error) { return x.tx.Append(x.ctx, t, rows) })
 		return affected(m.tag, count, err)
 	}
 	// Staging evaluates the statement's expressions once, however often its rows are read.

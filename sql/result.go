@@ -62,10 +62,10 @@ type rows struct {
 	batch   pgdata.Batch
 	next    int
 
-	// A result that outlasts its statement has its own lease, and if it streams,
-	// its own connection.
-	lease lake.Lease
-	conn  *duck.Conn
+	// A result that outlasts its statement has its own lease, and keeps the values that
+	// the engine may still fetch.
+	lease  lake.Lease
+	params []translate.Param
 }
 
 // read passes on up to limit rows, or all for zero, and returns their number.
@@ -94,9 +94,6 @@ func (r *rows) close() {
 	if r.source != nil {
 		r.source.Close()
 	}
-	if r.conn != nil {
-		r.conn.Close()
-	}
 	r.lease.Release()
 	*r = rows{columns: r.columns}
 }
@@ -110,17 +107,22 @@ const fewRows = 2048
 
 // open starts a query. A connection has only one stream, which ends with its
 // transaction, so a result that may be left half read streams on a connection of
-// its own if it reads only files, and is else held in memory.
+// its own if it reads only files, and is else held in memory. So is an admin's look
+// at the server, which must not wait for others' cursors.
 func (x *execution) open(query translate.Query) (_ *rows, err error) {
-	r, conn := &rows{}, x.tx.Conn()
+	conn, err := x.conn()
+	if err != nil {
+		return nil, err
+	}
+	r := &rows{params: x.walk.Params}
 	x.tx.Unpin() // the query's scans have pins of their own
 	switch {
-	case x.wrote || x.mayPause && x.readsEngine:
+	case x.wrote:
 		r.source, err = conn.Query(x.ctx, query.SQL)
+	case x.mayPause && (x.readsEngine || !x.apart() && x.byAdmin() && x.scannedRows == 0):
+		r.source, err = conn.Gather(x.ctx, query.SQL)
 	case x.mayPause:
-		if r.conn, err = x.session.connect(); err == nil {
-			r.source, err = r.conn.Stream(x.ctx, query.SQL)
-		}
+		r.source, err = x.tx.Conn().StreamApart(x.ctx, query.SQL)
 	case query.Size == translate.Constant && len(query.SQL) <= maxConstantQuery:
 		r.columns, r.batch, err = conn.Constant(x.ctx, query.SQL)
 	case query.Size == translate.OneRow, query.Size == translate.AsScanned && x.scannedRows <= fewRows: // a stream is planned twice

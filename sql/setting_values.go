@@ -222,7 +222,7 @@ func timeZone(ctx context.Context, s *Session, value string) (string, error) {
 		return "", err
 	}
 	defer conn.Close()
-	if setZone(conn, engineZone(value)) != nil {
+	if conn.SetZone(engineZone(value)) != nil {
 		return "", errInvalidValue
 	}
 	names, err := duck.Collect(ctx, conn, "SELECT current_setting('TimeZone')", func(r duck.Row) string { return r.Text(0) })

@@ -185,10 +185,8 @@ func (s *Session) applySettings() (err error) {
 		if settings.zone, err = time.LoadLocation(zone); err != nil {
 			return err
 		}
-		if zone != settings.engineZone {
-			if err := setZone(s.tx.Conn(), zone); err != nil {
-				return err
-			}
+		if err := s.tx.Conn().SetZone(zone); err != nil {
+			return err
 		}
 		settings.engineZone = zone
 	}
@@ -199,23 +197,6 @@ func (s *Session) applySettings() (err error) {
 		}
 	}
 	return nil
-}
-
-func setZone(conn *duck.Conn, zone string) error {
-	return conn.Do("SET SESSION TimeZone = " + duck.Quote(zone))
-}
-
-// connect opens another connection with the session's settings.
-func (s *Session) connect() (*duck.Conn, error) {
-	conn, err := s.server.lake.Catalog.Connect()
-	if err != nil || s.settings.engineZone == "UTC" {
-		return conn, err
-	}
-	if err := setZone(conn, s.settings.engineZone); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }
 
 func (x *execution) set(stmt *pg.VariableSetStmt) (string, error) {

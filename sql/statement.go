@@ -202,13 +202,23 @@ func (s *Session) bindParams(stmt *statement, values []pgdata.Param) ([]translat
 		if loose && value.Format == pgdata.TextFormat && s.callsOf(stmt).typedUses[int32(i+1)] == 0 {
 			p.Type = pgdata.Text.Type()
 		}
-		text, err := pgdata.ParamText(p.Type, value)
-		if err != nil {
+		if err := s.bindParam(p, value); err != nil {
 			return nil, pgerr.From(err).WithWhere("parameter $%d", i+1)
 		}
-		p.Text = &text
 	}
 	return params, nil
+}
+
+func (s *Session) bindParam(p *translate.Param, value pgdata.Param) error {
+	if err := s.tx.Conn().CheckValue(valueSize(p.Type, value)); err != nil {
+		return err
+	}
+	if bound, err := bindLarge(p, value); bound || err != nil {
+		return err
+	}
+	text, err := pgdata.ParamText(p.Type, value)
+	p.Text = &text
+	return err
 }
 
 // function returns the metastore function with a name, or nil.

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -34,6 +35,7 @@ func (s *Session) commit(ctx context.Context) error {
 		return nil
 	}
 	s.tx.TakeLease().Release()
+	s.tx.Conn().SetRank(duck.Vital)
 	if err := s.tx.Commit(ctx); err != nil {
 		s.block.explicit, s.block.savepoints = false, nil
 		return err

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
-	"slices"
 )
 
 // The types of the messages that clients send.
@@ -96,7 +95,7 @@ func (in *input) body() ([]byte, error) {
 	var body []byte
 	for in.unread > 0 {
 		if len(body) == cap(body) {
-			body = slices.Grow(body, min(in.unread, max(len(body), inputSize)))
+			body = append(make([]byte, 0, nextSize(len(body), len(body)+in.unread)), body...)
 		}
 		n, err := in.Read(body[len(body):cap(body)])
 		if err != nil {
@@ -105,6 +104,17 @@ func (in *input) body() ([]byte, error) {
 		body = body[:len(body)+n]
 	}
 	return body, nil
+}
+
+// nextSize returns the room for a body of which some has arrived. A claim alone gets
+// little, and the steps before the last are a small part of the whole.
+func nextSize(arrived, claimed int) int {
+	const step = 16
+	size := claimed
+	for size > inputSize && size/step > arrived {
+		size /= step
+	}
+	return size
 }
 
 // arrived returns the bytes that are at hand, without waiting for more.

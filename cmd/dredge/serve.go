@@ -65,7 +65,7 @@ func serveCommand() *cobra.Command {
 	config.Lake.CacheSize = 10 << 30
 	cmd.Flags().Var((*sizeFlag)(&config.Lake.CacheSize), "cache-size", "how much of the local disk may hold files from S3")
 	cmd.Flags().DurationVar(&config.Lake.StallTimeout, "s3-stall-timeout", s3.DefaultStallTimeout, "how long a request to S3 may stand still before it is tried again")
-	cmd.Flags().Var((*sizeFlag)(&config.Lake.MemoryLimit), "memory-limit", "the engine's memory, beyond which it spills to disk (default 80% of the machine's)")
+	cmd.Flags().Var((*sizeFlag)(&config.Lake.MemoryLimit), "memory-limit", "the memory of queries, beyond which they spill to disk; the catalog has half as much again (default about half of the machine's)")
 	cmd.Flags().IntVar(&config.Limits.Connections, "max-connections", 500, "how many clients may be logged in at once")
 	return cmd
 }

@@ -73,11 +73,16 @@ func localPaths(drafts []*draft) []string {
 // inspect completes some drafts of one layout. It reads every value of those that
 // have no statistics yet, which also proves that a foreign file can be read.
 func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) error {
+	conn, err := tx.writer()
+	if err != nil {
+		return err
+	}
 	layout := drafts[0].Layout
 	if unread := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Stats != nil }); len(unread) > 0 {
 		rows := selectFrom(localPaths(unread), layout, t.Columns, ", file_index::BIGINT AS "+FileColumn)
-		query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, duck.Join(t.Columns, columnSummary), rows)
-		if err := tx.Conn().Each(ctx, query, func(r duck.Row) error { return unread[r.Int(0)].summarise(t, r) }); err != nil {
+		summaries := duck.Join(t.Columns, func(c catalog.Column) string { return columnSummary(c, slices.Contains(t.Partition, c.ID)) })
+		query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, summaries, rows)
+		if err := conn.Each(ctx, query, func(r duck.Row) error { return unread[r.Int(0)].summarise(t, r) }); err != nil {
 			return err
 		}
 	}
@@ -106,11 +111,15 @@ func originColumn() catalog.Column {
 }
 
 // columnSummary returns the aggregates that summarise reads for a column.
-func columnSummary(c catalog.Column) string {
+func columnSummary(c catalog.Column, partitions bool) string {
 	name := duck.Ident(c.Name)
+	compared := name
+	if !partitions {
+		compared = startOf(name, c.Type)
+	}
 	summary := []string{"count(" + name + ")"}
 	bound := func(aggregate string) string {
-		if aggregate += "(" + name + ")"; c.Type.Kind.Float() {
+		if aggregate += "(" + compared + ")"; c.Type.Kind.Float() {
 			aggregate += " FILTER (NOT isnan(" + name + "))"
 		}
 		return catalog.BoundText(aggregate, c.Type)
@@ -125,6 +134,19 @@ func columnSummary(c catalog.Column) string {
 		summary = append(summary, "max(length("+name+"))")
 	}
 	return strings.Join(summary, ", ")
+}
+
+// startOf returns enough of a value for its bounds, which are shortened anyway. Whole, a
+// large one would be copied twenty times. Text that begins with a character without a
+// successor may have no short text above it.
+func startOf(value string, t pgdata.Type) string {
+	switch t.Kind {
+	case pgdata.Text:
+		return fmt.Sprintf("CASE WHEN strlen(%[1]s) <= 1024 OR unicode(%[1]s) IN (55295, 1114111) THEN %[1]s ELSE left(%[1]s, 1024) END", value)
+	case pgdata.Blob:
+		return fmt.Sprintf("CASE WHEN octet_length(%[1]s) <= 1024 THEN %[1]s ELSE %[1]s[:1024] END", value)
+	}
+	return value
 }
 
 // summarise takes a draft's statistics from a row of columnSummary.

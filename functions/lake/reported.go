@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/dredge/dredge/catalog"
@@ -16,7 +17,7 @@ func (d *draft) takeReported(t *catalog.Table, rows int64, columns map[string]du
 	for i, c := range t.Columns {
 		entry, ok := columns[duck.Ident(c.Name)]
 		if ok {
-			stats[i], ok = reportedStats(c.Type, rows, entry.Map(1))
+			stats[i], ok = reportedStats(c.Type, slices.Contains(t.Partition, c.ID), rows, entry.Map(1))
 		}
 		if !ok {
 			return
@@ -25,7 +26,7 @@ func (d *draft) takeReported(t *catalog.Table, rows int64, columns map[string]du
 	d.Rows, d.Stats = rows, stats
 }
 
-func reportedStats(t pgdata.Type, rows int64, report map[string]duck.Row) (s catalog.ColumnStats, ok bool) {
+func reportedStats(t pgdata.Type, partitions bool, rows int64, report map[string]duck.Row) (s catalog.ColumnStats, ok bool) {
 	get := func(key string) string {
 		if entry, ok := report[key]; ok {
 			return entry.Text(1)
@@ -38,6 +39,10 @@ func reportedStats(t pgdata.Type, rows int64, report map[string]duck.Row) (s cat
 		return s, false
 	}
 	if s.Values, s.Nulls = rows-nulls, nulls; s.Values == 0 || !catalog.Bounded(t) {
+		return s, true
+	}
+	// A bytea that the engine had to cut is too long to be a bound.
+	if t.Kind == pgdata.Blob && !partitions && (get("min_is_exact") == "false" || get("max_is_exact") == "false") {
 		return s, true
 	}
 	s.Min, s.Max = new(get("min")), new(get("max"))

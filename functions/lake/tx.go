@@ -28,6 +28,8 @@ type Tx struct {
 	Lone bool
 	// Withholds says that notices wait for the commit of the work that they report.
 	Withholds bool
+	// Source is what is known of the query whose rows are being written to a table.
+	Source Source
 	// Notify sends a notice. It may be called from any goroutine.
 	Notify func(*pgerr.Error)
 

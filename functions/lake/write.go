@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dredge/dredge/catalog"
@@ -22,6 +24,25 @@ type rows struct {
 	fileSize int64
 	// frees says that they are what stays of files that are expiring.
 	frees bool
+}
+
+// Source is what is known of a query before its rows are written.
+type Source uint8
+
+// The kinds of source.
+const (
+	AnyRows Source = iota
+	FewRows
+	// FilesAlone reads no table of the engine's, and so runs apart from the catalog.
+	FilesAlone
+)
+
+// writer returns the connection on which files are written and inspected.
+func (tx *Tx) writer() (*duck.Conn, error) {
+	if tx.Source == FilesAlone {
+		return tx.Conn().Apart()
+	}
+	return tx.Conn(), nil
 }
 
 // write writes rows to new files in a table's folder.
@@ -44,13 +65,29 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	for _, c := range columns {
 		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
 	}
-	query := "WITH written AS (" + tx.copyStatement(t, columns, fieldIDs(fields, numbered), source, scratch) + ") SELECT filename, count::BIGINT, column_statistics FROM written"
-	drafts, err := duck.Collect(ctx, tx.Conn(), query, func(r duck.Row) *draft {
-		d := &draft{local: r.Text(0)}
-		d.Layout = layout
-		d.takeReported(t, r.Int(1), r.Map(2))
-		return d
-	})
+	conn, err := tx.writer()
+	if err != nil {
+		return nil, err
+	}
+	var drafts []*draft
+	query, options := tx.copyParts(t, columns, fieldIDs(fields, numbered), source)
+	copyOut := func(query, folder string) error {
+		written := fmt.Sprintf("WITH written AS (COPY (%s) TO %s (%s))", query, duck.Quote(folder), options)
+		return conn.Each(ctx, written+" SELECT filename, count::BIGINT, column_statistics FROM written", func(r duck.Row) error {
+			d := &draft{local: r.Text(0)}
+			d.Layout = layout
+			d.takeReported(t, r.Int(1), r.Map(2))
+			drafts = append(drafts, d)
+			return nil
+		})
+	}
+	if len(t.Partition) == 0 || source.origins || tx.Source == FewRows {
+		err = copyOut(query, scratch)
+	} else {
+		err = inBatches(ctx, conn, query, func(batch int64, query string) error {
+			return copyOut(query, filepath.Join(scratch, strconv.FormatInt(batch, 10)))
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +116,8 @@ const (
 	groupBytesPerRow = 256
 )
 
-func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, ids string, source rows, scratch string) string {
+// copyParts returns the query and the options of the COPY that writes rows.
+func (tx *Tx) copyParts(t *catalog.Table, columns []catalog.Column, ids string, source rows) (query, options string) {
 	list := duck.Join(columns, func(c catalog.Column) string {
 		value := duck.Cast(duck.Ident(c.Name), c.Type)
 		if stored := storedType(c.Type); !stored.Equal(c.Type) {
@@ -90,7 +128,7 @@ func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, ids stri
 	if source.fileSize == 0 {
 		source.fileSize = tx.TargetFileSize(t)
 	}
-	options := fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
+	options = fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
 		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows), ids)
 	var keys []string
 	for _, c := range t.Columns {
@@ -107,7 +145,7 @@ func (tx *Tx) copyStatement(t *catalog.Table, columns []catalog.Column, ids stri
 		list += fmt.Sprintf(", sha256(to_json(row(%s))) AS %s", strings.Join(keys, ", "), groupColumn)
 		options += ", PARTITION_BY (" + groupColumn + ")"
 	}
-	return fmt.Sprintf("COPY (SELECT %s FROM (%s)) TO %s (%s)", list, source.query, duck.Quote(scratch), options)
+	return fmt.Sprintf("SELECT %s FROM (%s)", list, source.query), options
 }
 
 // Append adds a query's rows to a table, and returns their number. The query has

@@ -22,9 +22,13 @@ func (w *walker) call(call *pg.FuncCall) value {
 	if routine, ok := w.routine(name); ok {
 		return w.count(call, name, routine)
 	}
-	v, set := w.function(call, w.positional(call))
+	args := w.positional(call)
+	v, set := w.function(call, args)
 	if set {
 		w.traits |= hasSet
+		if column, ok := w.streamed(call, args, v); ok {
+			return column
+		}
 		return derive("unnest("+v.SQL+")", elementType(v.Type), v)
 	}
 	return v

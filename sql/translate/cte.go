@@ -103,7 +103,7 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
 	head, body := c.engine+columnList(engineNames(c.columns))+" AS ", "("+q.render()+")"
 	if c.recursive {
 		// Only this query is declared recursive, so that the engine treats the others as usual.
-		c.frame.barred = "a recursive query"
+		c.frame.barred, w.generates = "a recursive query", true
 		body = "(WITH RECURSIVE " + c.working() + columnList(engineNames(c.columns)) + " AS " + body + " SELECT * FROM " + c.working() + ")"
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/catalog/filter"
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
 
@@ -105,6 +106,8 @@ type Param struct {
 	Type pgdata.Type // of kind Null if it is to be read as a quoted literal would be
 	Text *string     // in PostgreSQL's text form; nil for NULL
 	Void bool        // a placeholder for a function's result, which is dropped from its arguments
+	// Large, if set, has the value of a text or a bytea. The latter then has no Text.
+	Large *duck.Large
 }
 
 // Walk translates the parts of one statement. It never changes a parse tree.
@@ -119,6 +122,7 @@ type Walk struct {
 	Source string
 
 	inferring bool // the types that contexts give parameters are written to Params
+	generates bool
 }
 
 // Query is a translated statement that may return rows.

@@ -74,6 +74,10 @@ func (w *walker) param(ref *pg.ParamRef) value {
 		w.failf(ref.Location, pgerr.UndefinedParameter, "there is no parameter $%d", n)
 	}
 	p := w.Params[n-1]
+	if p.Large != nil && !w.Describing {
+		once := w.size.relations == 0 && (w.scope == nil || w.scope.outer == nil && len(w.scope.sources) == 0)
+		return value{Expr: Expr{SQL: p.Large.SQL(p.Type.Kind, once), Type: unbounded(p.Type), Literal: p.Text}}
+	}
 	v := value{Expr: Expr{SQL: "$" + strconv.Itoa(n)}, untyped: true, param: n, location: ref.Location}
 	if !w.Describing {
 		v.SQL, v.Literal = duck.QuoteOptional(p.Text), p.Text

@@ -130,6 +130,9 @@ type selectList struct {
 	oneRow bool // nothing but the list itself can make the query have other than one row
 	sites  []*site
 	stage  *stage // in the second pass, if the calls run over staged rows
+	// series is the call that alone gives the query its rows, and from, if set, streams them.
+	series *pg.FuncCall
+	from   string
 }
 
 // stage holds a query's rows while the calls in its select list run over them.
@@ -148,6 +151,7 @@ type stagedCall struct {
 func (w *walker) newSelectList(stmt *pg.SelectStmt) *selectList {
 	list := &selectList{stmt: stmt, oneRow: stmt.FromClause == nil && stmt.WhereClause == nil &&
 		stmt.GroupClause == nil && stmt.HavingClause == nil && stmt.LimitOffset == nil}
+	list.series = w.loneSeries(stmt)
 	if w.running && w.survey.staged[stmt] {
 		list.stage = &stage{alias: w.generate("stage")}
 	}

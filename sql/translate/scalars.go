@@ -50,7 +50,10 @@ func trimming(engine string) []form {
 }
 
 func padding(engine string) []form {
-	return []form{is(text, engine+"($1, $2, ' ')", text, integer), is(text, "CASE WHEN $3 = '' THEN left($1, greatest($2, 0)) ELSE "+engine+"($*) END", text, integer, text)}
+	return []form{
+		lengthening(engine+"($1, $2, ' ')", "$2::DOUBLE", text, integer),
+		lengthening("CASE WHEN $3 = '' THEN left($1, greatest($2, 0)) ELSE "+engine+"($1, $2, $3) END", "sign(strlen($3)) * $2::DOUBLE", text, integer, text),
+	}
 }
 
 var (
@@ -125,7 +128,7 @@ var scalars = map[string][]form{
 	"substr": substrings[1:], "substring": substrings,
 	"left":        one(is(text, "left($*)", text, bigint)),
 	"right":       one(is(text, "right($*)", text, bigint)),
-	"repeat":      one(is(text, "repeat($*)", text, bigint)),
+	"repeat":      one(lengthening("repeat($1, $2)", repeatedBytes, text, bigint)),
 	"reverse":     one(is(text, "reverse($1)", text)),
 	"replace":     one(is(text, "replace($*)", text, text, text)),
 	"translate":   one(is(text, "translate($*)", text, text, text)),

@@ -39,7 +39,7 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	q.transparent = !reshapes && group == "" && distinct == "" && limit == "" && len(list.sites) == 0
 
 	rows := func(outputs string) string {
-		return "SELECT " + distinct + outputs + clause(" FROM ", renderAll(items)) + where + group + windows + orderBy(keys) + limit
+		return "SELECT " + distinct + outputs + clause(" FROM ", renderAll(items)+list.from) + where + group + windows + orderBy(keys) + limit
 	}
 	q.render = func() string { return rows(selectItems(q.outputs)) }
 	plain := where+group+distinct == "" && len(keys) == 0

@@ -12,7 +12,10 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-const series = "generate_series($*)"
+const (
+	series = "generate_series($1, $2)"
+	timed  = "generate_series($1, $2, $3)"
+)
 
 var stepped = "generate_series($1, $2, " + unless("$3 = 0", pgerr.InvalidParameterValue, "step size cannot equal zero", "$3") + ")"
 
@@ -28,10 +31,10 @@ var (
 // setReturning is the allow-list of functions that return rows. Each form gives them as a list.
 var setReturning = map[string][]form{
 	"generate_series": {
-		is(rowsOf(integer), series, integer, integer), is(rowsOf(integer), stepped, integer, integer, integer),
-		is(rowsOf(bigint), series, bigint, bigint), is(rowsOf(bigint), stepped, bigint, bigint, bigint),
-		is(rowsOf(timestamp), series, strictTimestamp, timestamp, interval),
-		is(rowsOf(timestamptz), series, timestamptz, timestamptz, interval),
+		seriesOf(integer, series, seriesLength, integer, integer), seriesOf(integer, stepped, steppedLength, integer, integer, integer),
+		seriesOf(bigint, series, seriesLength, bigint, bigint), seriesOf(bigint, stepped, steppedLength, bigint, bigint, bigint),
+		seriesOf(timestamp, timed, timesLength, strictTimestamp, timestamp, interval),
+		seriesOf(timestamptz, timed, timesLength, timestamptz, timestamptz, interval),
 	},
 	"unnest":                one(gives(firstType, "$1", anyArray)),
 	"generate_subscripts":   one(is(rowsOf(integer), "generate_series(1, CASE WHEN $2 = 1 THEN len($1) END)", anyArray, integer)),
@@ -138,10 +141,8 @@ func (w *walker) functionRows(node *pg.Node) (lists []value, streams string) {
 		list, _ := w.function(call, group)
 		lists = append(lists, list)
 	}
-	if name == "generate_series" && all == 0 && elementType(lists[0].Type).Kind.Integer() {
-		if streams = fill(series, args); len(args) > 2 {
-			streams = fill(stepped, args)
-		}
+	if name == "generate_series" {
+		streams = seriesRows(args, lists[0])
 	}
 	return lists, streams
 }
