@@ -202,6 +202,28 @@ func TestStalledBucketHoldsUpNoSweepAndNoWriter(t *testing.T) {
 	wantBackups(t, l.Root+"/backups", "1")
 }
 
+func TestSweepsDoNotEachWaitForASlowFailure(t *testing.T) {
+	t.Parallel()
+	l, c, _ := backedUp(t)
+	var attempts atomic.Int64
+	l.SetHook(func(_ context.Context, call faulty.Call) error {
+		if call.Op != faulty.Read || call.Keys[0] != ".dredge-backups" {
+			return nil
+		}
+		attempts.Add(1)
+		time.Sleep(time.Second)
+		return errors.New("no answer")
+	})
+	for range 2 {
+		c.Do(queueAFile)
+		c.Want("1", sweepNow)
+		c.Noticed("WARNING", "no answer")
+	}
+	if attempts.Load() != 1 {
+		t.Errorf("there were %d attempts", attempts.Load())
+	}
+}
+
 func TestBackupWaitsForNoTransaction(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)

@@ -161,6 +161,11 @@ func (l *Lake) checkRoom(scratch string) error {
 	if err := unix.Statfs(scratch, &disk); err != nil {
 		return &fs.PathError{Op: "measure", Path: scratch, Err: err}
 	}
+	if l.reserve.Shares(scratch) {
+		// What is missing from the reserve is lent to a sweep, and only looks free.
+		reserve := l.Disk()
+		needed += uint64(max(reserve.Size-reserve.Held, 0))
+	}
 	// Some network file systems report no size.
 	if free := disk.Bavail * uint64(disk.Bsize); disk.Blocks > 0 && free < needed {
 		return pgerr.New(pgerr.DiskFull, "a backup needs %s free in %s, which has %s", humanize.Bytes(needed), filepath.Dir(scratch), humanize.Bytes(free))

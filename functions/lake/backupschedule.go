@@ -312,12 +312,30 @@ func (l *Lake) awaitBackup(ctx context.Context, outdated func(*catalog.Copied) (
 // needs any of the sweep's files. Freeing space comes first, so it waits only so long,
 // and a failure is a warning.
 func (tx *Tx) RenewBackup(ctx context.Context, op catalog.OperationID) *pgerr.Error {
-	err := tx.Lake.awaitBackup(ctx, func(copied *catalog.Copied) (bool, error) { return tx.Outdates(ctx, op, copied) })
+	err := tx.Lake.awaitBackup(ctx, func(copied *catalog.Copied) (bool, error) {
+		outdated, err := tx.Outdates(ctx, op, copied)
+		if err != nil || !outdated {
+			return false, err
+		}
+		return true, tx.Lake.slowBackupFailure()
+	})
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
 	tx.Lake.Logger.Warn("a sweep goes on though the backup was not renewed", "operation", op, "error", err)
 	return backupWarning(err).WithDetail("The sweep went on, so the last backup may name files that are gone.")
+}
+
+// slowBackupFailure returns the error of a backup that has just taken long to fail, so
+// that a dead bucket is not waited for again by each sweep, or each part of one.
+func (l *Lake) slowBackupFailure() error {
+	l.backups.mu.Lock()
+	defer l.backups.mu.Unlock()
+	last := l.backups.last
+	if last == nil || last.took < time.Second || time.Since(last.started) > last.took+backupRetry {
+		return nil
+	}
+	return last.err
 }
 
 func backupWarning(cause error) *pgerr.Error {
