@@ -58,8 +58,9 @@ func (c *Conn) shareDefault() (int64, error) {
 type apart struct {
 	spillDir string
 
-	mu sync.Mutex
-	db *DB
+	mu     sync.Mutex
+	db     *DB
+	spills int64 // what LimitSpills was last given, or zero
 }
 
 const apartSpills = "queries"
@@ -84,6 +85,9 @@ func (db *DB) connectApart(zone string) (*Conn, error) {
 			return nil, err
 		}
 		opened.onFatal = db.onFatal
+		if a.spills > 0 {
+			opened.limitOwnSpills(context.Background(), a.spills)
+		}
 		a.db = opened
 	}
 	return a.db.connectIn(zone)

@@ -9,6 +9,16 @@ import (
 // is while none are. DuckDB's own limit is what was free at the first spill, so one
 // that met a full disk would be the last.
 func (db *DB) LimitSpills(ctx context.Context, bytes int64) bool {
+	a := &db.apart
+	a.mu.Lock()
+	a.spills = bytes
+	other := a.db
+	a.mu.Unlock()
+	own := db.limitOwnSpills(ctx, bytes)
+	return (other == nil || other.limitOwnSpills(ctx, bytes)) && own
+}
+
+func (db *DB) limitOwnSpills(ctx context.Context, bytes int64) bool {
 	conn, err := db.Connect()
 	if err != nil {
 		return false
