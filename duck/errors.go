@@ -87,11 +87,12 @@ func split(message string) (class, text string) {
 func (c *Conn) failure(ctx context.Context, message string) error {
 	class, text := split(message)
 	err := classify(class, text)
-	if c.db.onFatal != nil && (class == "FATAL" || class == "INTERNAL" && c.invalidated()) {
+	switch {
+	case c.db.onFatal != nil && (class == "FATAL" || class == "INTERNAL" && c.invalidated()):
 		c.db.onFatal(err)
-	} else if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	} else if class == "INTERRUPT" && c.watch.stopped.Load() {
+	case class == "INTERRUPT" && c.watch.stopped.Load():
 		return c.db.guard.refusal()
 	}
 	return err
