@@ -45,7 +45,7 @@ func TestCrowd(t *testing.T) {
 			})
 		}
 	}
-	join(owners, func(number int) func(*testlake.Conn) error { return newWriter(admin, number).checkedStep })
+	join(owners, func(number int) func(*testlake.Conn) error { return newWriter(admin, number, "default").checkedStep })
 	join(loaders, func(number int) func(*testlake.Conn) error { return (&loader{number: number}).step })
 	join(readers, func(number int) func(*testlake.Conn) error {
 		return []func(*testlake.Conn) error{readOnce, readOnce, readTwice, readByCursor}[number%4]

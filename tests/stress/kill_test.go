@@ -37,7 +37,7 @@ func TestKill(t *testing.T) {
 	k := &crashes{Lake: testlake.New(t), random: rand.New(rand.NewPCG(*seed, 0))}
 	p := testlake.Spawn(t, k.Dir)
 	c := p.Connect()
-	k.writers = []*writer{newWriter(c, 1), newWriter(c, 2)}
+	k.writers = []*writer{newWriter(c, 1, "default"), newWriter(c, 2, "default")}
 	for round := 1; round <= *kills; round++ {
 		if k.workUntilKilled(p); t.Failed() {
 			t.Fatalf("round %d:\n%s", round, p.Log())
@@ -118,17 +118,10 @@ func (k *crashes) check(p *testlake.Process) {
 	k.resumed += int64(strings.Count(p.Log(), "resuming a sweep"))
 	c.Want("", "SELECT * FROM metastore.verify(checksums => true)")
 	for _, w := range k.writers {
-		got, err := w.read(c)
-		testlake.Must(k.T, err)
-		before, after := w.acknowledged.String(), w.attempted.String()
-		switch {
-		case got != before && got != after:
-			k.T.Fatalf("%s holds\n%s\nbut was acknowledged as\n%s\nand was to become\n%s", w.lake, got, before, after)
-		case got != before:
-			w.acknowledged = w.attempted
+		switch whole, absent := w.settle(c); {
+		case whole:
 			k.whole++
-		case got != after:
-			w.attempted = w.acknowledged
+		case absent:
 			k.absent++
 		}
 	}

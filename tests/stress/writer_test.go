@@ -48,19 +48,37 @@ type writer struct {
 	acknowledged, attempted content
 }
 
-func newWriter(c *testlake.Conn, number int) *writer {
+func newWriter(c *testlake.Conn, number int, storage string) *writer {
 	w := &writer{
 		lake: fmt.Sprintf("events_%d", number), heap: fmt.Sprintf("tally_%d", number),
 		random: rand.New(rand.NewPCG(*seed, uint64(number))),
 	}
-	c.Do(`CREATE TABLE %s (batch int, part int, value int) USING parquet WITH (partition_by = 'part');
-		CREATE TABLE %[2]s (id int PRIMARY KEY, n int); INSERT INTO %[2]s VALUES (1, 0)`, w.lake, w.heap)
+	c.Do(`CREATE TABLE %s (batch int, part int, value int) USING parquet WITH (partition_by = 'part', storage = '%[3]s');
+		CREATE TABLE %[2]s (id int PRIMARY KEY, n int); INSERT INTO %[2]s VALUES (1, 0)`, w.lake, w.heap, storage)
 	return w
 }
 
 func (w *writer) read(c *testlake.Conn) (string, error) {
 	return c.Try(`SELECT batch, count(*), sum(value) FROM %s GROUP BY 1
 		UNION ALL SELECT 0, count(*), sum(n) FROM %s ORDER BY 1`, w.lake, w.heap)
+}
+
+// settle finds out what became of a step that went unanswered, and reports whether
+// there was one and whether it is there.
+func (w *writer) settle(c *testlake.Conn) (whole, absent bool) {
+	c.T.Helper()
+	got, err := w.read(c)
+	testlake.Must(c.T, err)
+	before, after := w.acknowledged.String(), w.attempted.String()
+	switch {
+	case got != before && got != after:
+		c.T.Fatalf("%s holds\n%s\nbut was acknowledged as\n%s\nand was to become\n%s", w.lake, got, before, after)
+	case got != before:
+		w.acknowledged = w.attempted
+	default:
+		w.attempted = w.acknowledged
+	}
+	return got != before, got != after
 }
 
 // step commits one random change.
