@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
@@ -46,54 +47,76 @@ func (c *Catalog) Copy(ctx context.Context, to duck.Config) (copied *Copied, err
 	if err != nil {
 		return nil, err
 	}
-	copied, err = c.fill(ctx, name)
+	copied, unstage, err := c.fill(ctx, name)
 	if err := errors.Join(err, conn.Do("DETACH "+name)); err != nil {
 		return nil, err
 	}
-	return copied, settle(ctx, draft, to)
+	return copied, settle(ctx, draft, to, unstage)
 }
 
-// fill commits all that the catalog's database holds to the log of an attached one.
-func (c *Catalog) fill(ctx context.Context, attached string) (*Copied, error) {
+// fill commits all that the catalog's database holds to the log of an attached one, and
+// returns the statements that finish the copy there.
+func (c *Catalog) fill(ctx context.Context, attached string) (_ *Copied, unstage string, _ error) {
 	// While another writer is open, a large commit does not turn into a checkpoint.
 	blocker, err := c.Connect()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer blocker.Close()
 	if err := blocker.Do("BEGIN; CREATE TABLE " + attached + ".main.never_committed (n INTEGER)"); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	conn, err := c.Connect()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer conn.Close()
 	names, err := duck.Collect(ctx, conn, "SELECT current_database()", func(r duck.Row) string { return r.Text(0) })
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if err := conn.Do("BEGIN"); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	commit, err := conn.Int(ctx, "SELECT max(commit_id) FROM pga_commit")
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	var seen Definitions
 	if err := pga.Each(ctx, conn, "", seen.readTag); err != nil {
-		return nil, err
+		return nil, "", err
+	}
+	rows, unstage, err := copyRows(ctx, conn, attached)
+	if err != nil {
+		return nil, "", err
 	}
 	_, err = conn.Exec(ctx, fmt.Sprintf(`
-		COPY FROM DATABASE %[1]s TO %[2]s;
+		COPY FROM DATABASE %[1]s TO %[2]s (SCHEMA); %[4]s
 		UPDATE %[2]s.%[3]s.pga_catalog SET restored = true;
-		COMMIT`, duck.Ident(names[0]), attached, SchemaName))
-	return &Copied{CommitID(commit), seen.Tags}, err
+		COMMIT`, duck.Ident(names[0]), attached, SchemaName, rows))
+	return &Copied{CommitID(commit), seen.Tags}, unstage, err
+}
+
+// copyRows returns the statements that copy every table's rows. Those of a table with keys
+// are only staged, since to make its keys again here could take the commits' memory.
+func copyRows(ctx context.Context, conn *duck.Conn, attached string) (rows, unstage string, err error) {
+	var here, there strings.Builder
+	err = conn.Each(ctx, "SELECT schema_name, table_name, index_count, table_oid FROM duckdb_tables() WHERE database_name = current_database()", func(r duck.Row) error {
+		table := duck.Ident(r.Text(0)) + "." + duck.Ident(r.Text(1))
+		if r.Int(2) == 0 {
+			fmt.Fprintf(&here, "INSERT INTO %s.%s FROM %[2]s;", attached, table)
+			return nil
+		}
+		fmt.Fprintf(&here, "CREATE TABLE %s.main.staged_%d AS FROM %s;", attached, r.Int(3), table)
+		fmt.Fprintf(&there, "INSERT INTO %s FROM main.staged_%d; DROP TABLE main.staged_%[2]d;", table, r.Int(3))
+		return nil
+	})
+	return here.String(), there.String(), err
 }
 
 // settle has another engine make one file of a draft and its log. It works on
 // duplicates, since this one may have them open for as long as a transaction lasts.
-func settle(ctx context.Context, draft string, to duck.Config) error {
+func settle(ctx context.Context, draft string, to duck.Config, unstage string) error {
 	for _, suffix := range []string{"", ".wal"} {
 		if err := move(draft+suffix, to.Path+suffix); err != nil {
 			return err
@@ -109,7 +132,7 @@ func settle(ctx context.Context, draft string, to duck.Config) error {
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.Exec(ctx, "CHECKPOINT")
+	_, err = conn.Exec(ctx, unstage+"CHECKPOINT")
 	return err
 }
 

@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,9 @@ type guard struct {
 	// looking guards probe, and is taken before mu.
 	looking sync.Mutex
 	probe   *Conn
+	// keys is what the keys of tables took when they were last measured.
+	keys     int64
+	keysSeen time.Time
 }
 
 const (
@@ -130,13 +134,56 @@ func (g *guard) anyOld() bool {
 	return false
 }
 
-// measure returns the memory that DuckDB can neither spill nor drop.
-func (g *guard) measure() int64 {
-	used, err := g.probe.Int(context.Background(), "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'ALLOCATOR'")
-	if err != nil {
+// measure returns the memory that DuckDB can neither spill nor drop. The keys of tables
+// count only while they grow, since stopping a statement frees no others.
+func (g *guard) measure() (used int64) {
+	before := g.keys
+	err := g.probe.Each(context.Background(), `
+		SELECT sum(memory_usage_bytes) FILTER (tag = 'ALLOCATOR')::BIGINT, sum(memory_usage_bytes) FILTER (tag = 'ART_INDEX')::BIGINT
+		FROM duckdb_memory()`, func(r Row) error {
+		used, g.keys, g.keysSeen = r.Int(0), r.Int(1), time.Now()
+		return nil
+	})
+	switch {
+	case err != nil:
 		return g.limit
+	case g.keys > before && g.keys > g.keyShare(Ordinary):
+		return used + g.keys
 	}
 	return used
+}
+
+// keyShare leaves room for a commit, which makes a transaction's keys a second time.
+func (g *guard) keyShare(rank Rank) int64 { return g.share(rank) / 10 * 6 }
+
+// keysNow returns the memory of the keys, from a look that is no older than some time.
+func (g *guard) keysNow(age time.Duration) int64 {
+	g.looking.Lock()
+	defer g.looking.Unlock()
+	if g.probe != nil && (time.Since(g.keysSeen) >= age || g.keys > g.keyShare(Ordinary)) {
+		g.measure()
+	}
+	return g.keys
+}
+
+// AddKeys runs a statement that may add keys to tables, and fails if it has made them
+// outgrow their share. Keys cannot spill, and a commit without room for them is fatal.
+func (c *Conn) AddKeys(statement func() error) error {
+	g := &c.db.guard
+	began, before := time.Now(), g.keysNow(math.MaxInt64)
+	if err := statement(); err != nil {
+		return err
+	}
+	age := 2 * youngest
+	if time.Since(began) >= youngest {
+		age = 0
+	}
+	if share := g.keyShare(c.watch.rank); g.keysNow(age) > max(share, before) {
+		return pgerr.New(pgerr.OutOfMemory, "out of memory for keys").
+			WithDetail("The keys of all heap tables together may take %s.", humanize.Bytes(uint64(share))).
+			WithHint("Raise --memory-limit, or keep these rows in a lake table.")
+	}
+	return nil
 }
 
 // shed stops one more statement, unless one is on its way out and the use has not grown.

@@ -6,6 +6,7 @@ import (
 	"crypto/md5" //nolint:gosec // it is the digest that SQL has
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -108,6 +109,37 @@ func TestIdleCursorsLeaveTheCatalogItsMemory(t *testing.T) {
 		hog.Do("CLOSE ALL")
 	}
 	l.ConnectAs("hog").Fails("53200", "DECLARE c CURSOR WITH HOLD FOR SELECT g FROM h, generate_series(1, 1000000000) g")
+}
+
+// Keys outlast their statement, and its commit and a backup make them again.
+func TestKeysLeaveTheCatalogItsMemory(t *testing.T) {
+	t.Parallel()
+	l, admin := startSmall(t)
+	fill := func(c *testlake.Conn, rows int) (loads int) {
+		for ; ; loads++ {
+			_, err := c.Try("INSERT INTO keyed SELECT md5(random()::text) || repeat('x', 2000) FROM generate_series(1, %d)", rows)
+			if testlake.Code(err) == "53200" {
+				return loads
+			}
+			testlake.Must(t, err)
+		}
+	}
+	for _, begin := range []string{"SELECT 1", "BEGIN"} {
+		hog := l.ConnectAs("hog")
+		hog.Do("CREATE TEMP TABLE keyed (s text PRIMARY KEY)")
+		hog.Do(begin)
+		fill(hog, 4000)
+		freeSpace(admin)
+		hog.Do("ROLLBACK")
+		hog.Do("DROP TABLE keyed")
+	}
+	admin.Do("CREATE TABLE keyed (s text PRIMARY KEY)")
+	rows := 2000 * fill(admin, 2000)
+	backup := filepath.Join(t.TempDir(), "backup")
+	admin.Do("SELECT metastore.backup('%s')", backup)
+	admin.Want(fmt.Sprint(rows, "|t"), "SELECT count(*), count(*) > 0 FROM keyed")
+	admin.Do("DROP TABLE keyed")
+	freeSpace(admin)
 }
 
 func TestMuchFromLittleStreamsOrIsRefused(t *testing.T) {

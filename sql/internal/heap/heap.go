@@ -47,7 +47,7 @@ func (d Door) Write(ctx context.Context, table *catalog.Relation, effect Effect,
 	d.tx.Unpin() // the statement's scans have pins of their own
 	return d.tx.Log().Write(ctx, redo.Write{
 		Object: table.EngineObject(), Columns: names, Removes: effect != Adds, Last: effect == RewritesLast,
-	}, statement)
+	}, func() error { return d.tx.Conn().AddKeys(statement) })
 }
 
 // Exec is Write for SQL without a result, and returns the number of rows written.
