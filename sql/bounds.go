@@ -49,6 +49,9 @@ func (s *Session) applyRoleSettings(ctx context.Context) {
 	}
 }
 
+// maxRoleSettings keeps a role from swelling the definitions, which every start reads whole.
+const maxRoleSettings = 8 << 10
+
 // alterRoleSet runs ALTER ROLE ... SET and RESET.
 func (x *execution) alterRoleSet(stmt *pg.AlterRoleSetStmt) error {
 	if stmt.Role == nil || stmt.Database != "" {
@@ -77,6 +80,13 @@ func (x *execution) alterRoleSet(stmt *pg.AlterRoleSetStmt) error {
 			delete(settings, name)
 		default:
 			settings[name] = *value
+		}
+		size := 0
+		for name, value := range settings {
+			size += len(name) + len(value)
+		}
+		if value != nil && size > maxRoleSettings {
+			return pgerr.New(pgerr.ProgramLimitExceeded, "the settings of a role can have at most %d bytes in all", maxRoleSettings)
 		}
 		return x.tx.SetRoleSettings(ctx, role.ID, settings)
 	})

@@ -129,12 +129,12 @@ type idleReader struct {
 	input   io.Reader
 }
 
-func (r idleReader) Read(p []byte) (int, error) {
-	if r.session.tx.HoldsLake() {
-		r.session.startIdleTimer()
-		defer r.session.stopIdleTimer()
-	}
-	return r.input.Read(p)
+func (r idleReader) Read(p []byte) (n int, err error) {
+	err = r.session.atClient(func() (err error) {
+		n, err = r.input.Read(p)
+		return err
+	})
+	return n, err
 }
 
 func castSpooled(value string, t pgdata.Type) string {

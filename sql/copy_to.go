@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/copyformat"
 )
@@ -89,7 +90,7 @@ func (x *execution) copyToClient(query *pg.Node, options *copyformat.Options) (i
 	if err != nil {
 		return 0, err
 	}
-	return count, output.Close()
+	return count, x.session.atClient(output.Close)
 }
 
 // copyRows runs a statement and writes its rows to what begin returns.
@@ -112,9 +113,11 @@ func (x *execution) copyRows(query *pg.Node, options *copyformat.Options, begin 
 	if err != nil {
 		return 0, err
 	}
-	count, err := r.rows.read(x.ctx, 0, writer.Rows)
+	count, err := r.rows.read(x.ctx, 0, func(batch pgdata.Batch, from, to int) error {
+		return x.session.atClient(func() error { return writer.Rows(batch, from, to) })
+	})
 	if err != nil {
 		return 0, err
 	}
-	return count, writer.End()
+	return count, x.session.atClient(writer.End)
 }

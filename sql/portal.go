@@ -181,7 +181,7 @@ func (s *Session) execute(ctx context.Context, p *portal, maxRows int, last bool
 	if err := s.finish(ctx, last); err != nil || suspended {
 		return suspended, err
 	}
-	return false, s.client.Complete(tag)
+	return false, s.atClient(func() error { return s.client.Complete(tag) })
 }
 
 // finish ends a statement, and its implicit transaction if it is the last.
@@ -263,6 +263,6 @@ func (s *Session) send(ctx context.Context, p *portal, limit int) (int64, error)
 		return 0, pgerr.New(pgerr.FeatureNotSupported, "cached plan must not change result type")
 	}
 	return p.result.read(ctx, int64(limit), func(batch pgdata.Batch, from, to int) error {
-		return s.client.Rows(shape, batch, from, to)
+		return s.atClient(func() error { return s.client.Rows(shape, batch, from, to) })
 	})
 }

@@ -131,6 +131,16 @@ func (s *Session) startIdleTimer() {
 	}
 }
 
+// atClient runs a read or a write in the middle of a statement. A client that stalls
+// there is as good as idle, to the writers that wait for its transaction.
+func (s *Session) atClient(transfer func() error) error {
+	if s.tx.HoldsLake() {
+		s.startIdleTimer()
+		defer s.stopIdleTimer()
+	}
+	return transfer()
+}
+
 func (s *Session) stopIdleTimer() {
 	if s.idle != nil {
 		s.idle.Stop()

@@ -2,7 +2,10 @@ package tests
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -58,4 +61,29 @@ func TestTimeoutsOfARoleHold(t *testing.T) {
 	}
 	admin.Do("ALTER ROLE ann RESET ALL; ALTER ROLE ann SET statement_timeout = 50")
 	l.ConnectAs("ann").Fails("57014", "SET statement_timeout = 0; SELECT pg_sleep(60)")
+}
+
+func TestClientThatStopsReadingLosesTheWriterLock(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	admin := l.Connect()
+	admin.Do("CREATE TABLE t (n int) USING parquet; SET lock_timeout = '30s'")
+	const endless = "SELECT repeat('x', 1000) FROM generate_series(1, 1000000000)"
+	for _, sql := range []string{endless, "COPY (" + endless + ") TO STDOUT"} {
+		deaf := l.Connect()
+		deaf.Do("BEGIN; LOCK t")
+		deaf.PgConn().Frontend().Send(&pgproto3.Query{String: "SET idle_with_writer_lock_timeout = 100; " + sql})
+		testlake.Must(t, deaf.PgConn().Frontend().Flush())
+		admin.Do("INSERT INTO t VALUES (1)")
+	}
+}
+
+func TestRoleCannotSwellItsSettings(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	l.Connect().Do("CREATE USER ann PASSWORD '%s'", testlake.Password)
+	ann, long := l.ConnectAs("ann"), strings.Repeat("x", 5000)
+	ann.Do("ALTER ROLE ann SET my.first = '%s'", long)
+	ann.Fails("54000", "ALTER ROLE ann SET my.second = '%s'", long)
+	l.ConnectAs("ann").Want("5000|NULL", "SELECT length(current_setting('my.first')), current_setting('my.second', true)")
 }
