@@ -60,6 +60,7 @@ func (c *conn) login() error {
 		return err
 	})
 	if err != nil {
+		c.server.registry.leave(c) // before it hears of it, so that its slot is free for the next
 		return err
 	}
 	if err := c.out.send(&pgproto3.BackendKeyData{ProcessID: uint32(c.id), SecretKey: c.secret[:]}); err != nil {
