@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -199,9 +200,17 @@ func (s *soak) step(c *testlake.Conn, client soakClient, fills bool, killed *ato
 func (s *soak) check(p *testlake.Process) {
 	c := p.Connect()
 	defer c.Close(s.t.Context())
-	testlake.Eventually(s.t, "every begun sweep has completed", func() bool {
-		return c.Int("SELECT count(*) FROM pga_operation WHERE state <> 'completed'") == 0
-	})
+	for deadline := time.Now().Add(hangsAfter); c.Int("SELECT count(*) FROM pga_operation WHERE state <> 'completed'") > 0; {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("a sweep hangs:\n%s\n%s", c.Do("SELECT * FROM pga_operation WHERE state <> 'completed'"), p.Log())
+		}
+		// The filler may have taken the reserve while it was lent. The next sweep then takes up this one.
+		if strings.Contains(p.Log(), "sqlstate=53100") {
+			s.t.Log("a resumed sweep had no room")
+			c.Do("SELECT metastore.delete_expired_files()")
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 	c.Want("", "SELECT * FROM metastore.verify(checksums => true)")
 	for _, w := range s.writers {
 		w.settle(c)
