@@ -46,6 +46,8 @@ type Param struct {
 	Default string
 	// NamedOnly says that it cannot be given by position.
 	NamedOnly bool
+	// Secret says that its argument must reach no log and no record.
+	Secret bool
 }
 
 // Result is what one call gives.
@@ -122,7 +124,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), sweepFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
+	r.all = slices.Concat(expiryFunctions(), erasureFunctions(), sweepFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
 		icebergFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f
