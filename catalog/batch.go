@@ -55,6 +55,9 @@ func (tx *Tx) newBatch() *batch {
 // apply adds changes to the open snapshot.
 func (b *batch) apply(ctx context.Context, changes []change) error {
 	for _, c := range changes {
+		if c.search != nil {
+			continue
+		}
 		if c.table == nil {
 			b.operations = append(b.operations, c.operation)
 			continue

@@ -20,6 +20,8 @@ type change struct {
 	// rewrites is the table's count when ended was seen to be current.
 	rewrites  int64
 	operation pga.Operation
+	// search, if set, is all that it has: what the changes after it rely on.
+	search *Search
 }
 
 // The kinds of change that replace files.
@@ -87,10 +89,19 @@ func (tx *Tx) change(ctx context.Context, c change) error {
 		tx.pending = append(tx.pending, c)
 		return nil
 	}
-	if err := tx.newJudge().Admit(ctx, tx.needsOf([]change{c})); err != nil {
+	if err := tx.admit(ctx, tx.newJudge(), []change{c}, nil); err != nil {
 		return err
 	}
 	return tx.apply(ctx, c)
+}
+
+// admit fails unless some changes can follow the newest state, and the earlier changes
+// that a judge has admitted. The writer lock must be held.
+func (tx *Tx) admit(ctx context.Context, judge *commit.Judge, changes, earlier []change) error {
+	if err := tx.checkSearches(ctx, changes, earlier); err != nil {
+		return err
+	}
+	return judge.Admit(ctx, tx.needsOf(changes))
 }
 
 // apply writes admitted changes into the open snapshot.

@@ -87,9 +87,10 @@ func (c *Catalog) commitGroup(sets []set) []error {
 		if err := tx.open(ctx); err != nil {
 			return err
 		}
-		judge, b, admitted := tx.newJudge(), tx.newBatch(), false
+		judge, b := tx.newJudge(), tx.newBatch()
+		var admitted []change
 		for i, s := range sets {
-			refusals[i] = judge.Admit(ctx, tx.needsOf(s.changes))
+			refusals[i] = tx.admit(ctx, judge, s.changes, admitted)
 			if refusals[i] != nil {
 				continue
 			}
@@ -97,9 +98,9 @@ func (c *Catalog) commitGroup(sets []set) []error {
 				return err
 			}
 			b.seal(s.author)
-			admitted = true
+			admitted = append(admitted, s.changes...)
 		}
-		if !admitted {
+		if admitted == nil {
 			return nil
 		}
 		return tx.publish(ctx, b)

@@ -60,7 +60,7 @@ func (tx *Tx) lock(ctx context.Context, sameDefinitions bool) (err error) {
 	if _, err := tx.View(ctx); err != nil {
 		return err
 	}
-	if err := tx.newJudge().Admit(ctx, tx.needsOf(tx.pending)); err != nil {
+	if err := tx.admit(ctx, tx.newJudge(), tx.pending, nil); err != nil {
 		return err
 	}
 	pending := tx.pending
@@ -150,7 +150,7 @@ func (tx *Tx) lockChanged(ctx context.Context) error {
 	for _, c := range tx.pending {
 		var claim locks.Claim
 		switch {
-		case len(c.ended) > 0:
+		case len(c.ended) > 0 || c.search != nil:
 			claim = rewriteClaims([]*Table{c.table})[0]
 		case c.table != nil:
 			claim = appendClaim(c.table, false)

@@ -214,7 +214,7 @@ func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 		return tagged(command, x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err))
 	}
 	x.walk.Describing = into.SkipData
-	query, columns, err := x.selectRows(stmt.Query)
+	query, columns, err := x.storedRows(stmt.Query)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ func (x *execution) declare(stmt *pg.DeclareCursorStmt) error {
 	switch {
 	case stmt.Options&(cursorBinary|cursorScroll) != 0:
 		return pgerr.Unsupported("a BINARY or SCROLL cursor")
+	case x.editorOf(stmt.Query) != nil:
+		return pgerr.New(pgerr.FeatureNotSupported, "DECLARE CURSOR must not contain data-modifying statements in WITH")
 	case !hold && x.alone:
 		return pgerr.New(pgerr.NoActiveTransaction, "DECLARE CURSOR can only be used in transaction blocks")
 	}

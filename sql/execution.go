@@ -110,6 +110,9 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 	if tag, change := x.rightsChange(node); change != nil {
 		return x.define(tag, change)
 	}
+	if e := x.editorOf(node); e != nil {
+		return e.result()
+	}
 	switch n := node.Node.(type) {
 	case *pg.Node_SelectStmt:
 		return x.queryStatement("SELECT", true, node)
@@ -181,6 +184,9 @@ func (x *execution) queryStatement(tag string, counted bool, node *pg.Node) (*re
 // shape translates a statement that has parameters or rows. While describing, the
 // query is good only for its types. It is empty for any other statement.
 func (x *execution) shape(node *pg.Node) (translate.Query, error) {
+	if e := x.editorOf(node); e != nil {
+		return e.shape()
+	}
 	switch n := node.Node.(type) {
 	case *pg.Node_SelectStmt:
 		return x.walk.Select(n.SelectStmt)

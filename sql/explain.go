@@ -25,7 +25,7 @@ func (x *execution) explain(stmt *pg.ExplainStmt) (translate.Query, error) {
 		return translate.Query{}, err
 	}
 	changes := x.session.callsOf(x.statement).changing > 0
-	if analyze && (changes || stmt.Query.GetSelectStmt() == nil) {
+	if analyze && (changes || stmt.Query.GetSelectStmt() == nil || translate.Parts(stmt.Query) != nil) {
 		return translate.Query{}, pgerr.Unsupported("EXPLAIN ANALYZE of a statement that changes something")
 	}
 	var scans []string

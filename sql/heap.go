@@ -12,12 +12,6 @@ import (
 	"github.com/dredge/dredge/sql/internal/heap"
 )
 
-// heapMover is a hidden list column that every UPDATE sets. DuckDB updates a
-// list by deleting the row and inserting it again, and only then does it see
-// that two transactions wrote one row: an update in place conflicts neither with
-// a DELETE nor with an update of another column. No user's name is so long.
-const heapMover = "a column that makes each update of a row delete it and insert it again"
-
 // heapDraft is a heap table whose definition is being changed. DuckDB refuses
 // most changes to a table that has keys or uncommitted rows, so there is one way
 // to make them all: build the table anew.
@@ -145,7 +139,7 @@ func (d *heapDraft) engineDefinition() (string, error) {
 		}
 		parts = append(parts, part)
 	}
-	parts = append(parts, duck.Ident(heapMover)+" BOOLEAN[]")
+	parts = append(parts, duck.Ident(heap.Mover)+" BOOLEAN[]")
 	for _, c := range d.Constraints {
 		if c.Kind != catalog.Check {
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/heap"
 	"github.com/dredge/dredge/sql/translate"
 )
 
@@ -293,7 +294,7 @@ func (d *heapDraft) renameColumn(from, to string) error {
 
 // heapTarget adds to a target what only a heap table has.
 func (x *execution) heapTarget(r *catalog.Relation, target *translate.Target) {
-	target.Table, target.Mover = r.EngineName(), heapMover
+	target.Table, target.Mover = r.EngineName(), heap.Mover
 	for i, c := range r.Heap.Columns {
 		if r.Heap.Draws[c.ID] != 0 {
 			column := &target.Columns[i]

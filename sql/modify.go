@@ -16,25 +16,89 @@ import (
 	"github.com/dredge/dredge/sql/translate"
 )
 
-// modification is what INSERT, UPDATE and DELETE have in common.
+// modification is what INSERT, UPDATE, DELETE and MERGE have in common.
 type modification struct {
-	privilege catalog.Privilege
 	tag       string
 	relation  *pg.RangeVar
 	returning []*pg.Node
-	// reads says that it can tell the client something of the rows that are there.
-	reads bool
+	holding
+	// privilege is the first that it needs, and further has the others.
+	privilege catalog.Privilege
+	further   []catalog.Privilege
 }
 
-func modificationOf(node *pg.Node) modification {
-	if n := node.GetInsertStmt(); n != nil {
-		return modification{catalog.Insert, "INSERT 0", n.Relation, n.ReturningList, n.ReturningList != nil || upserts(node)}
+// holding is how a statement holds the table that it writes.
+type holding struct {
+	// rewriter says that it keeps the other rewriters of a lake table out.
+	rewriter bool
+	heapMode catalog.HeapMode
+}
+
+func holdingFor(privilege catalog.Privilege) holding {
+	if privilege == catalog.Truncate {
+		return holding{rewriter: true, heapMode: catalog.Exclusive}
 	}
-	if n := node.GetUpdateStmt(); n != nil {
-		return modification{catalog.Update, "UPDATE", n.Relation, n.ReturningList, mentionsColumn(node)}
+	return holding{rewriter: privilege != catalog.Insert, heapMode: catalog.Shared}
+}
+
+func modificationOf(node *pg.Node) (m modification) {
+	var reads bool // it can tell the client something of the rows that are there
+	switch n := node.Node.(type) {
+	case *pg.Node_MergeStmt:
+		return mergeModification(node)
+	case *pg.Node_InsertStmt:
+		m = modification{privilege: catalog.Insert, tag: "INSERT 0", relation: n.InsertStmt.Relation, returning: n.InsertStmt.ReturningList}
+		reads = m.returning != nil || upserts(node)
+	case *pg.Node_UpdateStmt:
+		m = modification{privilege: catalog.Update, tag: "UPDATE", relation: n.UpdateStmt.Relation, returning: n.UpdateStmt.ReturningList}
+		reads = mentionsColumn(node)
+	case *pg.Node_DeleteStmt:
+		m = modification{privilege: catalog.Delete, tag: "DELETE", relation: n.DeleteStmt.Relation, returning: n.DeleteStmt.ReturningList}
+		reads = mentionsColumn(node)
 	}
-	n := node.GetDeleteStmt()
-	return modification{catalog.Delete, "DELETE", n.Relation, n.ReturningList, mentionsColumn(node)}
+	if reads {
+		m.further = append(m.further, catalog.Select)
+	}
+	if upserts(node) {
+		m.further = append(m.further, catalog.Update)
+	}
+	m.holding = holdingFor(m.privilege)
+	return m
+}
+
+func mergeModification(node *pg.Node) modification {
+	stmt := node.GetMergeStmt()
+	m := modification{tag: "MERGE", relation: stmt.Relation, holding: holdingFor(catalog.Update)}
+	var needed []catalog.Privilege
+	for _, clause := range stmt.MergeWhenClauses {
+		switch clause.GetMergeWhenClause().CommandType {
+		case pg.CmdType_CMD_INSERT:
+			// Only so can it be sure that no one is adding the row which it does not find.
+			m.heapMode = catalog.Exclusive
+			needed = append(needed, catalog.Insert)
+		case pg.CmdType_CMD_UPDATE:
+			needed = append(needed, catalog.Update)
+		case pg.CmdType_CMD_DELETE:
+			needed = append(needed, catalog.Delete)
+		default:
+			needed = append(needed, catalog.Select)
+		}
+	}
+	if mentionsColumn(node) {
+		needed = append(needed, catalog.Select)
+	}
+	m.privilege, m.further = needed[0], needed[1:]
+	return m
+}
+
+// requireAll checks the privileges after the first.
+func (x *execution) requireAll(m modification, object catalog.Object) error {
+	for _, privilege := range m.further {
+		if err := x.tx.Require(privilege, object); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func upserts(node *pg.Node) bool {
@@ -81,20 +145,24 @@ func (x *execution) beginWrite(name lake.Name, privilege catalog.Privilege) (cat
 	// A wait may change what the name stands for.
 	for held := catalog.ID(0); ; {
 		object, err := x.writable(name, privilege)
-		switch {
-		case err != nil || object.ID() == held || object.Table != nil && privilege == catalog.Insert:
-			return object, err
-		case object.Table != nil:
-			err = x.tx.BeginRewrite(x.ctx, object.Table)
-		case privilege == catalog.Truncate:
-			err = x.tx.LockHeap(x.ctx, object.Relation, catalog.Exclusive, true)
-		default:
-			err = x.tx.LockHeap(x.ctx, object.Relation, catalog.Shared, true)
-		}
-		if held = object.ID(); err != nil {
+		if err != nil || object.ID() == held || object.Table != nil && privilege == catalog.Insert {
 			return object, err
 		}
+		if err := x.hold(object, holdingFor(privilege)); err != nil {
+			return object, err
+		}
+		held = object.ID()
 	}
+}
+
+func (x *execution) hold(object catalog.Object, how holding) error {
+	switch {
+	case object.Table == nil:
+		return x.tx.LockHeap(x.ctx, object.Relation, how.heapMode, true)
+	case how.rewriter:
+		return x.tx.BeginRewrite(x.ctx, object.Table)
+	}
+	return nil
 }
 
 func (x *execution) target(object catalog.Object) translate.Target {
@@ -164,11 +232,8 @@ func (x *execution) lakeRows(node *pg.Node, target translate.Target) (string, er
 func (x *execution) modify(node *pg.Node) (*result, error) {
 	m := modificationOf(node)
 	object, err := x.beginWrite(tableName(m.relation), m.privilege)
-	if err == nil && m.reads {
-		err = x.tx.Require(catalog.Select, object)
-	}
-	if err == nil && upserts(node) {
-		err = x.tx.Require(catalog.Update, object)
+	if err == nil {
+		err = x.requireAll(m, object)
 	}
 	if err != nil {
 		return nil, err
@@ -178,10 +243,15 @@ func (x *execution) modify(node *pg.Node) (*result, error) {
 		return x.modifyLake(node, m, object.Table, target)
 	}
 	r, err := x.modifyHeap(node, m, object.Relation, target)
-	if x.missedConflict(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err) {
-		return nil, concurrentWrite(object.Relation)
+	return r, x.writeError(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err)
+}
+
+// writeError is heapError for a statement that may have ON CONFLICT.
+func (x *execution) writeError(r *catalog.Relation, clause *pg.OnConflictClause, err error) error {
+	if x.missedConflict(r, clause, err) {
+		return concurrentWrite(r)
 	}
-	return r, x.heapError(object.Relation, err)
+	return x.heapError(r, err)
 }
 
 func (x *execution) modifyHeap(node *pg.Node, m modification, table *catalog.Relation, target translate.Target) (r *result, err error) {
@@ -225,11 +295,11 @@ func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, 
 	switch {
 	case err != nil:
 	case m.privilege == catalog.Insert:
-		_, err = x.tx.Append(x.ctx, t, "FROM "+staged)
+		err = x.tx.EditRows(x.ctx, t, lake.Edit{Inserted: staged})
 	case m.privilege == catalog.Update:
-		err = x.tx.UpdateRows(x.ctx, t, staged)
+		err = x.tx.EditRows(x.ctx, t, lake.Edit{Updated: staged})
 	default:
-		err = x.tx.DeleteRows(x.ctx, t, staged)
+		err = x.tx.EditRows(x.ctx, t, lake.Edit{Deleted: staged})
 	}
 	if err != nil || m.returning == nil {
 		return affected(m.tag, count, err)

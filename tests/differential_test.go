@@ -96,6 +96,9 @@ func TestDifferential(t *testing.T) {
 	fixture := readText(t, corpus+"/fixture.sql")
 	postgres.Do(fixture + "CREATE TABLE lake AS SELECT * FROM heap; CREATE TABLE orders_lake AS SELECT * FROM orders_heap")
 	dredge.Do(fixture + "CREATE TABLE lake USING parquet AS SELECT * FROM heap; CREATE TABLE orders_lake USING parquet AS SELECT * FROM orders_heap")
+	const merged = "CREATE TABLE m_lake (id bigint NOT NULL, v varchar(6) DEFAULT 'none', n numeric(6,2))"
+	postgres.Do(merged)
+	dredge.Do(merged + " USING parquet")
 	manual := readText(t, "../docs/compatibility.md")
 	for _, path := range corpusFiles(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".sql"), func(t *testing.T) {

@@ -3,12 +3,9 @@ package lake
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
-	"github.com/dredge/dredge/duck"
 )
 
 // RewriteWhere writes the rows of some current files that meet a condition to
@@ -57,61 +54,6 @@ func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old 
 		ids[i] = f.ID
 	}
 	return tx.Replace(ctx, t, change, ids, files)
-}
-
-// touched returns the files that hold some staged rows, and those of them that
-// hold other rows too.
-func (tx *Tx) touched(ctx context.Context, t *catalog.Table, matched string) (all, partly []catalog.File, err error) {
-	counts := map[catalog.FileID]int64{}
-	err = tx.Conn().Each(ctx, fmt.Sprintf("SELECT %s, count(*) FROM %s GROUP BY 1", FileColumn, matched), func(r duck.Row) error {
-		counts[catalog.FileID(r.Int(0))] = r.Int(1)
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	if all, err = tx.FilesOf(ctx, t, slices.Collect(maps.Keys(counts))); err == nil && len(all) < len(counts) {
-		err = ErrRunAgain
-	}
-	return all, slices.DeleteFunc(slices.Clone(all), func(f catalog.File) bool { return counts[f.ID] == f.Rows }), err
-}
-
-// DeleteRows removes the rows that a staged table names by FileColumn and
-// RowColumn. A file that loses all its rows is dropped without being rewritten.
-func (tx *Tx) DeleteRows(ctx context.Context, t *catalog.Table, matched string) error {
-	all, partly, err := tx.touched(ctx, t, matched)
-	if err != nil {
-		return err
-	}
-	files, err := tx.rewrite(ctx, t, partly, func(scan string) rows {
-		query := fmt.Sprintf("SELECT * FROM %s ANTI JOIN %s USING (%s, %s)", scan, matched, FileColumn, RowColumn)
-		return rows{query: query, apart: FileColumn}
-	})
-	if err != nil {
-		return err
-	}
-	return tx.replace(ctx, t, catalog.Deleted, all, files)
-}
-
-// UpdateRows gives the rows that a staged table names by FileColumn and RowColumn
-// the values of its other columns. They keep their origins.
-func (tx *Tx) UpdateRows(ctx context.Context, t *catalog.Table, matched string) error {
-	all, _, err := tx.touched(ctx, t, matched)
-	if err != nil {
-		return err
-	}
-	columns := duck.Join(t.Columns, func(c catalog.Column) string {
-		return fmt.Sprintf("CASE WHEN m.%[1]s IS NULL THEN s.%[2]s ELSE m.%[2]s END AS %[2]s", RowColumn, duck.Ident(c.Name))
-	})
-	files, err := tx.rewrite(ctx, t, all, func(scan string) rows {
-		query := fmt.Sprintf("SELECT %[1]s, s.%[2]s, s.%[3]s FROM %[5]s s LEFT JOIN %[6]s m ON s.%[3]s = m.%[3]s AND s.%[4]s = m.%[4]s",
-			columns, OriginColumn, FileColumn, RowColumn, scan, matched)
-		return rows{query: query, apart: FileColumn}
-	})
-	if err != nil {
-		return err
-	}
-	return tx.replace(ctx, t, catalog.Updated, all, files)
 }
 
 // Truncate removes every row without reading any, and returns their number.

@@ -102,6 +102,7 @@ func (w *walker) compare(operator string, l, r value, location int32) value {
 	switch operator {
 	case "=":
 		op, mirrored = filter.Equal, filter.Equal
+		v.equated = []value{l, r}
 		if l.column != nil && r.column != nil && l.Type.Equal(r.Type) {
 			v.equates = [2]*origin{l.column.origin, r.column.origin}
 		}

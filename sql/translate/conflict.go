@@ -17,10 +17,33 @@ type Key struct {
 	Columns    []string
 }
 
+// conflict is a translated ON CONFLICT.
+type conflict struct {
+	// rows is a query for the rows to be inserted, for DO NOTHING, which has no more.
+	rows string
+	// For DO UPDATE they go by the alias proposed, and have their order in the column
+	// place. One that meets a stored row by on gives it the values in set.
+	proposed, place, on string
+	set                 []value
+	// when is empty, or AND with a further condition for that.
+	when string
+}
+
 // upsert writes INSERT … ON CONFLICT, for a query that has all of the target's
 // columns. The engine's own clause will not do: it takes two NULL keys for equal,
 // and silently keeps one of two rows that would update the same row.
 func (w *walker) upsert(stmt *pg.InsertStmt, target Target, table fromItem, alias, rows string) string {
+	c := w.onConflict(stmt, target, table, alias, rows)
+	names := duck.Join(target.Columns, func(c TargetColumn) string { return duck.Ident(c.Name) })
+	if c.set == nil {
+		return fmt.Sprintf("INSERT INTO %s (%s) (%s)", table.render(), names, c.rows)
+	}
+	values := duck.Join(target.Columns, func(column TargetColumn) string { return c.proposed + "." + duck.Ident(column.Name) })
+	return fmt.Sprintf("MERGE INTO %s USING (%s) AS %s ON %s WHEN MATCHED%s THEN UPDATE%s WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
+		table.render(), c.rows, c.proposed, c.on, c.when, setClause(c.set, target), names, values)
+}
+
+func (w *walker) onConflict(stmt *pg.InsertStmt, target Target, table fromItem, alias, rows string) conflict {
 	defer w.ascend(w.descend())
 	c := stmt.OnConflictClause
 	keys := w.arbiters(c, stmt.Relation, target)
@@ -35,20 +58,18 @@ func (w *walker) upsert(stmt *pg.InsertStmt, target Target, table fromItem, alia
 		for range keys {
 			rows = w.withoutRepeats(rows, keys, place)
 		}
-		return fmt.Sprintf("INSERT INTO %s (%s) (SELECT %[2]s FROM (%s) ORDER BY %s)", table.render(), names, rows, place)
+		return conflict{rows: fmt.Sprintf("SELECT %s FROM (%s) ORDER BY %s", names, rows, place)}
 	}
 	key := keys[0]
 	twice := duck.Raise(pgerr.CardinalityViolation, duck.Quote("ON CONFLICT DO UPDATE command cannot affect row a second time"))
 	rows = from(rows) + fmt.Sprintf(" QUALIFY CASE WHEN %s OR count(*) OVER (PARTITION BY %s) = 1 THEN true ELSE %s END ORDER BY %s",
 		key.hasNull(), key.list(), twice, place)
 	w.scope = &scope{frame: w.frame, sources: w.beside(w.scope.sources, []*source{newSource("excluded", proposed, target.columns())})}
-	set, when := setClause(w.assignments(c.TargetList, stmt.Relation, target), target), ""
+	set, when := w.assignments(c.TargetList, stmt.Relation, target), ""
 	if c.WhereClause != nil {
 		when = " AND " + w.boolean(w.rowwise("WHERE", c.WhereClause), "WHERE").SQL
 	}
-	values := duck.Join(target.Columns, func(c TargetColumn) string { return proposed + "." + duck.Ident(c.Name) })
-	return fmt.Sprintf("MERGE INTO %s USING (%s) AS %s ON %s WHEN MATCHED%s THEN UPDATE%s WHEN NOT MATCHED THEN INSERT (%s) VALUES (%s)",
-		table.render(), rows, proposed, key.equal(alias, proposed), when, set, names, values)
+	return conflict{rows: rows, proposed: proposed, place: place, on: key.equal(alias, proposed), set: set, when: when}
 }
 
 // withoutRepeats leaves out the rows that share a key with one that is sure to be

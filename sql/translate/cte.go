@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,10 @@ type cte struct {
 	definition string
 	// inlined is the relations that each reader gets a copy of.
 	inlined int
+	// table, if set, is what its readers read, and it is then in no WITH clause.
+	table string
+	// silent says that it changes data, and has no RETURNING.
+	silent bool
 }
 
 // with puts WITH queries in scope, and returns the clause.
@@ -40,10 +45,12 @@ func (w *walker) with(with *pg.WithClause) string {
 			ctes[i].outer, w.ctes = w.ctes, ctes[i]
 		}
 	}
-	definitions := make([]string, len(ctes))
+	var definitions []string
 	for i, c := range ctes {
-		w.define(c, with.Ctes[i].GetCommonTableExpr(), with.Recursive)
-		definitions[i] = c.definition
+		w.define(c, with.Ctes[i].GetCommonTableExpr(), with)
+		if c.table == "" {
+			definitions = append(definitions, c.definition)
+		}
 		if !with.Recursive {
 			c.outer, w.ctes = w.ctes, c
 		}
@@ -62,7 +69,7 @@ func withClause(definitions []string) string {
 func (w *walker) ctesInScope() string {
 	var definitions []string
 	for c := w.ctes; c != nil; c = c.outer {
-		if c.definition != "" && !c.frame.correlated {
+		if c.definition != "" && c.table == "" && !c.frame.correlated {
 			definitions = append(definitions, c.definition)
 		}
 	}
@@ -70,10 +77,9 @@ func (w *walker) ctesInScope() string {
 	return withClause(definitions)
 }
 
-func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
+func (w *walker) define(c *cte, def *pg.CommonTableExpr, with *pg.WithClause) {
 	defer w.ascend(w.descend())
 	stmt := def.Ctequery.GetSelectStmt()
-	w.refuse(stmt == nil, def.Location, "a data-modifying statement in WITH")
 	w.refuse(def.SearchClause != nil || def.CycleClause != nil, def.Location, "SEARCH or CYCLE")
 	c.frame = &frame{outer: w.frame, isCTE: true}
 	w.frame = c.frame
@@ -91,12 +97,17 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
 	before := w.traits
 	w.traits = 0
 	var r *recursion
-	if mayRecur && stmt.Op == pg.SetOperation_SETOP_UNION {
+	if with.Recursive && stmt.GetOp() == pg.SetOperation_SETOP_UNION {
 		r = &recursion{cte: c, begin: name}
 	}
 	relations := w.size.relations
 	w.addRelations(1)
-	q := w.framed(stmt, r)
+	var q *query
+	if stmt == nil {
+		q = w.definePart(c, def)
+	} else {
+		q = w.framed(stmt, r)
+	}
 	name(q)
 	c.traits, w.traits = w.traits, before
 
@@ -113,6 +124,16 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, mayRecur bool) {
 		head, c.inlined = head+"NOT MATERIALIZED ", w.size.relations-relations
 	}
 	c.definition = head + body
+	if !w.edits.staging || with != w.edits.with {
+		return
+	}
+	rows := "SELECT * FROM " + body + " AS " + c.engine + columnList(engineNames(c.columns))
+	if stmt == nil && c.traits&(hasVolatile|hasSubquery) == 0 {
+		c.table = "(" + rows + ")" // it reads what is staged already
+	} else {
+		c.table = w.staged(rows)
+	}
+	c.traits |= hasVolatile // so that no condition on it is worked out early
 }
 
 // working is the name by which a recursive query reads itself.
@@ -133,8 +154,11 @@ func (w *walker) readCTE(c *cte, r *pg.RangeVar) fromItem {
 		w.failf(r.Location, pgerr.InvalidRecursion,
 			"recursive query %q does not have the form non-recursive-term UNION [ALL] recursive-term", c.name)
 	}
+	if c.silent {
+		w.failf(r.Location, pgerr.FeatureNotSupported, "WITH query %q does not have a RETURNING clause", c.name)
+	}
 	w.addRelations(c.inlined)
-	name := c.engine
+	name := cmp.Or(c.table, c.engine)
 	if c.definition == "" {
 		name, c.recursive = c.working(), true
 	} else {

@@ -11,7 +11,7 @@ import (
 
 // inserted returns the rows that INSERT adds: a value for each of the target's
 // columns, and the FROM clause that they read. The value has no SQL for a
-// column that is not given and has no default.
+// column that is not given.
 func (w *walker) inserted(stmt *pg.InsertStmt, target Target) (values []value, from string) {
 	values = make([]value, len(target.Columns))
 	if source := stmt.SelectStmt.GetSelectStmt(); source != nil {
@@ -41,13 +41,19 @@ func (w *walker) inserted(stmt *pg.InsertStmt, target Target) (values []value, f
 		}
 		from = " FROM " + item.render()
 	}
+	return values, from
+}
+
+// newRow completes the values that are given for a new row.
+func newRow(values []value, target Target, override pg.OverridingKind) []output {
+	row := make([]output, len(values))
 	for i, c := range target.Columns {
-		overridden := c.Identity && stmt.Override == pg.OverridingKind_OVERRIDING_USER_VALUE
-		if values[i].SQL == "" && c.Default != nil || overridden {
-			values[i] = defaultOf(c)
+		row[i] = output{name: c.Name, value: values[i]}
+		if values[i].SQL == "" || c.Identity && override == pg.OverridingKind_OVERRIDING_USER_VALUE {
+			row[i].value = defaultOf(c)
 		}
 	}
-	return values, from
+	return row
 }
 
 func allDefault(rows []*pg.Node, column int) bool {
@@ -104,14 +110,13 @@ func (w *walker) insertSource(stmt *pg.SelectStmt, columnAt func(int) TargetColu
 // target's columns in order.
 func (w *walker) insertedRows(stmt *pg.InsertStmt, target Target) string {
 	with := w.with(stmt.WithClause)
+	return with + w.newRows(stmt, target)
+}
+
+// newRows is insertedRows without the statement's WITH.
+func (w *walker) newRows(stmt *pg.InsertStmt, target Target) string {
 	values, from := w.inserted(stmt, target)
-	outputs := make([]output, len(values))
-	for i, c := range target.Columns {
-		if outputs[i] = (output{name: c.Name, value: values[i]}); values[i].SQL == "" {
-			outputs[i].value = nullOf(c.Type)
-		}
-	}
-	return with + "SELECT " + selectItems(outputs) + from
+	return "SELECT " + selectItems(newRow(values, target, stmt.Override)) + from
 }
 
 func (w *walker) heapInsert(stmt *pg.InsertStmt, target Target) Query {

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,13 +11,22 @@ import (
 // plan is the work that a statement needs before the engine can run it: scans,
 // counts, stagings and calls of routines. The walk only records those steps, and
 // writes a slot where the SQL that each gives belongs.
-type plan struct{ steps []step }
+type plan struct {
+	steps []step
+	// owed has the slots of the lazy steps that must run even if nothing reads them.
+	owed []string
+	// ready says that every step has run but the lazy ones.
+	ready bool
+}
 
 type step struct {
 	// run does the work. It may fill the slots of earlier steps.
 	run func() string
 	// standIn returns SQL of the same shape, without doing any.
 	standIn func() string
+
+	// lazy says that it runs when its slot is first filled.
+	lazy bool
 
 	done bool
 	sql  string
@@ -32,11 +42,47 @@ func (p *plan) add(s step) string {
 	return slotMark + strconv.Itoa(len(p.steps)-1) + slotMark
 }
 
-// run runs the steps that have not run, in the order in which they were recorded.
+// later records a lazy step. It comes after every other, since a call may move the
+// view in which it names rows.
+func (p *plan) later(run func() string) string {
+	tooEarly := func() string {
+		fail(pgerr.Unsupported("in %s, a metastore function or a sequence's name that depends on a WITH query", editing))
+		return ""
+	}
+	return p.add(step{lazy: true, standIn: tooEarly, run: func() string {
+		if !p.ready {
+			return tooEarly()
+		}
+		return run()
+	}})
+}
+
+// finally is later for a step that must run.
+func (p *plan) finally(run func() string) string {
+	slot := p.later(run)
+	p.owed = append(p.owed, slot)
+	return slot
+}
+
+// run runs the steps that are not lazy and have not run, in the order in which they were recorded.
 func (p *plan) run() {
 	for i := range p.steps {
-		p.steps[i].result()
+		if !p.steps[i].lazy {
+			p.steps[i].result()
+		}
 	}
+}
+
+// finish runs the plan, and fills a statement's SQL. What that does not read runs last
+// and backwards, as in PostgreSQL.
+func (p *plan) finish(sql string) string {
+	p.run()
+	p.ready = true
+	sql = p.fill(sql)
+	for _, slot := range slices.Backward(p.owed) {
+		p.fill(slot)
+	}
+	return sql
 }
 
 func (s *step) result() string {

@@ -38,6 +38,13 @@ type column struct {
 	origin   *origin // the scanned column that it is, if a test of it may prune that scan
 	nullable bool    // an outer join may have put NULL in its place
 	gone     bool    // it is another table's, in RETURNING
+	onRead   func()
+}
+
+func (c *column) noteRead() {
+	if c.onRead != nil {
+		c.onRead()
+	}
 }
 
 // engineNames makes names distinct for the engine, which ignores letter case.
@@ -106,6 +113,7 @@ func visible(sources []*source) []column {
 // read returns the value of a column that was found in a scope.
 func (w *walker) read(c *column, in *scope) value {
 	w.refuse(c.gone, nowhere, "a column of another table in RETURNING")
+	c.noteRead()
 	v := value{Expr: Expr{SQL: c.sql, Type: c.Type}, traits: hasColumn}
 	w.traits |= hasColumn
 	if in.frame == w.frame {

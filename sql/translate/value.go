@@ -44,6 +44,7 @@ type value struct {
 	conjuncts []value // if it is an AND
 	test      *test   // what being true says about a scan's rows
 	equates   [2]*origin
+	equated   []value // the two sides, if it is an =
 }
 
 func (v value) known() bool { return v.Type.Kind != pgdata.Null }

@@ -29,6 +29,7 @@ type walker struct {
 	traits traits // of the expression being translated, so far
 	survey *survey
 	plan   plan
+	edits  edits
 	// running is set in the second pass, which plans the calls that the first
 	// surveyed; nextSite counts those it has met.
 	running  bool
@@ -137,8 +138,7 @@ func (w *Walk) run(translate func(*walker) Query) (Query, error) {
 			pass.running = true
 			q = translate(pass)
 		}
-		pass.plan.run()
-		q.SQL = pass.plan.fill(q.SQL)
+		q.SQL = pass.plan.finish(q.SQL)
 		return q
 	})
 }

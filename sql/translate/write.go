@@ -48,15 +48,23 @@ func (w *Walk) LakeInsert(stmt *pg.InsertStmt, target Target) (string, error) {
 func (w *Walk) LakeUpdate(stmt *pg.UpdateStmt, target Target) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		m := w.match(stmt.WithClause, stmt.Relation, target, stmt.FromClause, stmt.WhereClause)
-		outputs := w.readAll(m.table.sources[0].columns, w.scope)
-		for i, v := range w.assignments(stmt.TargetList, stmt.Relation, target) {
-			if v.SQL != "" {
-				outputs[i].value = v
-			}
-		}
-		return m.rows(target, outputs)
+		return Query{SQL: m.rows(target, w.updated(m, stmt, target))}
 	})
 	return q.SQL, err
+}
+
+func (w *walker) updated(m match, stmt *pg.UpdateStmt, target Target) []output {
+	return overwritten(w.readAll(m.table.sources[0].columns, w.scope), w.assignments(stmt.TargetList, stmt.Relation, target))
+}
+
+// overwritten gives a row the values of some assignments.
+func overwritten(row []output, set []value) []output {
+	for i, v := range set {
+		if v.SQL != "" {
+			row[i].value = v
+		}
+	}
+	return row
 }
 
 // LakeDelete returns a query with one row for each that DELETE matches: its
@@ -64,12 +72,16 @@ func (w *Walk) LakeUpdate(stmt *pg.UpdateStmt, target Target) (string, error) {
 func (w *Walk) LakeDelete(stmt *pg.DeleteStmt, target Target) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		m := w.match(stmt.WithClause, stmt.Relation, target, stmt.UsingClause, stmt.WhereClause)
-		if len(stmt.ReturningList) == 0 {
-			return m.rows(target, nil)
-		}
-		return m.rows(target, w.readAll(m.table.sources[0].columns, w.scope))
+		return Query{SQL: m.rows(target, w.deleted(m, stmt))}
 	})
 	return q.SQL, err
+}
+
+func (w *walker) deleted(m match, stmt *pg.DeleteStmt) []output {
+	if len(stmt.ReturningList) == 0 {
+		return nil
+	}
+	return w.readAll(m.table.sources[0].columns, w.scope)
 }
 
 // Returning translates a RETURNING list over a staged table that has the target's columns.
@@ -110,6 +122,10 @@ func (t Target) columns() []pgdata.Column {
 	return columns
 }
 
+func (t Target) key(alias string) string {
+	return duck.Join(t.RowKey, func(name string) string { return alias + "." + duck.Ident(name) })
+}
+
 // target puts the table that a statement writes in a new scope. Without a Scan, it is the engine's Table.
 func (w *walker) target(rel *pg.RangeVar, target Target) (item fromItem, alias string) {
 	item, alias = w.scanned(rel.Relname, Relation{Columns: target.columns(), Scan: target.Scan}, target.RowKey)
@@ -140,8 +156,8 @@ func (w *walker) match(with *pg.WithClause, rel *pg.RangeVar, target Target, fro
 
 // rows is called when the whole statement has been walked, so that the target is
 // scanned after every call: its row keys must be those of the files that are then current.
-func (m match) rows(target Target, outputs []output) Query {
-	key := duck.Join(target.RowKey, func(name string) string { return m.alias + "." + duck.Ident(name) })
+func (m match) rows(target Target, outputs []output) string {
+	key := target.key(m.alias)
 	sql := m.with + "SELECT " + key
 	if len(outputs) > 0 {
 		sql += ", " + selectItems(outputs)
@@ -150,7 +166,7 @@ func (m match) rows(target Target, outputs []output) Query {
 	if len(m.others) > 0 {
 		sql += " QUALIFY row_number() OVER (PARTITION BY " + key + ") = 1"
 	}
-	return Query{SQL: sql}
+	return sql
 }
 
 func (w *walker) returned(list []*pg.Node, table fromItem) []output {

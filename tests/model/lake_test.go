@@ -309,21 +309,30 @@ type edit struct {
 
 // rewrite replaces each file that holds a matching row. Those rows take the new
 // values, or with none, leave.
-func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) (e edit) {
+func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) edit {
+	return l.rewriteBy(t, match, func(r row) (row, bool) {
+		r.values = maps.Clone(r.values)
+		maps.Copy(r.values, values)
+		return r, values != nil
+	})
+}
+
+// rewriteBy is rewrite with a function that says what becomes of a matching row.
+func (l *lake) rewriteBy(t *table, match func(row) bool, change func(row) (changed row, stays bool)) (e edit) {
 	for _, f := range t.current().files {
 		if !slices.ContainsFunc(f.rows, match) {
 			continue
 		}
 		var kept []row
 		for _, r := range f.rows {
+			stays := true
 			if match(r) {
-				if e.rows++; values == nil {
-					continue
-				}
-				r.values = maps.Clone(r.values)
-				maps.Copy(r.values, values)
+				e.rows++
+				r, stays = change(r)
 			}
-			kept = append(kept, r)
+			if stays {
+				kept = append(kept, r)
+			}
 		}
 		e.ended, e.written = append(e.ended, f), append(e.written, l.write(t, kept)...)
 	}

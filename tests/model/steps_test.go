@@ -53,6 +53,7 @@ func (m *machine) chooseStep() func() {
 	choices := []choice{
 		{30 + when(files < 3, 50) + when(open, 20), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
 		{10, m.onTable(m.delete)}, {10, m.onTable(m.update)}, {1, m.onTable(m.truncate)}, {1 + when(files > 2, 10), m.merge},
+		{12 + when(passing, 20), m.onTable(m.mergeRows)},
 		{40 + when(open, 50), m.writeHeap}, {when(open, 10), func() { m.readHeaps() }}, {when(open, 16), m.onTable(m.look)},
 		{1 + when(points > 0, 8), m.blunder}, {2 + when(points > 0, 8), m.onTable(m.failHalfWay)},
 		{when(!open, 90+when(!m.others(func(*block) bool { return true }), 250)), m.begin},

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -24,7 +25,8 @@ type change struct {
 
 // work is the part of a transaction that a savepoint brings back.
 type work struct {
-	pending []change
+	pending  []change
+	searches []search
 	// locked is nil until it takes the writer lock, and then the lake as it would commit it.
 	locked *lake
 	// tables has the folders of the tables that it holds.
@@ -199,7 +201,9 @@ type statement struct {
 	writer, onRows bool
 	// holds is a table that it holds even if it leaves it unchanged, and reads one whose rows it reads.
 	holds, reads *table
-	dryRun       bool
+	// seeks is the ids that a MERGE looks for in the table that it reads.
+	seeks  []int
+	dryRun bool
 	// apply may be called several times, each with a lake of its own.
 	apply func(*lake) result
 }
@@ -221,11 +225,11 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 		redefined := !b.isWriter() && b.fixed != nil && b.fixed.definitions() != m.committed.definitions()
 		newest, conflicts := m.newest(b.work)
 		v.require(lockedOut, busy)
-		v.require(redefined || len(conflicts) > 0, overtaken)
+		v.require(redefined || len(conflicts) > 0 || m.missed(b.work), overtaken)
 		if !redefined {
 			before = newest
 		}
-		after.pending, after.locked = nil, before
+		after.pending, after.searches, after.locked = nil, nil, before
 	}
 
 	l := before.clone()
@@ -249,6 +253,19 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 	}
 	v.allow(m.behind(b) && len(l.rewritten) > 0, overtaken)
 
+	if s.seeks != nil {
+		looked := search{folder: s.reads.folder, ids: s.seeks}
+		if t := cmp.Or(b.fixed, m.committed).inFolder(looked.folder); t != nil {
+			looked.seen = t.current().files
+		}
+		after.searches = append(slices.Clip(b.searches), looked)
+	}
+	if b.isWriter() {
+		// No file can come any more, but a repeatable read may have missed one already.
+		v.require(m.behind(b) && m.missed(after), overtaken)
+		after.searches = nil
+	}
+
 	switch {
 	case onCatalog:
 		l.requeueAll()
@@ -265,7 +282,7 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 // judgeCommit adds the ways in which the commit of some work must fail.
 func (m *machine) judgeCommit(w work, v *verdict) {
 	_, conflicts := m.newest(w)
-	v.require(len(conflicts) > 0, overtaken)
+	v.require(len(conflicts) > 0 || m.missed(w), overtaken)
 	v.require(len(w.pending) > 0 && m.others((*block).isWriter), busy)
 	v.require(w.heap.clashes(m.heaps), keyTaken)
 }

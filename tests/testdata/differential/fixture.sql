@@ -11,3 +11,4 @@ INSERT INTO heap VALUES
      '00000000-0000-0000-0000-000000000001', '{"a": {"k": null}}', '{}', '{""}');
 INSERT INTO heap (id) VALUES (3);
 CREATE TABLE orders_heap (id int, items jsonb);
+CREATE TABLE m_heap (id bigint NOT NULL, v varchar(6) DEFAULT 'none', n numeric(6,2));
