@@ -119,7 +119,7 @@ func (tx *Tx) needsOf(changes []change) (needs []commit.Change) {
 		if c.table == nil {
 			continue
 		}
-		need := commit.Change{Table: commit.TableID(c.table.ID), Name: c.table.String(), Rewrites: c.rewrites}
+		need := commit.Change{Table: commit.TableID(c.table.ID), Name: c.table.String(), Rewrites: c.rewrites, Checked: checkIDs(c.table)}
 		if schema := tx.view.defs.SchemaNamed(c.table.SchemaName); schema != nil {
 			named := tx.view.defs.Named(schema.ID, c.table.Name).ID()
 			need.Displaced = named != 0 && named != c.table.ID
@@ -175,7 +175,7 @@ func (v viewed) Table(id commit.TableID) (commit.Table, bool) {
 	if t == nil {
 		return commit.Table{}, false
 	}
-	now := commit.Table{Rewrites: v.tx.view.stamps[t.ID].rewrites, Columns: make([]commit.Column, len(t.Columns))}
+	now := commit.Table{Rewrites: v.tx.view.stamps[t.ID].rewrites, Columns: make([]commit.Column, len(t.Columns)), Checks: checkIDs(t)}
 	for i, c := range t.Columns {
 		now.Columns[i] = commit.Column{ID: commit.ColumnID(c.ID), Type: c.Type, NotNull: c.NotNull, HasInitial: c.Initial != nil}
 	}

@@ -171,7 +171,7 @@ func (tx *Tx) DropColumn(ctx context.Context, t *Table, c Column) error {
 	tx.write.stats[t.ID] = nil
 	return tx.define(ctx, endColumn+`
 		DELETE FROM pga_table_column_stats WHERE column_id = %[1]d;
-		DELETE FROM pga_comment WHERE object_id = %[1]d`, c.ID, tx.Snapshot())
+		DELETE FROM pga_comment WHERE object_id = %[1]d;`+dropChecks(t, c.ID), c.ID, tx.Snapshot())
 }
 
 // renumberColumns closes the gaps in column_order.

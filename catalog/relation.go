@@ -59,7 +59,7 @@ const (
 	ForeignKey ConstraintKind = "f"
 )
 
-// Constraint is a constraint of a heap table.
+// Constraint is a constraint of a table.
 type Constraint struct {
 	ID      ID             `json:"id"`
 	Name    string         `json:"name"`

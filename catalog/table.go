@@ -24,6 +24,8 @@ type Table struct {
 	Columns []Column
 	// Partition lists the columns by which its files are partitioned.
 	Partition []ID
+	// Checks is the check constraints of its current version.
+	Checks []Constraint
 	// Dropped is the snapshot that dropped it, or zero.
 	Dropped SnapshotID
 

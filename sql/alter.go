@@ -39,7 +39,10 @@ func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
 func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) error {
 	switch cmd.Subtype {
 	case pg.AlterTableType_AT_AddColumn:
-		return x.skip(cmd.MissingOk, pgerr.DuplicateColumn, x.addLakeColumn(t, cmd.Def.GetColumnDef()))
+		if err := x.addLakeColumn(t, cmd.Def.GetColumnDef()); err != nil {
+			return x.skip(cmd.MissingOk, pgerr.DuplicateColumn, err)
+		}
+		return x.addChecks(t.ID, checksOf(cmd.Def.GetColumnDef())...)
 	case pg.AlterTableType_AT_DropColumn:
 		return x.skip(cmd.MissingOk, pgerr.UndefinedColumn, x.tx.DropColumn(x.ctx, t, cmd.Name))
 	case pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull:
@@ -64,7 +67,9 @@ func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) erro
 		}
 		return x.tx.ChangeColumn(x.ctx, t, c)
 	case pg.AlterTableType_AT_AddConstraint:
-		return unsupportedConstraint(cmd.Def.GetConstraint())
+		return x.addChecks(t.ID, cmd.Def.GetConstraint())
+	case pg.AlterTableType_AT_DropConstraint:
+		return x.skip(cmd.MissingOk, pgerr.UndefinedObject, x.changeChecks(t.ID, func(d *heapDraft) error { return d.dropConstraint(cmd.Name) }))
 	}
 	return unsupportedAlteration(cmd)
 }
@@ -124,7 +129,7 @@ func (x *execution) rename(stmt *pg.RenameStmt) error {
 	case err != nil:
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	case object.Table != nil && isConstraint:
-		return pgerr.New(pgerr.UndefinedObject, "constraint %q of relation %q does not exist", stmt.Subname, object.Table.Name)
+		return x.changeChecks(object.ID(), func(d *heapDraft) error { return d.renameConstraint(stmt.Subname, stmt.Newname) })
 	case object.Table != nil && stmt.Subname == "":
 		return x.tx.Rename(x.ctx, object, lake.Name{Name: stmt.Newname})
 	case object.Table != nil:

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -78,19 +79,30 @@ func (x *execution) createTable(stmt *pg.CreateStmt) error {
 		_, err := x.createHeap(t, func(d *heapDraft) error { return d.addElements(stmt.TableElts...) })
 		return err
 	}
+	var constraints []*pg.Constraint
 	for _, element := range stmt.TableElts {
 		definition := element.GetColumnDef()
 		if definition == nil {
-			return unsupportedConstraint(element.GetConstraint())
+			constraints = append(constraints, element.GetConstraint())
+			continue
 		}
 		c, err := x.readColumn(definition)
 		if err != nil {
 			return err
 		}
-		t.Columns = append(t.Columns, c)
+		t.Columns, constraints = append(t.Columns, c), append(constraints, checksOf(definition)...)
 	}
-	_, err = x.create(t)
-	return err
+	if i := slices.IndexFunc(constraints, func(c *pg.Constraint) bool { return c.GetContype() != pg.ConstrType_CONSTR_CHECK }); i >= 0 {
+		return unsupportedConstraint(constraints[i])
+	}
+	schema, err := x.tx.Vacancy(x.ctx, t.Name)
+	if err != nil {
+		return err
+	}
+	if _, err := x.create(t); err != nil {
+		return err
+	}
+	return x.addChecks(x.tx.Definitions().Named(schema.ID, t.Name.Name).ID(), constraints...)
 }
 
 func (x *execution) create(t newTable) (int64, error) {
@@ -127,7 +139,7 @@ func (x *execution) bareColumn(definition *pg.ColumnDef, typeName *pg.TypeName) 
 	return c, nil
 }
 
-// readColumn reads a column of a lake table.
+// readColumn reads a column of a lake table, without its check constraints.
 func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err error) {
 	if serialType(definition.TypeName) != nil {
 		return c, pgerr.Unsupported("a serial column in a lake table")
@@ -137,7 +149,7 @@ func (x *execution) readColumn(definition *pg.ColumnDef) (c catalog.Column, err 
 	}
 	for _, node := range definition.Constraints {
 		switch constraint := node.GetConstraint(); constraint.Contype {
-		case pg.ConstrType_CONSTR_NULL:
+		case pg.ConstrType_CONSTR_NULL, pg.ConstrType_CONSTR_CHECK:
 		case pg.ConstrType_CONSTR_NOTNULL:
 			c.NotNull = true
 		case pg.ConstrType_CONSTR_DEFAULT:

@@ -144,7 +144,7 @@ func (d *heapDraft) engineDefinition() (string, error) {
 		if c.Kind != catalog.Check {
 			continue
 		}
-		condition, err := d.engineCheck(c.Check)
+		condition, err := d.engineCheck(c.Check, d.Columns)
 		if err != nil {
 			return "", err
 		}

@@ -280,11 +280,7 @@ func (d *heapDraft) renameColumn(from, to string) error {
 		if constraint.Kind != catalog.Check {
 			continue
 		}
-		d.Constraints[i].Check, err = rewritten(constraint.Check, func(ref *pg.ColumnRef) {
-			if ref.Fields[0].GetString_().GetSval() == from {
-				ref.Fields[0] = pg.MakeStrNode(to)
-			}
-		})
+		d.Constraints[i].Check, err = withColumnRenamed(constraint.Check, from, to)
 		if err != nil {
 			return err
 		}

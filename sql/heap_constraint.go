@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
@@ -138,46 +137,6 @@ func rewritten[T proto.Message](text string, change func(T)) (string, error) {
 		return true
 	})
 	return expressionText(expr)
-}
-
-// checkEnv notes whether a condition asks anything of the session. The engine
-// keeps the translated condition, and would keep the answer with it.
-type checkEnv struct {
-	*env
-	asked bool
-}
-
-func (e *checkEnv) Now() time.Time {
-	e.asked = true
-	return e.env.Now()
-}
-
-func (e *checkEnv) Routine(name translate.Name) (translate.Routine, bool) {
-	routine, ok := e.env.Routine(name)
-	e.asked = e.asked || ok
-	return routine, ok
-}
-
-func (e *checkEnv) Builtin(name string, args []translate.Expr) (translate.Expr, bool, error) {
-	call, ok, err := e.env.Builtin(name, args)
-	e.asked = e.asked || ok
-	return call, ok, err
-}
-
-func (d *heapDraft) engineCheck(text string) (string, error) {
-	condition, err := parseExpression(text)
-	if err != nil {
-		return "", err
-	}
-	e := &checkEnv{env: &env{execution: d.execution}}
-	sql, err := (&translate.Walk{Env: e, Describing: true}).Check(condition, catalog.Shape(d.Columns))
-	switch {
-	case e.asked:
-		return "", pgerr.Unsupported("a check constraint that depends on the time, the session or the catalog")
-	case err != nil:
-		return "", withoutPosition(err)
-	}
-	return sql, nil
 }
 
 func (d *heapDraft) missingConstraint(name string) error {

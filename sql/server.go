@@ -62,6 +62,7 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 	}
 	s.advisory = newAdvisoryLocks(tx.Owner())
 	tx.SendNotices(s.notify)
+	tx.Conditions = conditions{s}
 	if err := s.initSettings(ctx); err != nil {
 		tx.Close()
 		return nil, err

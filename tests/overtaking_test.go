@@ -202,3 +202,21 @@ func TestDropSchemaLetsItsTablesWritersFinish(t *testing.T) {
 		}
 	}
 }
+
+func TestLoneAppendMeetsACheckThatIsAddedMeanwhile(t *testing.T) {
+	t.Parallel()
+	l := testlake.StartFaulty(t)
+	a, b := l.Connect(), l.Connect()
+	a.Do("CREATE TABLE t (n int) USING parquet")
+	addMeanwhile := func(condition string) {
+		meanwhile(l, func() bool {
+			mustTry(b, "ALTER TABLE t ADD CHECK ("+condition+")")
+			return false
+		})
+	}
+	addMeanwhile("n > 0")
+	a.Fails("23514", "INSERT INTO t VALUES (0)")
+	addMeanwhile("n < 2")
+	a.Do("INSERT INTO t VALUES (1)")
+	a.Want("1|2", "SELECT n, (SELECT count(*) FROM pg_constraint) FROM t")
+}

@@ -77,7 +77,7 @@ func (tx *Tx) valueText(ctx context.Context, expr string, c catalog.Column) (tex
 	return text, err
 }
 
-// DropColumn drops a column. Its values stay in the files, for older versions.
+// DropColumn drops a column, and the checks that use it. Its values stay in the files, for older versions.
 func (tx *Tx) DropColumn(ctx context.Context, t *catalog.Table, name string) error {
 	c, err := ColumnOf(t, name)
 	switch {
@@ -99,6 +99,9 @@ func (tx *Tx) RenameColumn(ctx context.Context, t *catalog.Table, old, name stri
 	}
 	others := slices.DeleteFunc(slices.Clone(t.Columns), func(other catalog.Column) bool { return other.ID == c.ID && old != name })
 	if err := CheckColumnName(others, name); err != nil {
+		return err
+	}
+	if err := tx.renameInChecks(ctx, t, c.ID, old, name); err != nil {
 		return err
 	}
 	c.Name = name
@@ -136,7 +139,11 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 			return err
 		}
 	}
-	return tx.ChangeColumn(ctx, t, c)
+	if err := tx.ChangeColumn(ctx, t, c); err != nil {
+		return err
+	}
+	// A condition may mean something else for the new type, or nothing.
+	return tx.validate(ctx, tx.Definitions().Table(t.ID), checksOn(t, c.ID))
 }
 
 // maxLength returns the most characters in a value, or in an array's element.

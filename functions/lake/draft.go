@@ -92,7 +92,7 @@ func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) er
 		}
 	}
 	if layout.Index(catalog.OriginField) < 0 {
-		return nil
+		return tx.checkDrafts(ctx, conn, t, drafts)
 	}
 	query := fmt.Sprintf("SELECT file, origin, count(*) FROM (%s) AS o(origin, file) GROUP BY file, origin",
 		selectFrom(localPaths(drafts), layout, []catalog.Column{originColumn()}, ", file_index::BIGINT"))

@@ -27,6 +27,12 @@ type Edit struct {
 // EditRows is how DELETE, UPDATE and MERGE change a table. It rewrites the files that
 // hold a row which goes, and just drops one that loses all its rows.
 func (tx *Tx) EditRows(ctx context.Context, t *catalog.Table, e Edit) error {
+	if e.Updated != "" {
+		// New rows are checked in their files, but these go among rows that need no check.
+		if err := tx.checkRows(ctx, tx.Conn(), t, e.Updated); err != nil {
+			return err
+		}
+	}
 	if e.Deleted != "" || e.Updated != "" {
 		if err := tx.copyOnWrite(ctx, t, e); err != nil {
 			return err

@@ -115,6 +115,7 @@ func (l *load) blame(ctx context.Context, group []int, err error) error {
 		return errors.Join(err, openErr)
 	}
 	defer searcher.Close()
+	searcher.Conditions = l.tx.Conditions
 	l.tx = searcher
 	for len(group) > 1 && ctx.Err() == nil {
 		half := len(group) / 2

@@ -30,6 +30,8 @@ type Tx struct {
 	Withholds bool
 	// Source is what is known of the query whose rows are being written to a table.
 	Source Source
+	// Conditions is nil outside a session.
+	Conditions Conditions
 	// Notify sends a notice. It may be called from any goroutine.
 	Notify func(*pgerr.Error)
 

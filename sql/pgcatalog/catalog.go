@@ -276,10 +276,13 @@ func (k *class) names(ids []catalog.ID) (names []string) {
 }
 
 func (k *class) constraints() []catalog.Constraint {
-	if k.relation.Heap == nil {
-		return nil
+	switch {
+	case k.relation.Heap != nil:
+		return k.relation.Heap.Constraints
+	case k.table != nil && k.relation.Alias == 0:
+		return k.table.Checks
 	}
-	return k.relation.Heap.Constraints
+	return nil
 }
 
 // readable reports whether a relation is a table or a view.

@@ -19,6 +19,8 @@ type (
 	ColumnID int64
 	// FileID identifies a committed data file.
 	FileID int64
+	// CheckID identifies a check constraint, whatever it and its columns are called.
+	CheckID int64
 )
 
 // Change is what one write needs of the lake. With no Inputs it is an append.
@@ -30,6 +32,8 @@ type Change struct {
 	Displaced bool
 	// Written is the columns of its new files, or nil if it has none.
 	Written []Written
+	// Checked is the constraints that their rows are known to meet.
+	Checked []CheckID
 	// Inputs is the files that it ends.
 	Inputs []FileID
 	// Rewrites is the table's count when the inputs were seen to be current.
@@ -46,6 +50,7 @@ type Written struct {
 // Table is a live table, as the newest commit left it.
 type Table struct {
 	Columns []Column
+	Checks  []CheckID
 	// Rewrites counts its changes other than appends.
 	Rewrites int64
 }
@@ -112,6 +117,8 @@ func (j *Judge) check(ctx context.Context, c Change) error {
 		return conflict(c, "put something else in the place of table %s")
 	case c.Written != nil && slices.ContainsFunc(t.Columns, func(column Column) bool { return !fits(c.Written, column) }):
 		return conflict(c, "changed the columns of table %s so that the new rows do not fit")
+	case c.Written != nil && slices.ContainsFunc(t.Checks, func(id CheckID) bool { return !slices.Contains(c.Checked, id) }):
+		return conflict(c, "added a check constraint to table %s since the new rows were checked")
 	case slices.ContainsFunc(c.Inputs, func(id FileID) bool { return j.ended[id] }):
 		return conflict(c, replaced)
 	case len(c.Inputs) == 0 || t.Rewrites == c.Rewrites:

@@ -72,6 +72,17 @@ type Column struct {
 
 func (Column) table() string { return "pga_column" }
 
+// Check is a check constraint of a lake table.
+type Check struct {
+	ID         int64  `pga:"check_id"`
+	Table      int64  `pga:"table_id"`
+	Name       string `pga:"check_name"`
+	Columns    string `pga:"column_ids"`
+	Expression string `pga:"expression"`
+}
+
+func (Check) table() string { return "pga_check" }
+
 // Partitioning is how a table is partitioned.
 type Partitioning struct {
 	ID    int64 `pga:"partition_id"`

@@ -26,7 +26,7 @@ func TestRowsHaveTheColumnsOfTheirTables(t *testing.T) {
 		must(t, conn.Do(string(step)))
 	}
 	for _, check := range []func(*testing.T, *duck.Conn){
-		same[Storage], same[Folder], same[Namespace], same[Table], same[Column], same[Partitioning], same[PartitionColumn], same[Layout],
+		same[Storage], same[Folder], same[Namespace], same[Table], same[Column], same[Check], same[Partitioning], same[PartitionColumn], same[Layout],
 		same[Relation], same[Role], same[RoleSetting], same[Grant], same[Comment], same[Option], same[Tag],
 		same[Commit], same[Snapshot], same[SnapshotChanges], same[Version], same[Operation], same[OperationTable], same[Schedule],
 		same[Erasure],

@@ -101,3 +101,31 @@ DECLARE changing CURSOR WITH HOLD FOR WITH a AS (DELETE FROM m_{t} RETURNING id)
 TABLE m_{t} ORDER BY 1, 2, 3
 SELECT k, n FROM counted ORDER BY 1
 WITH a AS (DELETE FROM counted WHERE false) INSERT INTO counted (k) VALUES (1) ON CONFLICT DO NOTHING -- differs: `ON CONFLICT` on a table that another part of the statement changes
+
+-- CHECK constraints.
+ALTER TABLE m_{t} ADD CHECK (id > 5) -- fails
+ALTER TABLE m_{t} ADD CHECK (id > 0), ADD CHECK (m_{t}.n <> 1.01 OR v = 'none'), ADD CONSTRAINT short CHECK (length(v) <> 3 OR v ~ '^[op]'), ADD CHECK (id < 1000)
+ALTER TABLE m_{t} ADD CONSTRAINT short CHECK (true) -- fails
+ALTER TABLE m_{t} ADD CHECK (nope > 0) -- fails
+ALTER TABLE m_{t} ADD CHECK (id) -- fails
+ALTER TABLE m_{t} ADD CHECK (id > (SELECT 1)) -- fails
+ALTER TABLE m_{t} ADD CHECK (max(id) > 0) -- fails
+INSERT INTO m_{t} VALUES (50, NULL, NULL)
+INSERT INTO m_{t} VALUES (51, 'a', 1), (0, 'a', 1) -- fails
+INSERT INTO m_{t} VALUES (51, 'a', 1.005) -- fails
+UPDATE m_{t} SET v = 'bad' WHERE id = 50 -- fails
+UPDATE m_{t} SET v = 'a', n = 1.005 WHERE id = 50 -- fails
+MERGE INTO m_{t} t USING (VALUES (50)) s(id) ON t.id = s.id WHEN MATCHED THEN UPDATE SET id = -1 -- fails
+MERGE INTO m_{t} t USING (VALUES (-50)) s(id) ON t.id = s.id WHEN NOT MATCHED THEN INSERT VALUES (id) -- fails
+WITH a AS (INSERT INTO m_{t} VALUES (0)) SELECT 1 -- fails
+ALTER TABLE m_{t} ADD c int DEFAULT 0 CHECK (c > 0) -- fails
+ALTER TABLE m_{t} ADD c int DEFAULT 1 CHECK (c / 2 = 0)
+ALTER TABLE m_{t} ALTER c TYPE numeric(12,1) -- fails
+ALTER TABLE m_{t} RENAME id TO "Key"
+ALTER TABLE m_{t} RENAME CONSTRAINT short TO known
+INSERT INTO m_{t} VALUES (0) -- fails
+SELECT conname::text, contype, conkey, convalidated FROM pg_constraint WHERE conrelid = 'm_{t}'::regclass ORDER BY 1
+ALTER TABLE m_{t} DROP n, DROP CONSTRAINT m_{t}_id_check, DROP CONSTRAINT IF EXISTS nope
+ALTER TABLE m_{t} DROP CONSTRAINT nope -- fails
+INSERT INTO m_{t} VALUES (0)
+SELECT conname::text, relchecks FROM pg_constraint JOIN pg_class c ON c.oid = conrelid WHERE relname = 'm_{t}' ORDER BY 1
