@@ -35,6 +35,10 @@ const (
 
 // Append adds the rows that fill writes to a table, whose columns must never change.
 func (c *Conn) Append(ctx context.Context, schema, table string, fill func(*Appender)) (err error) {
+	if err := c.presence.enter(ctx); err != nil {
+		return err
+	}
+	defer c.presence.leave()
 	name := Ident(schema) + "." + Ident(table)
 	a := &Appender{}
 	if a.width, err = c.width(ctx, name); err != nil {

@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,11 +13,16 @@ import (
 
 // Begin starts a transaction. If that fails, the connection is in none.
 func (c *Conn) Begin() error {
-	err := c.Do("BEGIN")
-	if err != nil {
-		c.Rollback()
+	if err := c.presence.enter(context.Background()); err != nil {
+		return err
 	}
-	return err
+	if err := c.Do("BEGIN"); err != nil {
+		c.Rollback()
+		c.presence.leave()
+		return err
+	}
+	c.presence.inTransaction = true
+	return nil
 }
 
 // Rollback ends the transaction, unless DuckDB has. Even that takes memory. If there is
@@ -27,6 +33,7 @@ func (c *Conn) rollBack() error {
 	c.unended = false
 	err := c.Do("ROLLBACK")
 	if !pgerr.Is(err, pgerr.OutOfMemory) {
+		c.presence.endTransaction()
 		return nil
 	}
 	c.unended = true
@@ -36,6 +43,7 @@ func (c *Conn) rollBack() error {
 // start readies the connection for a statement.
 func (c *Conn) start() error {
 	c.watch.begin()
+	c.presence.endStream()
 	if c.unended {
 		return c.rollBack()
 	}
@@ -49,13 +57,10 @@ func (c *Conn) Commit() error {
 		c.Rollback() // it may have failed before it reached the transaction
 		return err
 	}
+	c.presence.endTransaction()
 	if err := c.db.folder.sync(); err != nil {
-		// The commit is visible and may not last, so nothing more may be built on it.
-		failure := pgerr.New(pgerr.StatementCompletionUnknown, "cannot sync the folder of the catalog: %w", err)
-		if c.db.onFatal != nil {
-			c.db.onFatal(failure)
-		}
-		return failure
+		// The commit is visible and may not last.
+		return c.db.fatal(pgerr.New(pgerr.StatementCompletionUnknown, "cannot sync the folder of the catalog: %w", err))
 	}
 	return nil
 }

@@ -24,13 +24,17 @@ type Conn struct {
 	zone string
 	twin *Conn // nil until Apart needs it
 	// unended says that a transaction may have outlasted its Rollback.
-	unended bool
-	watch   watch
+	unended  bool
+	watch    watch
+	presence presence
 }
 
 // Connect opens a connection.
 func (db *DB) Connect() (*Conn, error) {
 	c := &Conn{db: db, zone: "UTC", inserts: kept[*Statement]{}, constants: kept[constant]{}}
+	if db.config.Path != "" {
+		c.presence.gate = &db.gate
+	}
 	if bindings.Connect(db.handle, &c.handle) == bindings.StateError {
 		return nil, errors.New("cannot connect to DuckDB")
 	}
@@ -45,6 +49,8 @@ func (c *Conn) Close() {
 	c.inserts.close()
 	c.constants.close()
 	bindings.Disconnect(&c.handle)
+	c.presence.endStream()
+	c.presence.endTransaction()
 }
 
 // Do runs statements that must not be interrupted, such as COMMIT.
@@ -115,6 +121,10 @@ func (c *Conn) run(ctx context.Context, execute func(*bindings.Result) bindings.
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	if err := c.presence.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer c.presence.leave()
 	if err := c.start(); err != nil {
 		return nil, err
 	}
@@ -176,6 +186,10 @@ func (c *Conn) Prepare(ctx context.Context, sql string) (*Statement, error) {
 	if err := checkText(sql); err != nil {
 		return nil, err
 	}
+	if err := c.presence.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer c.presence.leave()
 	if err := c.start(); err != nil {
 		return nil, err
 	}
@@ -194,9 +208,19 @@ func (s *Statement) Close() { bindings.DestroyPrepare(&s.handle) }
 
 // Stream runs the statement as Conn.Stream does.
 func (s *Statement) Stream(ctx context.Context) (*Result, error) {
-	return s.conn.run(ctx, func(out *bindings.Result) bindings.State {
+	p := &s.conn.presence
+	if err := p.enter(ctx); err != nil {
+		return nil, err
+	}
+	result, err := s.conn.run(ctx, func(out *bindings.Result) bindings.State {
 		return bindings.ExecutePreparedStreaming(s.handle, out)
 	})
+	if err != nil {
+		p.leave()
+		return nil, err
+	}
+	p.stream = result
+	return result, nil
 }
 
 // Query runs the statement as Conn.Query does.

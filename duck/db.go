@@ -27,6 +27,7 @@ type Config struct {
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	handle  bindings.Database
+	config  Config
 	onFatal func(error)
 	folder  folder
 	widths  sync.Map // the number of columns of each table that has been appended to
@@ -35,6 +36,10 @@ type DB struct {
 	apart  apart
 	guard  guard
 	kept   atomic.Int64 // of limits.kept
+
+	gate gate
+	// rewriting is full while Rewrite runs.
+	rewriting chan struct{}
 }
 
 // Open opens or creates a database.
@@ -48,7 +53,12 @@ func Open(config Config) (*DB, error) {
 		return nil, err
 	}
 	db.onFatal, db.apart.spillDir = config.OnFatal, config.SpillDir
-	if err := errors.Join(db.folder.open(config.Path), db.setUp(config.MemoryLimit), db.guard.open(db)); err != nil {
+	db.config, db.rewriting = config, make(chan struct{}, 1)
+	err = errors.Join(db.folder.open(config.Path), db.setUp(config.MemoryLimit), db.guard.open(db))
+	if err == nil && config.Path != "" {
+		err = removeDraft(config.Path)
+	}
+	if err != nil {
 		db.Close()
 		return nil, err
 	}

@@ -59,6 +59,9 @@ func (r *Result) Next(ctx context.Context) (pgdata.Batch, error) {
 func (r *Result) fetch(ctx context.Context) error {
 	r.conn.interruptibly(ctx, func() { r.chunk = bindings.FetchChunk(r.handle) })
 	if r.chunk.Ptr == nil {
+		if p := &r.conn.presence; p.stream == r {
+			defer p.endStream()
+		}
 		if message := bindings.ResultError(&r.handle); message != "" {
 			return r.conn.failure(ctx, message)
 		}
@@ -85,6 +88,13 @@ func (r *Result) Each(ctx context.Context, visit func(Row) error) error {
 func (r *Result) Close() {
 	r.dropChunk()
 	bindings.DestroyResult(&r.handle)
+	if p := &r.conn.presence; p.stream == r {
+		// The engine keeps the transaction of a stream that was left half read until the next statement.
+		if p.gate != nil && !p.inTransaction {
+			_ = r.conn.Do("SELECT 1")
+		}
+		p.endStream()
+	}
 	if r.paused != nil {
 		r.paused.close()
 		r.paused = nil

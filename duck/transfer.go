@@ -13,6 +13,10 @@ import (
 // change. The schema "temp" is that of the connection's temporary tables. Each
 // batch is shown to seen, unless that is nil.
 func (c *Conn) Transfer(ctx context.Context, from *Result, schema, table string, seen func(pgdata.Batch)) error {
+	if err := c.presence.enter(ctx); err != nil {
+		return err
+	}
+	defer c.presence.leave()
 	var handle bindings.Appender
 	defer bindings.AppenderDestroy(&handle)
 	var database string
