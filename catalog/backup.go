@@ -41,6 +41,11 @@ func (c *Catalog) Copy(ctx context.Context, to duck.Config) (copied *Copied, err
 		return nil, err
 	}
 	defer conn.Close()
+	leave, err := conn.Stay(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	name, draft := fmt.Sprintf("backup_%d", c.NewID()), to.Path+".draft"
 	defer func() { err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(draft+".wal")) }()
 	_, err = conn.Exec(ctx, "SET GLOBAL checkpoint_on_detach = 'disabled'; ATTACH "+duck.Quote(draft)+" AS "+name+" (TYPE duckdb)")

@@ -80,6 +80,9 @@ func (c *Catalog) check(ctx context.Context, proposed change) error {
 
 // change applies a change if the writer lock is held, and else keeps it for then.
 func (tx *Tx) change(ctx context.Context, c change) error {
+	if len(c.added) > 0 {
+		tx.NoteWrite()
+	}
 	c.added = slices.Clone(c.added)
 	for i := range c.added {
 		c.added[i].ID, c.added[i].Origin = firstDraft+tx.drafts, soleOrigin(c.added[i].Origins, Current)

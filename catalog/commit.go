@@ -41,6 +41,9 @@ func (tx *Tx) commitWork(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := tx.catalog.published.Load().checkUnerased(tx.copied); err != nil {
+		return err
+	}
 	if !tx.Locked() || !tx.write.dirty {
 		return tx.commitEngine()
 	}
@@ -53,6 +56,7 @@ func (tx *Tx) commitWork(ctx context.Context) error {
 type set struct {
 	author  string
 	changes []change
+	copied  []read
 }
 
 // submit hands the transaction to the committer.
@@ -65,7 +69,7 @@ func (tx *Tx) submit(ctx context.Context) error {
 	if err := tx.lockChanged(ctx); err != nil {
 		return err
 	}
-	return tx.catalog.queue.Submit(ctx, set{tx.Author, tx.pending}, func(ctx context.Context) (func(), error) {
+	return tx.catalog.queue.Submit(ctx, set{tx.Author, tx.pending, tx.copied}, func(ctx context.Context) (func(), error) {
 		before := tx.held.Len()
 		return func() { tx.held.Truncate(before) }, tx.awaitWriter(ctx)
 	})
@@ -90,7 +94,10 @@ func (c *Catalog) commitGroup(sets []set) []error {
 		judge, b := tx.newJudge(), tx.newBatch()
 		var admitted []change
 		for i, s := range sets {
-			refusals[i] = tx.admit(ctx, judge, s.changes, admitted)
+			refusals[i] = newest.checkUnerased(s.copied)
+			if refusals[i] == nil {
+				refusals[i] = tx.admit(ctx, judge, s.changes, admitted)
+			}
 			if refusals[i] != nil {
 				continue
 			}
@@ -123,7 +130,7 @@ func (tx *Tx) publish(ctx context.Context, b *batch) error {
 		return err
 	}
 	c, w := tx.catalog, tx.write
-	next := &link{state: &state{head: w.head, defs: tx.view.defs, stamps: tx.view.stamps}}
+	next := &link{state: &state{head: w.head, defs: tx.view.defs, stamps: tx.view.stamps, erased: w.erasedAfter()}}
 	next.commit, next.definitions = w.commit+1, w.definitionsID()
 	if w.stamps != nil {
 		next.stamps = w.stamps

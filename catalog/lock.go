@@ -64,7 +64,7 @@ func (tx *Tx) lock(ctx context.Context, sameDefinitions bool) (err error) {
 		return err
 	}
 	pending := tx.pending
-	tx.work = work{write: newWrite(tx.view)}
+	tx.work = work{write: newWrite(tx.view), copied: tx.copied}
 	tx.write.heldBefore = before
 	return tx.apply(ctx, pending...)
 }

@@ -24,6 +24,8 @@ type state struct {
 	head
 	defs   *Definitions
 	stamps map[ID]stamp
+	// erased has the commit of each table's last erasure since the catalog was opened.
+	erased map[ID]CommitID
 }
 
 // stamp tells a table's versions apart, among those made since the catalog was

@@ -68,6 +68,7 @@ var systemViews = [...]struct{ name, query string }{
 	{"published", `
 		SELECT table_name, snapshot_id, root_uri AS metadata_location, table_id
 		FROM pga_iceberg_file JOIN ` + tableNames + ` USING (table_id) WHERE root_uri IS NOT NULL ORDER BY table_name`},
+	{erasures, erasuresView(unheldFilesOfErasures)},
 	{"options", `
 		SELECT option_name AS name, value, schema_name, table_name
 		FROM pga_option LEFT JOIN ` + tableNames + ` ON object_id = table_id
@@ -106,6 +107,18 @@ func readSystemRelations(ctx context.Context, conn *duck.Conn) ([]*SystemRelatio
 
 // SystemRelations returns the pga_* tables and the metastore views.
 func (c *Catalog) SystemRelations() []*SystemRelation { return c.system }
+
+const erasures = "erasures"
+
+// Live returns the relation with what only the running server knows, for a transaction
+// that has a view of the catalog.
+func (s *SystemRelation) Live(ctx context.Context, tx *Tx) (_ *SystemRelation, err error) {
+	live := *s
+	if s.Name == erasures {
+		live.query, err = liveErasures(ctx, tx)
+	}
+	return &live, err
+}
 
 // Query returns the relation's rows as a role may see them. Bounds, partition
 // values and paths are data, so a row about a table needs the right to read the

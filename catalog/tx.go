@@ -31,6 +31,8 @@ type Tx struct {
 	log     *redo.Log
 	// lookout is nil until it is needed. See reader.
 	lookout *Tx
+	// serves says that it is another's lookout.
+	serves bool
 
 	sight
 	work
@@ -38,6 +40,8 @@ type Tx struct {
 	staged    staged
 	// drafts counts the files that have been given a provisional id.
 	drafts FileID
+	// reads is what the statement has read.
+	reads []read
 }
 
 // work is what a transaction has done outside the engine.
@@ -45,6 +49,8 @@ type work struct {
 	// pending is the changes that wait for the writer lock. Under it there are none.
 	pending []change
 	write   *write // nil without the writer lock
+	// copied is what its statements that store rows have read.
+	copied []read
 }
 
 func (w work) clone() work {

@@ -45,6 +45,12 @@ type sight struct {
 // View makes sure that the transaction has a view whose files stay, and returns
 // its definitions.
 func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
+	if tx.view == nil && tx.held.Len() == 0 && !tx.serves {
+		// Nobody waits for it, so it can let a scrub go first.
+		if err := tx.conn.GiveWay(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if tx.pin == nil {
 		// The pin comes first, so that it is never newer than what the view sees.
 		tx.pin = tx.catalog.pins.add(tx.catalog.LastCommit(), tx.holder, everyTable)
@@ -89,6 +95,7 @@ func (tx *Tx) reader(ctx context.Context) (_ *Tx, err error) {
 			if tx.lookout, err = tx.catalog.NewTx(tx.holder); err != nil {
 				return nil, err
 			}
+			tx.lookout.serves = true
 		}
 		if _, err := tx.lookout.View(ctx); err != nil {
 			return nil, err
@@ -176,7 +183,7 @@ func (tx *Tx) Unpin() {
 func (tx *Tx) Release() {
 	tx.log.EndStatement()
 	tx.Unpin()
-	tx.looked = false
+	tx.looked, tx.reads = false, nil
 	if !tx.Steady() {
 		tx.closeView()
 	}

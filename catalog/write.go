@@ -24,6 +24,8 @@ type write struct {
 	stats map[ID]*tableStats
 	// sweeps is those that it has requested.
 	sweeps []OperationID
+	// erased is the tables that it has erased from.
+	erased []ID
 
 	// The rest is of the open snapshot.
 	changes   []string     // empty if there is none
@@ -84,7 +86,7 @@ func (tx *Tx) redefine(ctx context.Context) error {
 }
 
 func (tx *Tx) setDefinitions(defs *Definitions) {
-	tx.view = &state{head: tx.view.head, defs: defs, stamps: tx.view.stamps}
+	tx.view = &state{head: tx.view.head, defs: defs, stamps: tx.view.stamps, erased: tx.view.erased}
 	tx.write.view = tx.view
 }
 

@@ -73,6 +73,7 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:
 		rows := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
+		e.tx.NoteRead(object)
 		rows.Hold = func() error { return e.tx.Watch(e.ctx, r) }
 		return rows, e.tx.CheckRead(r)
 	case r.View != nil:
@@ -94,6 +95,10 @@ func (srv *Server) findSystem(name lake.Name) *catalog.SystemRelation {
 func (e *env) systemRelation(r *catalog.SystemRelation) (translate.Relation, error) {
 	if !e.walk.Describing && !e.probing {
 		if _, err := e.tx.ViewCatalog(e.ctx); err != nil {
+			return translate.Relation{}, err
+		}
+		var err error
+		if r, err = r.Live(e.ctx, e.tx.Tx); err != nil {
 			return translate.Relation{}, err
 		}
 	}

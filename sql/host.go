@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
-
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -73,25 +71,3 @@ func byNameIfAll(from []pgdata.Column, to []catalog.Column) []int {
 }
 
 func (h host) CheckViews(table catalog.ID) error { return h.x.checkViews(table) }
-
-func (h host) Delete(ctx context.Context, t *catalog.Table, predicate string) (int64, error) {
-	where, err := parseExpression(predicate)
-	if err != nil {
-		return 0, err
-	}
-	relation := &pg.RangeVar{Schemaname: t.SchemaName, Relname: t.Name, Inh: true, Relpersistence: "p"}
-	node := &pg.Node{Node: &pg.Node_DeleteStmt{DeleteStmt: &pg.DeleteStmt{Relation: relation, WhereClause: where}}}
-	x, err := h.nested(ctx, &statement{node: node})
-	if err != nil {
-		return 0, err
-	}
-	rows, err := x.lakeRows(node, x.target(catalog.Object{Table: t}))
-	if err != nil {
-		return 0, withoutPosition(err)
-	}
-	staged, count, err := x.tx.Stage(ctx, rows)
-	if err != nil {
-		return 0, err
-	}
-	return count, x.tx.DeleteRows(ctx, t, staged)
-}

@@ -36,6 +36,9 @@ func (x *execution) scanner(v lake.Version, hidden bool) func(filter.Condition) 
 		if err != nil {
 			return "", err
 		}
+		if !hidden { // or else it is the table to be changed, whose files have their own conflicts
+			x.tx.NoteRead(catalog.Object{Table: v.Table})
+		}
 		for _, f := range files {
 			x.scannedRows += f.Rows
 		}

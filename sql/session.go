@@ -152,7 +152,7 @@ func parse(sql string) ([]*statement, error) {
 	raw, err := translate.Parse(sql)
 	statements := make([]*statement, len(raw))
 	lower := strings.ToLower(sql)
-	confidential := strings.Contains(lower, "password") || strings.Contains(lower, "erase_rows")
+	confidential := strings.Contains(lower, "password") || strings.Contains(lower, "erase_rows") || strings.Contains(lower, "erase_subject")
 	for i, r := range raw {
 		statements[i] = &statement{source: sql, node: intoAsCreate(r.Stmt), confidential: confidential}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
+	"github.com/dredge/dredge/storage/s3"
 )
 
 // Place is where a backup lies, or several do: a path or an s3:// URI. The rest says
@@ -60,10 +61,11 @@ func (l *Lake) openPlace(defs *catalog.Definitions, p Place, folder storage.Loca
 	if err != nil {
 		return nil, nil, err
 	}
+	bucket, _ := opened.(*s3.Store)
 	if l.config.Wrap != nil {
 		opened = l.config.Wrap(opened)
 	}
-	return &Store{Store: opened, Name: p.URI, location: folder, aliases: &l.aliases}, access, nil
+	return &Store{Store: opened, Name: p.URI, location: folder, bucket: bucket, aliases: &l.aliases}, access, nil
 }
 
 // insideAnyStorage reports whether a folder is, or is in, a storage or a data folder of any lake.
@@ -167,6 +169,14 @@ func (p *scheduledPlace) claim(ctx context.Context) error {
 			WithDetail("Its marker names the data folder %q.", found.DataFolder).
 			WithHint("If this server has taken the other's place for good, run metastore.adopt_backups().")
 	}
+	if err := p.checkUnclaimed(); err != nil {
+		return err
+	}
+	return p.mark(ctx, p.Create)
+}
+
+// checkUnclaimed fails if a place without a marker once had one.
+func (p *scheduledPlace) checkUnclaimed() error {
 	claimed, err := readNote(p.lake.dir, placeNote)
 	if err != nil {
 		return FileFailure(err)
@@ -175,7 +185,7 @@ func (p *scheduledPlace) claim(ctx context.Context) error {
 		return pgerr.New(pgerr.IOError, "the folder for backups has no marker at %s", p.URI(placeMarkerKey)).
 			WithHint("Check that its volume is mounted. If the folder was emptied or lost, run metastore.adopt_backups().")
 	}
-	return p.mark(ctx, p.Create)
+	return nil
 }
 
 func (p *scheduledPlace) mark(ctx context.Context, write func(context.Context, storage.Key, []byte) error) error {

@@ -64,6 +64,7 @@ type backupSchedule struct {
 type backupRun struct {
 	plan    backupPlan
 	started time.Time // by the system's clock
+	asked   time.Time // by the catalog's
 	stop    context.CancelCauseFunc
 	ended   chan struct{}
 
@@ -84,7 +85,7 @@ func (l *Lake) beginBackup(plan backupPlan, onlyIfDue bool) (_ *backupRun, deadl
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running == nil {
-		run := &backupRun{plan: plan, started: time.Now(), ended: make(chan struct{})}
+		run := &backupRun{plan: plan, started: time.Now(), asked: l.Catalog.Now(), ended: make(chan struct{})}
 		ctx, stop := context.WithCancelCause(l.background)
 		s.running, run.stop = run, stop
 		l.Go(func(context.Context) { l.runBackup(ctx, run, onlyIfDue) })

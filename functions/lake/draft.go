@@ -234,7 +234,7 @@ func (tx *Tx) publish(ctx context.Context, t *catalog.Table, store *Store, draft
 		w.keys[i] = ObjectOf(t, d.File).Key
 		files[i], uploads[i] = d.NewFile, storage.Upload{Path: d.local, Key: w.keys[i]}
 	}
-	tx.Lake.writing.begin(w)
+	tx.Lake.writing.begin(w, tx.Seen())
 	tx.written = append(tx.written, w)
 	if err := store.Put(ctx, uploads); err != nil {
 		return nil, store.Failure(ctx, err)

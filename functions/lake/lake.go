@@ -113,6 +113,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	if l.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
+	l.clearSpills()
 	// Recovery, a migration and the watermarks may all need to write.
 	defer l.reserve.Lend()()
 	if err := l.openCatalog(ctx); err != nil {

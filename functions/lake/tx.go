@@ -247,12 +247,12 @@ func Folders(keys []storage.Key) []storage.Key {
 }
 
 // writing is the set of files whose transactions have not ended. A key holds a
-// UUID, so it needs no storage to tell it apart.
+// UUID, so it needs no storage to tell it apart. Each has the commit that its writer saw.
 type writing struct{ keys sync.Map }
 
-func (w *writing) begin(files written) {
+func (w *writing) begin(files written, seen catalog.CommitID) {
 	for _, key := range files.keys {
-		w.keys.Store(key, struct{}{})
+		w.keys.Store(key, seen)
 	}
 }
 

@@ -83,6 +83,7 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 			return nil, 0, err
 		}
 	}
+	scrubIfAwaited(tx)
 	return c.steps, c.freed.Files, c.finish(ctx, began)
 }
 

@@ -2,90 +2,379 @@ package retention
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
 )
 
+// Erasure asks for rows to be removed for good.
+type Erasure struct {
+	Scope
+	// Reference is the user's ticket, or empty.
+	Reference  string
+	Predicates Predicates
+}
+
+// Erased is what an erasure did to one table, or would do.
+type Erased struct {
+	// ID is zero in a dry run.
+	ID    catalog.ErasureID
+	Table string
+	// Rows counts current ones, and Files all that are to be deleted.
+	Rows, Versions, Files int64
+}
+
+// target is a table that an erasure searches, and what it has found there.
+type target struct {
+	catalog.Object
+	table *catalog.Table // by AsTable
+	// hold is the legal hold under which it is only searched.
+	hold string
+	// versions is a lake table's count when it was listed.
+	versions int64
+
+	// matched says that some file has a row to erase. Rows counts the current ones, and
+	// files those that hold them.
+	matched     bool
+	rows, files int64
+}
+
+// erasure is one run. It is one transaction, however many tables it has.
+type erasure struct {
+	Erasure
+	tx *lake.Tx
+	// column is that of erase_subject.
+	column string
+	// list returns the tables to search, as the view has them.
+	list func(context.Context) ([]catalog.Object, error)
+	// search fills in what a target has, and with remove, deletes its current rows.
+	search func(ctx context.Context, t *target, remove bool) error
+}
+
 // Erase removes rows for good: it has deleteRows delete them, expires all the
 // table's history, since any of it may hold them, and sweeps the table's queue.
 func Erase(ctx context.Context, tx *lake.Tx, scope Scope, deleteRows func(*catalog.Table) (int64, error)) (rows int64, err error) {
-	unheld := func() (*catalog.Table, error) {
-		tables, err := scope.tables(ctx, tx)
-		if err == nil {
-			tables, err = scope.unheld(tx, tables)
+	e := &erasure{Erasure: Erasure{Scope: scope}, tx: tx}
+	e.list = func(ctx context.Context) ([]catalog.Object, error) {
+		named, err := e.named(ctx)
+		return []catalog.Object{named}, err
+	}
+	e.search = func(_ context.Context, t *target, remove bool) (err error) {
+		t.matched = true
+		if remove && t.Table != nil && t.Table.Dropped == 0 {
+			t.rows, err = deleteRows(t.Table)
 		}
+		return err
+	}
+	done, err := e.run(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return done[0].Rows, nil
+}
+
+// named returns the table that the call names, which a legal hold forbids it to erase from.
+func (e *erasure) named(ctx context.Context) (object catalog.Object, err error) {
+	object, _ = e.tx.Resolve(ctx, *e.Table) // any failure comes again below
+	switch r := object.Relation; {
+	case r == nil || r.Heap == nil:
+		object = catalog.Object{}
+		object.Table, err = e.tx.TableOrDropped(ctx, *e.Table)
+	case r.Temporary:
+		err = pgerr.Unsupported("an erasure from a temporary table").WithHint("Use DELETE: its rows are in no file that outlasts the session.")
+	}
+	if err == nil {
+		_, err = e.unheld(e.tx, []*catalog.Table{e.tx.Definitions().AsTable(object)})
+	}
+	return object, err
+}
+
+func (e *erasure) run(ctx context.Context) ([]Erased, error) {
+	find := e.remove
+	if e.DryRun {
+		find = e.preview
+	}
+	targets, err := find(ctx)
+	if err != nil {
+		return nil, err
+	}
+	deferred, err := e.tx.DeferredErasures(ctx, e.Reference, e.column)
+	if err != nil {
+		return nil, err
+	}
+	targets = slices.DeleteFunc(targets, func(t *target) bool { return !t.matched && deferred[t.table.ID] == 0 })
+	if len(targets) == 0 {
+		e.tx.Notify(pgerr.Notice("nothing to erase: no row matches, in any version or queued file").
+			WithHint("Rows that were deleted earlier may be left in the catalog's bytes, until metastore.scrub()."))
+		return nil, nil
+	}
+	plan, done, err := e.plan(ctx, targets)
+	if err != nil || e.DryRun {
+		return done, err
+	}
+	return done, e.finish(ctx, targets, plan, deferred, done)
+}
+
+func (e *erasure) targets(ctx context.Context) (targets []*target, err error) {
+	defs, err := e.tx.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if hold := defs.Unconfirmed(); hold != nil {
+		return nil, hold
+	}
+	objects, err := e.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range objects {
+		t := &target{Object: o, table: defs.AsTable(o)}
+		t.hold = defs.LegalHold(t.table)
+		t.versions = e.tx.VersionCount(t.table)
+		targets = append(targets, t)
+	}
+	return targets, nil
+}
+
+// unheldLake returns the lake tables that the erasure may change, among some targets.
+func unheldLake(targets []*target) (tables []*catalog.Table) {
+	for _, t := range targets {
+		if t.Table != nil && t.hold == "" {
+			tables = append(tables, t.Table)
+		}
+	}
+	return tables
+}
+
+func (e *erasure) searchOne(ctx context.Context, t *target, remove bool) error {
+	// The scan is over before the sweep, and must not hold its files.
+	defer e.tx.InnerLease()()
+	return e.search(ctx, t, remove && t.hold == "")
+}
+
+func (e *erasure) preview(ctx context.Context) ([]*target, error) {
+	if _, err := e.tx.ViewCatalog(ctx); err != nil {
+		return nil, err
+	}
+	targets, err := e.targets(ctx)
+	for i := 0; i < len(targets) && err == nil; i++ {
+		err = e.searchOne(ctx, targets[i], false)
+	}
+	return targets, err
+}
+
+// remove deletes the current rows, and takes the writer lock once the files are written.
+// If rows or tables have come meanwhile it begins again, keeping more writers out each time.
+func (e *erasure) remove(ctx context.Context) ([]*target, error) {
+	for attempt := 1; ; attempt++ {
+		targets, err := e.hold(ctx, attempt)
 		if err != nil {
 			return nil, err
 		}
-		return tables[0], nil
+		undeleted, err := e.tx.Savepoint(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if done, err := e.removeOnce(ctx, targets); err != nil || done {
+			return targets, err
+		}
+		if err := e.tx.RollbackTo(ctx, undeleted); err != nil {
+			return nil, err
+		}
 	}
-	t, err := tx.Held(ctx, unheld)
-	if err != nil {
-		return 0, err
-	}
-	if rows, err = deleteLocked(ctx, tx, t, deleteRows); err != nil {
-		return 0, err
-	}
-	// A hold may have come meanwhile.
-	now, err := unheld()
-	if err != nil {
-		return 0, err
-	}
-	if now.ID != t.ID {
-		return 0, lake.ErrRunAgain
-	}
-	tx.Notify(pgerr.Notice("erased %s from %s", Count(rows, "row"), t))
-	plan, err := tx.PlanHistoryExpiry(ctx, []catalog.HistoryRule{{Table: t, Keep: 1}}, nil)
-	if err != nil {
-		return 0, err
-	}
-	plan.Final = true
-	if _, err := scope.apply(ctx, tx, plan, nil); err != nil {
-		return 0, err
-	}
-	if err := tx.Erase(ctx, t); err != nil {
-		return 0, err
-	}
-	_, err = SweepQueue(ctx, tx, scope, nil)
-	return rows, err
 }
 
-// deleteLocked deletes rows, and takes the writer lock once the files are written.
-// If rows have come meanwhile it begins again, keeping more writers out each time.
-func deleteLocked(ctx context.Context, tx *lake.Tx, t *catalog.Table, deleteRows func(*catalog.Table) (int64, error)) (rows int64, err error) {
-	if t.Dropped != 0 {
-		return 0, tx.Lock(ctx)
+// hold returns the targets, once the transaction is the one rewriter of the lake tables among them.
+func (e *erasure) hold(ctx context.Context, attempt int) ([]*target, error) {
+	if attempt > 2 {
+		if err := e.tx.Lock(ctx); err != nil {
+			return nil, err
+		}
 	}
-	undeleted, err := tx.Savepoint(ctx)
-	if err != nil {
-		return 0, err
+	for held := map[catalog.ID]bool{}; ; {
+		targets, err := e.targets(ctx)
+		wanted := slices.DeleteFunc(unheldLake(targets), func(t *catalog.Table) bool { return held[t.ID] })
+		if err != nil || len(wanted) == 0 {
+			return targets, err
+		}
+		if err := e.tx.LockTables(ctx, wanted...); err != nil {
+			return nil, err
+		}
+		for _, t := range wanted {
+			held[t.ID] = true
+			if attempt != 2 {
+				continue
+			}
+			if err := e.tx.BarAppends(ctx, t); err != nil {
+				return nil, err
+			}
+		}
 	}
-	for attempt := 1; ; attempt++ {
-		seen := tx.VersionCount(t)
-		// The scan is over before the sweep, and must not hold its files.
-		release := tx.InnerLease()
-		rows, err = deleteRows(t)
-		if release(); err != nil {
-			return 0, err
+}
+
+// removeOnce reports whether it has seen every row. Heap tables come last, since their
+// writers wait from then on.
+func (e *erasure) removeOnce(ctx context.Context, targets []*target) (done bool, err error) {
+	for _, t := range targets {
+		if t.Table == nil {
+			continue
 		}
-		if err := tx.Lock(ctx); err != nil || tx.VersionCount(t) == seen {
-			return rows, err
+		if err := e.searchOne(ctx, t, true); err != nil {
+			return false, err
 		}
-		if err := tx.RollbackTo(ctx, undeleted); err != nil {
-			return 0, err
+	}
+	for _, t := range targets {
+		if t.Table != nil || t.hold != "" {
+			continue
 		}
-		if attempt == 1 {
-			err = tx.BarAppends(ctx, t)
+		if err := e.tx.LockHeap(ctx, t.Relation, catalog.Exclusive, true); err != nil {
+			return false, err
+		}
+	}
+	if err := e.tx.Lock(ctx); err != nil {
+		return false, err
+	}
+	now, err := e.targets(ctx)
+	if err != nil || !slices.EqualFunc(targets, now, sameTarget) {
+		return false, err
+	}
+	for i, t := range targets {
+		t.Object, t.table = now[i].Object, now[i].table
+		if t.Table != nil {
+			err = e.tx.CheckNewest(t.Table)
 		} else {
-			err = tx.Lock(ctx)
+			err = e.searchOne(ctx, t, true)
 		}
 		if err != nil {
-			return 0, err
-		}
-		if t = tx.Definitions().Object(t.ID).Table; t == nil {
-			return 0, lake.ErrRunAgain
+			return false, err
 		}
 	}
+	return true, nil
+}
+
+func sameTarget(a, b *target) bool {
+	return a.ID() == b.ID() && a.hold == b.hold && (a.hold != "" || a.versions == b.versions)
+}
+
+func changed(targets []*target) []*target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.matched || t.hold != "" })
+}
+
+// plan plans the end of all history in the tables that match, since any of it may hold the
+// rows, and says what becomes of each target.
+func (e *erasure) plan(ctx context.Context, targets []*target) (*catalog.Expiry, []Erased, error) {
+	var rules []catalog.HistoryRule
+	for _, t := range unheldLake(changed(targets)) {
+		rules = append(rules, catalog.HistoryRule{Table: t, Keep: 1})
+	}
+	plan, err := e.tx.PlanHistoryExpiry(ctx, rules, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan.Final = true
+	done := make([]Erased, len(targets))
+	for i, t := range targets {
+		done[i].Table = t.table.String()
+		if t.hold != "" {
+			e.tx.Notify(pgerr.Warning("%s %s alone, though it has rows to erase: %s", e.tense("left", "would leave"), t.table, t.hold))
+			continue
+		}
+		done[i].Rows = t.rows
+		if t.matched && t.Table != nil {
+			if err := e.count(ctx, t, plan, &done[i]); err != nil {
+				return nil, nil, err
+			}
+		}
+		e.tx.Notify(pgerr.Notice("%s %s from %s", e.tense("erased", "would erase"), Count(t.rows, "row"), t.describe()))
+	}
+	return plan, done, nil
+}
+
+func (t *target) describe() string {
+	if t.table.Dropped != 0 {
+		return "the dropped table " + t.table.String()
+	}
+	return t.table.String()
+}
+
+// count finds the versions and files that go.
+func (e *erasure) count(ctx context.Context, t *target, plan *catalog.Expiry, done *Erased) error {
+	if i := slices.IndexFunc(plan.Tables, func(p catalog.TableExpiry) bool { return p.Table.ID == t.ID() }); i >= 0 {
+		done.Versions = plan.Tables[i].Versions
+	}
+	tables := []*catalog.Table{t.Table}
+	past, err := e.tx.Backlog(ctx, tables)
+	done.Files = past.History.Files + past.Queued.Files
+	if err != nil || !e.DryRun || t.rows == 0 {
+		return err
+	}
+	// The files with the rows are still current, and so is a version, unless that is the transaction's own.
+	done.Files += t.files
+	current, err := e.tx.Versions(ctx, tables, catalog.Current)
+	if !e.tx.Locked() || current[t.ID()].Snapshot != e.tx.Snapshot() {
+		done.Versions++
+	}
+	return err
+}
+
+// finish expires history, records each table's erasure, and sweeps.
+func (e *erasure) finish(ctx context.Context, targets []*target, plan *catalog.Expiry, deferred map[catalog.ID]catalog.ErasureID, done []Erased) (err error) {
+	tables := unheldLake(changed(targets))
+	var expired Expired
+	if len(tables) > 0 {
+		if expired, err = e.apply(ctx, e.tx, plan, nil); err != nil {
+			return err
+		}
+	}
+	if expired.Operation == 0 {
+		if _, err := e.tx.RecordOperation(ctx, catalog.Operation{Kind: e.Kind}); err != nil {
+			return err
+		}
+	}
+	for _, t := range tables {
+		if err := e.tx.Erase(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := e.record(ctx, targets, deferred, done); err != nil {
+		return err
+	}
+	if len(tables) > 0 {
+		sweep := e.Scope
+		sweep.Table = nil
+		sweep.among = func(t *catalog.Table) bool {
+			return slices.ContainsFunc(tables, func(erased *catalog.Table) bool { return erased.ID == t.ID })
+		}
+		if _, err := SweepQueue(ctx, e.tx, sweep, nil); err != nil {
+			return err
+		}
+	}
+	e.tx.AfterCommit(func(ctx context.Context) error { return reportOpen(ctx, e.tx, done) })
+	return nil
+}
+
+func (e *erasure) record(ctx context.Context, targets []*target, deferred map[catalog.ID]catalog.ErasureID, done []Erased) (err error) {
+	reference := e.Reference
+	if reference == "" && slices.ContainsFunc(targets, func(t *target) bool { return t.hold != "" }) {
+		// Without one, a later call for somebody else would be taken for the repeat.
+		first, err := e.tx.NextErasure(ctx)
+		if err != nil {
+			return err
+		}
+		reference = fmt.Sprint("erasure-", first)
+		e.tx.Notify(pgerr.Notice("when the hold is lifted, repeat the call with reference => '%s'", reference))
+	}
+	for i, t := range targets {
+		done[i].ID, err = e.tx.RecordErasure(ctx, catalog.Erasure{
+			ID: deferred[t.ID()], Object: t.Object, Reference: reference, Column: e.column, Rows: done[i].Rows,
+			Deferred: t.hold != "", Idle: !t.matched,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

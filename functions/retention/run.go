@@ -88,6 +88,9 @@ func start(caller context.Context, l *lake.Lake, op catalog.OperationID) *run {
 		}
 		l.Logger.Info("sweep ended", "operation", op, "files", r.done.Load())
 		r.err = err
+		if err := pgerr.Catch(l.Logger, func() error { return clearErasures(ctx, l) }); err != nil && ctx.Err() == nil {
+			l.Logger.Warn("cannot look at the open erasures", "sqlstate", pgerr.From(err).Code)
+		}
 		// The next part of the sweep may need the space, and its transaction would be in the way.
 		if l.Catalog.Scarce() {
 			l.Catalog.Compact(background)

@@ -31,6 +31,7 @@ func StartScheduler(l *lake.Lake) error {
 		l.Logger.Warn(hold.Message, "detail", hold.Detail, "hint", hold.Hint)
 	}
 	l.Go(func(ctx context.Context) { l.KeepBackups(ctx, schedulerTick) })
+	l.Go(func(ctx context.Context) { keepErasures(ctx, l) })
 	tx, err := l.NewTx("the scheduler")
 	if err != nil {
 		return err

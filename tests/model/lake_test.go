@@ -184,6 +184,7 @@ type lake struct {
 	schemaOptions map[string]options
 	strays        []stray
 	expiries      []expiry
+	erasures      []erasure
 	serial        int
 }
 

@@ -300,15 +300,6 @@ func (l *lake) removeOrphans(search orphanSearch) (outcomes []outcome) {
 	return outcomes
 }
 
-func (l *lake) erase(t *table, match func(row) bool) int {
-	rows := l.rewrite(t, match, nil).rows
-	l.expire([]*table{t}, func(t *table) rule { return l.historyRule(t, history{retainLast: 1}) })
-	l.serial++
-	t.erased = l.serial
-	l.sweep([]*table{t}, l.wholeQueue)
-	return rows
-}
-
 // merge makes one file of each partition that has several.
 func (l *lake) merge(t *table) (e edit) {
 	files := t.current().files

@@ -60,6 +60,7 @@ func (m *machine) chooseStep() func() {
 		{when(open, 6+12*worked+when(b.isWriter(), 90)+when(len(atCommit.must) > 0, 150)), m.commit}, {when(open, 3+when(b.isWriter(), 10)), m.rollback},
 		{when(open && points < 3, 50/(1+points)), m.savepoint}, {when(points > 0, 5), m.release}, {when(points > 0, 20), m.rollbackTo},
 		{when(m.writer() == nil, 3), m.plantStray}, {2, m.peek}, {3, m.lookAtCatalog},
+		{1 + when(!open && len(m.lake.erasures) > 0, 6), m.scrub},
 		{5 + 4*len(m.pins()), m.moveReader}, {when(current || !b.unsettled, 5), m.travel}, {1, m.verify}, {when(m.oneIn(3), 1), m.restart},
 	}
 	// The rest take the writer lock. A transaction often goes without, so that others can pass it.
@@ -68,9 +69,10 @@ func (m *machine) chooseStep() func() {
 			{8 + when(passing, 40), m.onTable(m.alter)}, {3 + when(passing, 10), m.onTable(m.retire)}, {4, m.onTable(m.move)}, {8, m.onTable(m.grant)},
 			{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
 			{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},
-			{3, m.erase}, {when(unhindered, 7), m.checkpoint}, {when(current, 1+when(len(m.lake.strays) > 0, 5)), m.removeOrphans},
+			{when(unhindered, 7), m.checkpoint}, {when(current, 1+when(len(m.lake.strays) > 0, 5)), m.removeOrphans},
 			{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
 			{6, m.onTable(m.publish)}, {1 + 2*tags, m.unpublish},
+			{4, m.erase}, {2, m.eraseSubject}, {when(!open, 3), m.eraseHeap},
 			{4, m.setOption}, {3 + when(onHold, 20), m.toggleHold},
 		}...)
 	}
@@ -250,20 +252,6 @@ func (m *machine) removeOrphans() {
 	}
 	finds := slices.ContainsFunc(remove(m.lake.clone()), func(o outcome) bool { return o.status != unrecognized })
 	m.callAs(fileColumns, call, statement{writer: finds, apply: func(l *lake) result { return fileRows(remove(l)) }})
-}
-
-func (m *machine) erase() {
-	t := m.lake.named(m.anyTable())
-	if t == nil {
-		return
-	}
-	where, match := m.predicate(t)
-	m.execute(statement{sql: fmt.Sprintf("SELECT metastore.erase_rows('%s', $$%s$$)", t.name, where), writer: true, holds: t, apply: func(l *lake) result {
-		if _, failure := l.unheld(t.name); failure != "" {
-			return result{failure: failure}
-		}
-		return count(l.erase(l.named(t.name), match), "")
-	}})
 }
 
 func (m *machine) merge() {

@@ -201,6 +201,8 @@ type statement struct {
 	writer, onRows bool
 	// holds is a table that it holds even if it leaves it unchanged, and reads one whose rows it reads.
 	holds, reads *table
+	// holdsAll is more tables that it holds.
+	holdsAll []*table
 	// seeks is the ids that a MERGE looks for in the table that it reads.
 	seeks  []int
 	dryRun bool
@@ -243,6 +245,9 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 	tables := l.rewritten
 	if s.holds != nil {
 		tables = append(tables, s.holds.folder)
+	}
+	for _, t := range s.holdsAll {
+		tables = append(tables, t.folder)
 	}
 	tables = without(tables, b.tables)
 	after.tables = slices.Concat(b.tables, tables)

@@ -44,6 +44,7 @@ func (d Door) Write(ctx context.Context, table *catalog.Relation, effect Effect,
 	for i, c := range table.Heap.Columns {
 		names[i] = c.Name
 	}
+	d.tx.NoteWrite()
 	d.tx.Unpin() // the statement's scans have pins of their own
 	return d.tx.Log().Write(ctx, redo.Write{
 		Object: table.EngineObject(), Columns: names, Removes: effect != Adds, Last: effect == RewritesLast,

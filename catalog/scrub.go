@@ -1,0 +1,44 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// Scrub rewrites the catalog's file and log, so that nothing deleted stays in their bytes.
+// It changes no row. It waits so long for open transactions, and returns for how long
+// statements had to wait for it.
+func (c *Catalog) Scrub(ctx context.Context, patience time.Duration) (pause time.Duration, err error) {
+	if err := c.checkRoomToScrub(ctx); err != nil {
+		return 0, err
+	}
+	pause, err = c.db.Rewrite(ctx, patience)
+	if errors.Is(err, duck.ErrBusy) {
+		return 0, pgerr.New(pgerr.LockNotAvailable, "could not scrub the catalog, since a transaction stayed open for %v", patience).
+			WithHint("pg_stat_activity shows the open transactions. A backup counts as one.")
+	}
+	return pause, err
+}
+
+// checkRoomToScrub asks for a checkpoint, which must not fail, and a copy with its log.
+func (c *Catalog) checkRoomToScrub(ctx context.Context) error {
+	if c.space.reserve == nil {
+		return nil
+	}
+	used, err := c.usedSize(ctx)
+	if err != nil {
+		return err
+	}
+	needed := checkpointSize(used, c.logSize()) + 2*(used+c.logSize())
+	if spare := c.space.reserve.Space().Spare(); spare < needed {
+		return pgerr.New(pgerr.DiskFull, "a scrub needs %s free on the disk of the data folder, which has %s",
+			humanize.Bytes(uint64(needed)), humanize.Bytes(uint64(max(spare, 0))))
+	}
+	return nil
+}
