@@ -23,6 +23,7 @@ type batch struct {
 	partitions []pga.PartitionValue
 	origins    []pga.FileOrigin
 	operations []pga.Operation
+	details    []pga.OperationDetail
 	snapshots  []pga.Snapshot
 	summaries  []pga.SnapshotChanges
 	// ended is files that have their rows already, and endedIn the snapshot of each.
@@ -55,11 +56,11 @@ func (tx *Tx) newBatch() *batch {
 // apply adds changes to the open snapshot.
 func (b *batch) apply(ctx context.Context, changes []change) error {
 	for _, c := range changes {
-		if c.search != nil {
-			continue
-		}
-		if c.table == nil {
+		if c.operation.ID != 0 {
 			b.operations = append(b.operations, c.operation)
+		}
+		b.details = append(b.details, c.details...)
+		if c.table == nil || c.search != nil {
 			continue
 		}
 		t, err := b.table(ctx, b.tx.view.defs.Table(c.table.ID))
@@ -67,12 +68,11 @@ func (b *batch) apply(ctx context.Context, changes []change) error {
 			return err
 		}
 		b.tx.record(c.kind, fmt.Sprint(t.ID))
-		rewrites := int64(appendOnly)
 		if c.kind != inserted {
 			_, changedBefore := b.tx.write.versioned[t.ID]
-			rewrites, t.recount, t.requeue = rewrite, true, t.requeue || changedBefore
+			t.recount, t.requeue = true, t.requeue || changedBefore
 		}
-		if err := b.version(t.Table, rewrites); err != nil {
+		if err := b.version(t.Table, effectOf(c.kind)); err != nil {
 			return err
 		}
 		b.end(t, c.ended)
@@ -94,19 +94,26 @@ func (b *batch) table(ctx context.Context, t *Table) (*batchedTable, error) {
 }
 
 // version makes the open snapshot a version of a table.
-func (b *batch) version(t *Table, rewrites int64) error {
+func (b *batch) version(t *Table, e effect) error {
 	if err := b.tx.checkUnpublished(t); err != nil {
 		return err
 	}
 	before, exists := b.tx.write.versioned[t.ID]
-	b.tx.write.versioned[t.ID] = before + rewrites
+	b.tx.write.versioned[t.ID] = before
+	if e != appendOnly {
+		b.tx.write.versioned[t.ID]++
+	}
+	var rewrites int64
+	if e == rewrite {
+		rewrites = 1
+	}
 	switch i, opened := b.opened[t.ID]; {
 	case opened:
 		b.versions[i].Rewrites += rewrites
 	case !exists:
 		b.opened[t.ID] = len(b.versions)
 		b.versions = append(b.versions, pga.Version{Table: int64(t.ID), Snapshot: int64(b.tx.Snapshot()), Rewrites: rewrites})
-	case rewrites != appendOnly:
+	case e == rewrite:
 		fmt.Fprintf(&b.mend, "UPDATE pga_table_version SET rewrites = rewrites + 1 WHERE table_id = %d AND snapshot_id = %d;", t.ID, b.tx.Snapshot())
 	}
 	return nil
@@ -174,7 +181,7 @@ func (b *batch) seal(author string) {
 	if len(w.changes) == 0 {
 		return
 	}
-	if now := c.Now(); now.After(w.snapshotTime) {
+	if now := b.tx.Now(); now.After(w.snapshotTime) {
 		w.snapshotTime = now
 	}
 	id := int64(w.nextSnapshot)
@@ -231,6 +238,7 @@ func (b *batch) writeRows(ctx context.Context) error {
 		func() error { return insert(ctx, tx, b.partitions...) },
 		func() error { return insert(ctx, tx, b.origins...) },
 		func() error { return insert(ctx, tx, b.operations...) },
+		func() error { return insert(ctx, tx, b.details...) },
 		func() error { return insert(ctx, tx, b.snapshots...) },
 		func() error { return insert(ctx, tx, b.summaries...) },
 	} {

@@ -97,7 +97,7 @@ func (c *Catalog) load(ctx context.Context, create bool) error {
 	if err != nil {
 		return err
 	}
-	if c.system, err = readSystemRelations(ctx, conn); err != nil {
+	if c.system, err = readSystemRelations(ctx, conn, c.Now); err != nil {
 		return err
 	}
 	s, last, err := readState(ctx, conn)

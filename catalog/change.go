@@ -10,7 +10,7 @@ import (
 )
 
 // change is one write, as a value: files that end, files that begin, or both. With
-// no table, it is only the record of an operation.
+// no table, it is only the record of an operation, or its details.
 type change struct {
 	// table is as the write saw it. The statistics of added follow its columns.
 	table *Table
@@ -21,7 +21,8 @@ type change struct {
 	rewrites  int64
 	operation pga.Operation
 	// search, if set, is all that it has: what the changes after it rely on.
-	search *Search
+	search  *Search
+	details []pga.OperationDetail
 }
 
 // The kinds of change that replace files.
@@ -31,7 +32,10 @@ const (
 	Compacted = "compacted_table"
 )
 
-const inserted = "inserted_into_table"
+const (
+	inserted      = "inserted_into_table"
+	restoredTable = "restored_table"
+)
 
 // firstDraft is the first of the provisional ids that files have until their change
 // is applied. Real ids follow the order of the commits.
@@ -127,6 +131,7 @@ func (tx *Tx) needsOf(changes []change) (needs []commit.Change) {
 			named := tx.view.defs.Named(schema.ID, c.table.Name).ID()
 			need.Displaced = named != 0 && named != c.table.ID
 		}
+		need.Incomplete = len(c.ended) > 0 && len(c.added) > 0 && regained(c.table, tx.view.defs.Table(c.table.ID))
 		for _, f := range c.ended {
 			if f.ID < firstDraft {
 				need.Inputs = append(need.Inputs, commit.FileID(f.ID))
@@ -141,6 +146,14 @@ func (tx *Tx) needsOf(changes []change) (needs []commit.Change) {
 		needs = append(needs, need)
 	}
 	return needs
+}
+
+// regained reports whether a restore has brought back a column that a table had dropped.
+func regained(then, now *Table) bool {
+	return now != nil && now != then && slices.ContainsFunc(now.Columns, func(c Column) bool {
+		return slices.ContainsFunc(then.history, func(old columnRow) bool { return old.ID == c.ID }) &&
+			!slices.ContainsFunc(then.Columns, func(old Column) bool { return old.ID == c.ID })
+	})
 }
 
 // statsFor returns an added file's statistics for a column that the table has now.

@@ -142,6 +142,9 @@ const endColumn = `
 
 // ChangeColumn replaces the column that has c's id.
 func (tx *Tx) ChangeColumn(ctx context.Context, t *Table, c Column) error {
+	if err := tx.followRetireBy(ctx, t, append(withoutColumn(t.Columns, c.ID), c)); err != nil {
+		return err
+	}
 	if err := tx.alter(ctx, t); err != nil {
 		return err
 	}
@@ -163,8 +166,15 @@ func (tx *Tx) ChangeColumn(ctx context.Context, t *Table, c Column) error {
 	return tx.Recount(ctx, tx.view.defs.Table(t.ID))
 }
 
+func withoutColumn(columns []Column, id ID) []Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return c.ID == id })
+}
+
 // DropColumn ends a column. It leaves a gap in column_order until the next sweep.
 func (tx *Tx) DropColumn(ctx context.Context, t *Table, c Column) error {
+	if err := tx.followRetireBy(ctx, t, withoutColumn(t.Columns, c.ID)); err != nil {
+		return err
+	}
 	if err := tx.alter(ctx, t); err != nil {
 		return err
 	}

@@ -130,6 +130,9 @@ func (tx *Tx) publish(ctx context.Context, b *batch) error {
 		return err
 	}
 	c, w := tx.catalog, tx.write
+	if w.rehearsal {
+		return pgerr.New(pgerr.FailedTransaction, "a dry run was cut short, so the transaction was rolled back")
+	}
 	next := &link{state: &state{head: w.head, defs: tx.view.defs, stamps: tx.view.stamps, erased: w.erasedAfter()}}
 	next.commit, next.definitions = w.commit+1, w.definitionsID()
 	if w.stamps != nil {

@@ -30,37 +30,39 @@ type Expiry struct {
 type TableExpiry struct {
 	Table    *Table
 	Versions int64
-	Rows     int64
+	// Rows is an estimate if they are Aged and some files are Mixed, until it is corrected.
+	Rows int64
 	// Ended is the current files that hold those rows, and Queued those set free.
 	Ended, Queued Tally
 	// Mixed lists the files that also hold rows that stay, and must be rewritten.
 	Mixed []FileID
+
+	endedRows int64
 }
 
-// RowExpiry asks for the rows that some snapshots loaded to be removed.
+// Keeps corrects Rows, given how many rows of the Mixed files stay.
+func (e *TableExpiry) Keeps(rows int64) { e.Rows = e.endedRows - rows }
+
+// RowExpiry asks for the rows that some snapshots loaded to be removed, or those that are too old.
 type RowExpiry struct {
 	Tables    []*Table
 	Snapshots Snapshots
+	// Aged, if set, chooses the rows in the place of Snapshots. Every table must have its column.
+	Aged *Aged
 	// KeepHistory leaves every version readable.
 	KeepHistory bool
 	// LakeWide says that Tables is every table.
 	LakeWide bool
 }
 
-// PlanRowExpiry plans expire_snapshot.
+// PlanRowExpiry plans expire_snapshot or expire_rows.
 func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, error) {
-	plan := &Expiry{versions: noVersions, began: tx.catalog.Now()}
+	plan, hits := &Expiry{versions: noVersions, began: tx.Now()}, request.loaded()
+	if request.Aged != nil {
+		hits, request.Snapshots, request.LakeWide = request.Aged.hits(request.Tables), SnapshotsOf(nil), false
+	}
 	var err error
-	plan.hits, _, err = tx.stage(ctx, fmt.Sprintf(`
-		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
-		FROM pga_data_file WHERE %[1]s AND %[2]s
-		UNION ALL
-		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, rows_removed
-		FROM pga_data_file JOIN (
-			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
-			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
-		inTables(request.Tables), request.Snapshots.Contain("origin_snapshot")))
-	if err != nil {
+	if plan.hits, _, err = tx.stage(ctx, hits); err != nil {
 		return nil, err
 	}
 	if !request.KeepHistory {
@@ -72,6 +74,19 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 		}
 	}
 	return plan, tx.finishPlan(ctx, plan, request.Tables)
+}
+
+// loaded returns a query for the files that hold rows of the snapshots.
+func (r RowExpiry) loaded() string {
+	return fmt.Sprintf(`
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
+		FROM pga_data_file WHERE %[1]s AND %[2]s
+		UNION ALL
+		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, rows_removed
+		FROM pga_data_file JOIN (
+			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
+			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
+		inTables(r.Tables), r.Snapshots.Contain("origin_snapshot"))
 }
 
 // versionsWithHits returns a query for the versions that are named or see a
@@ -103,17 +118,17 @@ func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (er
 		return err
 	}
 	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT table_id, versions, rows_removed, files, bytes, mixed, ended, ended_bytes
+		SELECT table_id, versions, rows_removed, files, bytes, mixed, ended, ended_bytes, ended_rows
 		FROM (SELECT table_id, count(*) AS versions FROM %s GROUP BY table_id)
 		FULL JOIN (
 			SELECT table_id, sum(rows_removed) AS rows_removed, count(*) AS ended, sum(file_size_bytes) AS ended_bytes,
-			       list(data_file_id) FILTER (rows_removed < record_count) AS mixed
+			       sum(record_count) AS ended_rows, list(data_file_id) FILTER (rows_removed < record_count) AS mixed
 			FROM %s WHERE end_snapshot IS NULL GROUP BY table_id) USING (table_id)
 		FULL JOIN (SELECT table_id, count(*) AS files, sum(file_size_bytes) AS bytes FROM %s GROUP BY table_id)
 			USING (table_id)
 		ORDER BY table_id`, plan.versions, plan.hits, plan.files), func(r duck.Row) TableExpiry {
 		e := TableExpiry{Table: tx.view.defs.Table(ID(r.Int(0))), Versions: r.Int(1), Rows: r.Int(2), Queued: Tally{r.Int(3), r.Int(4)}}
-		e.Ended = Tally{r.Int(6), r.Int(7)}
+		e.Ended, e.endedRows = Tally{r.Int(6), r.Int(7)}, r.Int(8)
 		for _, id := range r.Ints(5) {
 			e.Mixed = append(e.Mixed, FileID(id))
 		}
@@ -128,7 +143,7 @@ func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (er
 // Rewritten returns the tables whose current files the plan changes.
 func (e *Expiry) Rewritten() (tables []*Table) {
 	for _, t := range e.Tables {
-		if t.Rows > 0 {
+		if t.Ended.Files > 0 {
 			tables = append(tables, t.Table)
 		}
 	}
@@ -153,7 +168,7 @@ func (tx *Tx) ApplyExpiry(ctx context.Context, kind string, plan *Expiry, rewrit
 	op := tx.newOperation()
 	var shrunk []*Table
 	for _, e := range plan.Tables {
-		if e.Rows == 0 {
+		if e.Ended.Files == 0 {
 			continue
 		}
 		tx.record(Deleted, fmt.Sprint(e.Table.ID))
@@ -188,8 +203,8 @@ func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry, op Op
 	}
 	rows := make([]pga.OperationTable, len(plan.Tables))
 	for i, e := range plan.Tables {
-		rows[i] = pga.OperationTable{Operation: int64(op), Table: int64(e.Table.ID), VersionsExpired: e.Versions}
-		if e.Rows > 0 {
+		rows[i] = pga.OperationTable{Operation: int64(op), Table: int64(e.Table.ID), VersionsExpired: e.Versions, RowsRemoved: e.Rows}
+		if e.Ended.Files > 0 {
 			rows[i].Snapshot = int64(tx.Snapshot())
 		}
 	}
@@ -201,7 +216,7 @@ func (tx *Tx) markNamed(ctx context.Context, plan *Expiry, op OperationID) error
 		return nil
 	}
 	mark := fmt.Sprintf("UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
-		duck.Instant(tx.catalog.Now()), op, plan.named.Contain("snapshot_id"))
+		duck.Instant(tx.Now()), op, plan.named.Contain("snapshot_id"))
 	// A repeated call marks nothing, and must then make no commit.
 	var marked int64
 	err := tx.log.Run(ctx, func(ctx context.Context) (err error) {
@@ -223,7 +238,7 @@ func (tx *Tx) expireVersions(ctx context.Context, versions string, op OperationI
 			SELECT snapshot_id FROM %[3]s ANTI JOIN (
 				SELECT snapshot_id FROM pga_table_version
 				WHERE expired_at IS NULL AND snapshot_id >= (SELECT min(snapshot_id) FROM %[3]s)) USING (snapshot_id))`,
-		duck.Instant(tx.catalog.Now()), op, versions)
+		duck.Instant(tx.Now()), op, versions)
 }
 
 // Unloaded returns those of some snapshots that are the origin of no row in any

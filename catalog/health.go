@@ -57,18 +57,22 @@ type Run struct {
 	Failed    bool
 	Took      time.Duration
 	Deleted   Tally
+	Warnings  int64
 }
 
 // Runs returns the operations after one, and some earlier ones, in order.
 func (tx *Tx) Runs(ctx context.Context, after OperationID, earlier []OperationID) ([]Run, error) {
 	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT operation_id, kind, state = '%[3]s', error IS NOT NULL, requested_at, completed_at, files, bytes
+		SELECT operation_id, kind, state = '%[3]s', error IS NOT NULL, requested_at, completed_at, files, bytes, warnings
 		FROM pga_operation LEFT JOIN (
 			SELECT operation_id, count(*) AS files, sum(file_size_bytes) AS bytes FROM pga_operation_file
 			WHERE (operation_id > %[1]d OR operation_id IN (SELECT unnest(%[2]s))) AND status = '%[4]s' GROUP BY ALL) USING (operation_id)
+		LEFT JOIN (
+			SELECT operation_id, count(warning) AS warnings FROM pga_operation_detail
+			WHERE operation_id > %[1]d OR operation_id IN (SELECT unnest(%[2]s)) GROUP BY ALL) USING (operation_id)
 		WHERE operation_id > %[1]d OR operation_id IN (SELECT unnest(%[2]s)) ORDER BY operation_id`,
 		after, duck.Ints(earlier), Completed, Gone), func(r duck.Row) Run {
-		return Run{OperationID(r.Int(0)), r.Text(1), r.Bool(2), r.Bool(3), r.Time(5).Sub(r.Time(4)), Tally{r.Int(6), r.Int(7)}}
+		return Run{OperationID(r.Int(0)), r.Text(1), r.Bool(2), r.Bool(3), r.Time(5).Sub(r.Time(4)), Tally{r.Int(6), r.Int(7)}, r.Int(8)}
 	})
 }
 

@@ -37,7 +37,7 @@ func (tx *Tx) PlanHistoryExpiry(ctx context.Context, rules []HistoryRule, only *
 	if only != nil {
 		named = only.Contain("snapshot_id")
 	}
-	plan := &Expiry{hits: noFiles, began: tx.catalog.Now()}
+	plan := &Expiry{hits: noFiles, began: tx.Now()}
 	var err error
 	plan.versions, _, err = tx.stage(ctx, fmt.Sprintf(`
 		WITH versions AS (

@@ -80,7 +80,7 @@ func (x *indexes) keepCount(table ID, count rowCount) {
 // asCommitted reports whether the catalog's rows show a table as a commit left it.
 func (tx *Tx) asCommitted(t *Table) bool {
 	if tx.Locked() {
-		if _, changed := tx.write.versioned[t.ID]; changed {
+		if _, changed := tx.write.versioned[t.ID]; changed || tx.write.rehearsal {
 			return false
 		}
 	}

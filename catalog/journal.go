@@ -79,7 +79,7 @@ func (tx *Tx) RecordDoomed(ctx context.Context, op OperationID, batch []Doomed) 
 	err := tx.exec(ctx, `
 		UPDATE pga_operation_file SET status = '%s', deleted_at = %s WHERE %s AND status = '%s';
 		UPDATE pga_operation SET files_done = files_done + %d, bytes_done = bytes_done + %d WHERE operation_id = %d`,
-		Gone, duck.Instant(tx.catalog.Now()), inBatch, Pending, done.Files, done.Bytes, op)
+		Gone, duck.Instant(tx.Now()), inBatch, Pending, done.Files, done.Bytes, op)
 	if err == nil && len(numbers) > 0 {
 		err = tx.exec(ctx, `
 			UPDATE pga_operation_file
@@ -115,7 +115,7 @@ func (tx *Tx) CompleteSweep(ctx context.Context, op OperationID, failure string)
 	err = tx.exec(ctx, `
 		DELETE FROM pga_operation_file WHERE operation_id = %[1]d AND status = '%[2]s';
 		UPDATE pga_operation SET state = '%[3]s', completed_at = %[4]s, error = nullif(%[5]s, '') WHERE operation_id = %[1]d`,
-		op, Pending, Completed, duck.Instant(tx.catalog.Now()), withoutPartitionValues(duck.Quote(failure)))
+		op, Pending, Completed, duck.Instant(tx.Now()), withoutPartitionValues(duck.Quote(failure)))
 	if err != nil {
 		return err
 	}

@@ -30,11 +30,16 @@ type Operation struct {
 	tables int         // in pga_operation_table
 }
 
-func (tx *Tx) newOperation() OperationID { return OperationID(tx.catalog.nextOperation.Add(1) - 1) }
+func (tx *Tx) newOperation() OperationID {
+	if tx.Rehearsing() {
+		return OperationID(tx.catalog.nextOperation.Load())
+	}
+	return OperationID(tx.catalog.nextOperation.Add(1) - 1)
+}
 
 // RecordOperation records a completed operation.
 func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, error) {
-	op, now := o.id, tx.catalog.Now()
+	op, now := o.id, tx.Now()
 	if op == 0 {
 		op = tx.newOperation()
 	}
@@ -45,6 +50,35 @@ func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, er
 		ID: int64(op), Kind: o.Kind, Role: tx.Author, State: string(Completed), Requested: o.Began, Completed: now, FilesTotal: o.Done.Files,
 		FilesDone: o.Done.Files, BytesDone: o.Done.Bytes, Error: partitionValue.ReplaceAllLiteralString(o.Error, blankValue), Tables: int64(o.tables),
 	}})
+}
+
+// Detail is part of the record of an operation: what it was asked to do to a table
+// and did, or a warning about it.
+type Detail struct {
+	// Table is nil for the lake.
+	Table *Table
+	// Arguments are written as in a call, with each age as the time that it came to.
+	Arguments   string
+	RowsRemoved int64
+	Warning     string
+}
+
+// Explain adds to the record of an operation, unless that is zero.
+func (tx *Tx) Explain(ctx context.Context, op OperationID, details []Detail) error {
+	if op == 0 || len(details) == 0 {
+		return nil
+	}
+	rows := make([]pga.OperationDetail, len(details))
+	for i, d := range details {
+		rows[i] = pga.OperationDetail{
+			Operation: int64(op), Arguments: d.Arguments, RowsRemoved: d.RowsRemoved,
+			Warning: partitionValue.ReplaceAllLiteralString(d.Warning, blankValue),
+		}
+		if d.Table != nil {
+			rows[i].Table, rows[i].TableName = int64(d.Table.ID), d.Table.String()
+		}
+	}
+	return tx.change(ctx, change{details: rows})
 }
 
 // Unfinished returns the sweeps that were requested and have not completed.
@@ -73,4 +107,12 @@ func (tx *Tx) Progress(ctx context.Context, op OperationID) (done Tally, total i
 			return nil
 		})
 	return done, total, err
+}
+
+// Warned returns the tables, and Lake for the lake, about which the operations of this
+// transaction's author have warned, since one of them.
+func (tx *Tx) Warned(ctx context.Context, after OperationID) ([]ID, error) {
+	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
+		SELECT DISTINCT table_id FROM pga_operation_detail JOIN pga_operation USING (operation_id)
+		WHERE operation_id > %d AND role_name = %s AND warning IS NOT NULL`, after, duck.Quote(tx.Author)), func(r duck.Row) ID { return ID(r.Int(0)) })
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"time"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
@@ -14,12 +13,14 @@ type Option string
 // The options.
 const (
 	RetireOlderThan Option = "retire_older_than"
+	RetireBy        Option = "retire_by"
 	ExpireOlderThan Option = "expire_older_than"
 	RetainLast      Option = "retain_last"
 	DeleteOlderThan Option = "delete_older_than"
 	OrphanOlderThan Option = "orphan_older_than"
 	AutoCompact     Option = "auto_compact"
 	CheckpointEvery Option = "checkpoint_every"
+	CheckpointCron  Option = "checkpoint_cron"
 	TargetFileSize  Option = "target_file_size"
 	Compression     Option = "compression"
 	AuditOlderThan  Option = "audit_older_than"
@@ -61,6 +62,12 @@ func (d *Definitions) Option(name Option, t *Table) (string, bool) {
 	return "", false
 }
 
+// OwnOption returns an option's value if it is set for just that scope.
+func (d *Definitions) OwnOption(name Option, scope ID) (string, bool) {
+	value, ok := d.options[optionKey{name, scope}]
+	return value, ok
+}
+
 // SetOption sets an option for a scope, or unsets it for a nil value.
 func (tx *Tx) SetOption(ctx context.Context, name Option, scope ID, value *string) error {
 	if err := tx.exec(ctx, "DELETE FROM pga_option WHERE option_name = %s AND object_id = %d", duck.Quote(string(name)), scope); err != nil {
@@ -69,28 +76,5 @@ func (tx *Tx) SetOption(ctx context.Context, name Option, scope ID, value *strin
 	if value == nil {
 		return tx.redefine(ctx)
 	}
-	return declare(ctx, tx, pga.Option{Name: string(name), Value: *value, Object: int64(scope)})
-}
-
-// LastRuns returns when the scheduler last ran for each table.
-func (tx *Tx) LastRuns(ctx context.Context) (map[ID]time.Time, error) {
-	runs := map[ID]time.Time{}
-	return runs, pga.Each(ctx, tx.conn, "", func(r pga.Schedule) error {
-		runs[ID(r.Table)] = r.LastRun
-		return nil
-	})
-}
-
-// SetLastRun records a run of the scheduler, for those of some tables that still exist.
-func (tx *Tx) SetLastRun(ctx context.Context, tables []*Table, at time.Time) error {
-	if err := tx.exec(ctx, "DELETE FROM pga_schedule WHERE %s", inTables(tables)); err != nil {
-		return err
-	}
-	var rows []pga.Schedule
-	for _, t := range tables {
-		if tx.view.defs.Table(t.ID) != nil {
-			rows = append(rows, pga.Schedule{Table: int64(t.ID), LastRun: at})
-		}
-	}
-	return insert(ctx, tx, rows...)
+	return declare(ctx, tx, pga.Option{Name: string(name), Value: *value, Object: int64(scope), SetAt: tx.Now()})
 }

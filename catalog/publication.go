@@ -76,7 +76,7 @@ func (tx *Tx) Unpublish(ctx context.Context, t *Table) error {
 		SELECT data_file_id, snapshot_id AS begin_snapshot, snapshot_id AS end_snapshot, table_id, data_file_id AS file_order, path,
 		       true AS path_is_relative, 'iceberg' AS file_format, 0 AS record_count, file_size_bytes, checksum_crc32
 		FROM pga_iceberg_file WHERE table_id = %[1]d;
-		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID, duck.Instant(tx.catalog.Now()))
+		DELETE FROM pga_iceberg_file WHERE table_id = %[1]d`, t.ID, duck.Instant(tx.Now()))
 	if err != nil {
 		return err
 	}

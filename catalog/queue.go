@@ -53,7 +53,7 @@ func (tx *Tx) enqueue(ctx context.Context, files string) error {
 		SELECT data_file_id, path, path_is_relative, %s AS schedule_start, table_id, %d AS commit_id, 0 AS attempts, false AS erased
 		FROM pga_data_file SEMI JOIN %s USING (data_file_id)
 		ANTI JOIN pga_files_scheduled_for_deletion USING (data_file_id)`,
-		duck.Instant(tx.catalog.Now()), tx.write.commit+1, files)
+		duck.Instant(tx.Now()), tx.write.commit+1, files)
 }
 
 // enqueueUnseen queues the files of some tables that no unexpired version sees.

@@ -127,7 +127,7 @@ func (tx *Tx) RequestSweep(ctx context.Context, kind string, plan *Sweep) error 
 	plan.Operation = tx.newOperation()
 	tx.write.sweeps = append(tx.write.sweeps, plan.Operation)
 	err = insert(ctx, tx, pga.Operation{
-		ID: int64(plan.Operation), Kind: kind, Role: tx.Author, State: string(Requested), Requested: tx.catalog.Now(), FilesTotal: total,
+		ID: int64(plan.Operation), Kind: kind, Role: tx.Author, State: string(Requested), Requested: tx.Now(), FilesTotal: total,
 	})
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (tx *Tx) RequestSweep(ctx context.Context, kind string, plan *Sweep) error 
 func (s *Sweep) outcomes() string {
 	var queries []string
 	for part, age := s, 0; part != nil; part, age = part.before, age+1 {
-		columns := fmt.Sprintf("%d AS age, nullif(%d, 0)::BIGINT AS operation_id, file_number, table_name, root, key, file_size_bytes, status, detail",
+		columns := fmt.Sprintf("%d AS age, nullif(%d, 0)::BIGINT AS operation_id, file_number, table_id, table_name, root, key, file_size_bytes, status, detail",
 			age, part.Operation)
 		if part.Operation == 0 {
 			queries = append(queries, fmt.Sprintf("SELECT %s FROM %s", columns, part.files))
@@ -170,14 +170,21 @@ type Outcome struct {
 	Tally
 	// Detail is why they are held, or the error of one of those that failed.
 	Detail string
+	// TableID is zero for a table that never committed.
+	TableID ID
+}
+
+// Planned sums up one part of a sweep as it was planned.
+func (tx *Tx) Planned(ctx context.Context, s *Sweep) ([]Outcome, error) {
+	return tx.Outcomes(ctx, &Sweep{files: s.files})
 }
 
 // Outcomes sums up a sweep as it stands now.
 func (tx *Tx) Outcomes(ctx context.Context, s *Sweep) ([]Outcome, error) {
 	return duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT table_name, status, count(*), sum(file_size_bytes), min(detail)
-		FROM %s GROUP BY table_name, status, if(status = '%s', detail, NULL) ORDER BY ALL`, s.outcomes(), Held),
+		SELECT table_name, status, count(*), sum(file_size_bytes), min(detail), table_id
+		FROM %s GROUP BY table_name, table_id, status, if(status = '%s', detail, NULL) ORDER BY ALL`, s.outcomes(), Held),
 		func(r duck.Row) Outcome {
-			return Outcome{r.Text(0), Status(r.Text(1)), Tally{r.Int(2), r.Int(3)}, r.Text(4)}
+			return Outcome{r.Text(0), Status(r.Text(1)), Tally{r.Int(2), r.Int(3)}, r.Text(4), ID(r.Int(5))}
 		})
 }

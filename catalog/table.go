@@ -135,12 +135,19 @@ func (tx *Tx) declareName(ctx context.Context, t *Table, schema ID, name string)
 	})
 }
 
-// RenameTable gives a table another name or schema. It cannot leave a schema that
-// is on hold, as that would lift its hold.
-func (tx *Tx) RenameTable(ctx context.Context, t *Table, schema ID, name string) error {
+// checkMove fails if a table would leave a schema that is on hold, as that would lift its hold.
+func (tx *Tx) checkMove(t *Table, schema ID) error {
 	if schema != t.Schema && tx.view.defs.onHold(t.Schema) {
 		return pgerr.New(pgerr.NotInPrerequisiteState, "cannot move table %s, which is under a %s", t, describeHold("schema "+t.SchemaName)).
 			WithHint("Lift the hold with metastore.reset_option('gc_enabled', ...).")
+	}
+	return nil
+}
+
+// RenameTable gives a table another name or schema. It cannot leave a schema that is on hold.
+func (tx *Tx) RenameTable(ctx context.Context, t *Table, schema ID, name string) error {
+	if err := tx.checkMove(t, schema); err != nil {
+		return err
 	}
 	if err := tx.alter(ctx, t); err != nil {
 		return err

@@ -29,13 +29,13 @@ func (d *Definitions) readTag(r pga.Tag) error {
 
 // activeTags returns a relation with the rows of pga_tag that have not run out.
 func (tx *Tx) activeTags() string {
-	return "(SELECT * FROM pga_tag WHERE expires_at IS NULL OR expires_at > " + duck.Instant(tx.catalog.Now()) + ")"
+	return "(SELECT * FROM pga_tag WHERE expires_at IS NULL OR expires_at > " + duck.Instant(tx.Now()) + ")"
 }
 
 // Readable reports whether a version is unexpired or tagged.
 func (tx *Tx) Readable(t *Table, v Version) bool {
 	for _, tag := range tx.view.defs.Tags {
-		if tag.Table == t.ID && tag.Version == v.Snapshot && tag.Active(tx.catalog.Now()) {
+		if tag.Table == t.ID && tag.Version == v.Snapshot && tag.Active(tx.Now()) {
 			return true
 		}
 	}
@@ -60,7 +60,7 @@ func (tx *Tx) AddTags(ctx context.Context, tags []Tag) error {
 		if err := tx.depend(tx.view.defs.Table(tag.Table)); err != nil {
 			return err
 		}
-		rows[i] = pga.Tag{Name: tag.Name, Table: int64(tag.Table), Snapshot: int64(tag.Version), Created: tx.catalog.Now(), Expires: tag.Expires}
+		rows[i] = pga.Tag{Name: tag.Name, Table: int64(tag.Table), Snapshot: int64(tag.Version), Created: tx.Now(), Expires: tag.Expires}
 	}
 	return declare(ctx, tx, rows...)
 }
@@ -83,7 +83,7 @@ func (tx *Tx) DropTags(ctx context.Context, match func(Tag) bool) (int64, error)
 
 // DropLapsedTags removes the tags that have run out.
 func (tx *Tx) DropLapsedTags(ctx context.Context) error {
-	now := tx.catalog.Now()
+	now := tx.Now()
 	_, err := tx.DropTags(ctx, func(tag Tag) bool { return !tag.Active(now) })
 	return err
 }

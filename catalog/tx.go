@@ -42,6 +42,8 @@ type Tx struct {
 	drafts FileID
 	// reads is what the statement has read.
 	reads []read
+	// pretended is nil while the transaction goes by the catalog's clock.
+	pretended func() time.Time
 }
 
 // work is what a transaction has done outside the engine.

@@ -15,13 +15,35 @@ type Undo struct {
 	Tables []*Table
 
 	expiry OperationID
-	// made has the version in which the expiry removed a table's rows, if it did.
-	made map[ID]SnapshotID
+	// removals has an entry for each table whose rows the expiry removed.
+	removals map[ID]removal
+}
+
+// removal is the version in which an expiry removed some rows.
+type removal struct {
+	made SnapshotID
+	rows int64
+	// until is the last version whose replacements of files are taken back. That is made
+	// itself, unless a file of it has been merged since: then every compaction is undone too.
+	until SnapshotID
+}
+
+// wasLoaded is true of a file that was appended, and not written in the place of others.
+const wasLoaded = "origin_snapshot IS NOT DISTINCT FROM begin_snapshot"
+
+// revived returns a condition on the files that become current again.
+func (r removal) revived() string {
+	return fmt.Sprintf("end_snapshot BETWEEN %[1]d AND %[2]d AND (begin_snapshot < %[1]d OR begin_snapshot < end_snapshot AND %[3]s)", r.made, r.until, wasLoaded)
+}
+
+// ended returns a condition on the current files that they replace.
+func (r removal) ended() string {
+	return fmt.Sprintf("begin_snapshot BETWEEN %d AND %d AND NOT (%s)", r.made, r.until, wasLoaded)
 }
 
 // Rewritten returns the tables whose current files the undo changes.
 func (u *Undo) Rewritten() []*Table {
-	return slices.DeleteFunc(slices.Clone(u.Tables), func(t *Table) bool { return u.made[t.ID] == 0 })
+	return slices.DeleteFunc(slices.Clone(u.Tables), func(t *Table) bool { return u.removals[t.ID].made == 0 })
 }
 
 func cannotUndo(op OperationID, format string, args ...any) error {
@@ -30,7 +52,7 @@ func cannotUndo(op OperationID, format string, args ...any) error {
 
 // PlanUndo checks that an expiry can be taken back whole.
 func (tx *Tx) PlanUndo(ctx context.Context, op OperationID) (*Undo, error) {
-	plan := &Undo{expiry: op, made: map[ID]SnapshotID{}}
+	plan := &Undo{expiry: op, removals: map[ID]removal{}}
 	var kind string
 	var tableCount int64
 	var undone bool
@@ -56,7 +78,30 @@ func (tx *Tx) PlanUndo(ctx context.Context, op OperationID) (*Undo, error) {
 	if err := tx.depend(plan.Tables...); err != nil {
 		return nil, err
 	}
-	return plan, tx.checkNothingLost(ctx, plan)
+	if err := tx.checkNothingLost(ctx, plan); err != nil {
+		return nil, err
+	}
+	for _, t := range plan.Rewritten() {
+		if err := tx.checkRowsReturn(ctx, plan, t); err != nil {
+			return nil, err
+		}
+	}
+	return plan, nil
+}
+
+// checkRowsReturn fails unless a table would gain just the rows that it lost. Any
+// file that is gone or was never committed makes them fewer, and none makes them more.
+func (tx *Tx) checkRowsReturn(ctx context.Context, plan *Undo, t *Table) error {
+	r := plan.removals[t.ID]
+	revived, err := tx.revivableRows(ctx, t, r.revived())
+	if err != nil {
+		return err
+	}
+	ended, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", t.ID, r.ended()))
+	if err == nil && revived-ended != r.rows {
+		return cannotUndo(plan.expiry, "some rows of %s are only in files that a sweep has claimed, or that were replaced in the transaction that loaded them", t)
+	}
+	return err
 }
 
 func (tx *Tx) readExpiredTables(ctx context.Context, plan *Undo) error {
@@ -65,20 +110,26 @@ func (tx *Tx) readExpiredTables(ctx context.Context, plan *Undo) error {
 		SELECT table_id, o.snapshot_id,
 		       versions_expired = (SELECT count(*) FROM pga_table_version v WHERE v.table_id = o.table_id AND expired_by = %[1]d),
 		       (SELECT sum(rewrites) FROM pga_table_version v WHERE v.table_id = o.table_id AND v.snapshot_id >= o.snapshot_id),
-		       (SELECT min(tag_name) FROM pga_tag g WHERE g.table_id = o.table_id AND g.snapshot_id >= o.snapshot_id)
+		       (SELECT min(tag_name) FROM pga_tag g WHERE g.table_id = o.table_id AND g.snapshot_id >= o.snapshot_id),
+		       rows_removed,
+		       EXISTS (FROM (SELECT table_id, begin_snapshot, end_snapshot FROM pga_data_file UNION ALL
+		                     SELECT table_id, begin_snapshot, end_snapshot FROM pga_operation_file WHERE operation_id > %[1]d) f
+		               WHERE f.table_id = o.table_id AND f.begin_snapshot = o.snapshot_id AND f.end_snapshot > o.snapshot_id)
 		FROM pga_operation_table o WHERE operation_id = %[1]d ORDER BY table_id`, op), func(r duck.Row) error {
 		t := tx.view.defs.Table(ID(r.Int(0)))
 		switch {
 		case !r.Bool(2):
 			return cannotUndo(op, "another undo has since replaced versions of %s that it expired", t)
-		case r.Int(3) > rewrite: // the expiry's own
-			return cannotUndo(op, "%s has since had changes other than appends", t)
+		case r.Int(3) > 1: // the expiry's own
+			return cannotUndo(op, "%s has since had changes other than appends and compactions", t)
 		case !r.Null(4):
 			return cannotUndo(op, "tag %q holds a version of %s that the undo would expire", r.Text(4), t)
 		case !r.Null(1) && tx.view.defs.LegalHold(t) != "":
 			return cannotUndo(op, "it would expire versions of %s, which is under a %s", t, tx.view.defs.LegalHold(t))
+		case !r.Null(1) && r.Bool(6):
+			plan.removals[t.ID] = removal{made: SnapshotID(r.Int(1)), rows: r.Int(5), until: Current}
 		case !r.Null(1):
-			plan.made[t.ID] = SnapshotID(r.Int(1))
+			plan.removals[t.ID] = removal{made: SnapshotID(r.Int(1)), rows: r.Int(5), until: SnapshotID(r.Int(1))}
 		}
 		plan.Tables = append(plan.Tables, t)
 		return nil
@@ -110,6 +161,10 @@ func (tx *Tx) checkNothingLost(ctx context.Context, plan *Undo) error {
 
 // ApplyUndo carries out a plan, and returns the files that it restored.
 func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored Tally, err error) {
+	revived := "false"
+	for _, t := range plan.Rewritten() {
+		revived += fmt.Sprintf(" OR table_id = %d AND %s", t.ID, plan.removals[t.ID].revived())
+	}
 	files, _, err := tx.stage(ctx, fmt.Sprintf(`
 		WITH restored AS (SELECT table_id, snapshot_id FROM pga_table_version WHERE %[2]s AND expired_by = %[1]d)
 		SELECT data_file_id, file_size_bytes
@@ -117,8 +172,7 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 		ASOF JOIN restored v ON f.table_id = v.table_id AND f.begin_snapshot <= v.snapshot_id
 		WHERE v.snapshot_id < f.end_snapshot
 		UNION
-		SELECT data_file_id, file_size_bytes FROM pga_data_file JOIN pga_operation_table USING (table_id)
-		WHERE operation_id = %[1]d AND end_snapshot = snapshot_id AND begin_snapshot < snapshot_id`, plan.expiry, inTables(plan.Tables)))
+		SELECT data_file_id, file_size_bytes FROM pga_data_file WHERE %[3]s`, plan.expiry, inTables(plan.Tables), revived))
 	if err != nil {
 		return restored, err
 	}
@@ -127,6 +181,13 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 	}
 	op, err := tx.RecordOperation(ctx, Operation{Kind: kind, Done: restored})
 	if err != nil {
+		return restored, err
+	}
+	details := make([]Detail, len(plan.Tables))
+	for i, t := range plan.Tables {
+		details[i] = Detail{Table: t, Arguments: fmt.Sprint("operation_id => ", plan.expiry)}
+	}
+	if err := tx.Explain(ctx, op, details); err != nil {
 		return restored, err
 	}
 	err = tx.exec(ctx, `
@@ -138,11 +199,9 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 	if err != nil {
 		return restored, err
 	}
-	for _, t := range plan.Tables {
-		if made, ok := plan.made[t.ID]; ok {
-			if err := tx.restoreRows(ctx, t, made, op); err != nil {
-				return restored, err
-			}
+	for _, t := range plan.Rewritten() {
+		if err := tx.restoreRows(ctx, t, plan.removals[t.ID], op); err != nil {
+			return restored, err
 		}
 	}
 	err = tx.exec(ctx, "DELETE FROM pga_files_scheduled_for_deletion WHERE data_file_id IN (SELECT data_file_id FROM %s)", files)
@@ -152,24 +211,41 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 	return restored, tx.enqueueUnseen(ctx, plan.Tables...)
 }
 
-// restoreRows makes current again the files that the version made ended. The
-// versions since would then see them too, so those expire, and become this
-// operation's even if they had expired before, so that no undo brings them back.
-func (tx *Tx) restoreRows(ctx context.Context, t *Table, made SnapshotID, op OperationID) error {
-	tx.record("restored_table", fmt.Sprint(t.ID))
-	err := tx.exec(ctx, "UPDATE pga_data_file SET end_snapshot = NULL WHERE table_id = %d AND end_snapshot = %d AND begin_snapshot < %[2]d", t.ID, made)
-	if err != nil {
+// restoreRows takes a removal back.
+func (tx *Tx) restoreRows(ctx context.Context, t *Table, r removal, op OperationID) error {
+	tx.record(restoredTable, fmt.Sprint(t.ID))
+	if err := tx.revive(ctx, t, r.revived(), r.made, op); err != nil {
 		return err
 	}
-	if err := tx.endFiles(ctx, t, fmt.Sprintf("begin_snapshot = %d AND origin_snapshot IS DISTINCT FROM %[1]d", made)); err != nil {
-		return err
-	}
-	between := fmt.Sprintf("(SELECT table_id, snapshot_id FROM pga_table_version WHERE table_id = %d AND snapshot_id >= %d AND snapshot_id < %d)",
-		t.ID, made, tx.Snapshot())
-	if err := tx.expireVersions(ctx, between, op); err != nil {
+	if err := tx.endFiles(ctx, t, r.ended()); err != nil {
 		return err
 	}
 	return tx.Recount(ctx, t)
+}
+
+// revivableRows counts the rows in those files that meet a condition and that no sweep has claimed.
+func (tx *Tx) revivableRows(ctx context.Context, t *Table, condition string) (int64, error) {
+	return tx.conn.Int(ctx, fmt.Sprintf(`
+		SELECT sum(record_count) FROM pga_data_file
+		WHERE table_id = %d AND %s AND data_file_id NOT IN (
+			SELECT data_file_id FROM pga_files_scheduled_for_deletion WHERE attempts > 0 OR erased
+			UNION ALL
+			SELECT data_file_id FROM pga_operation_file WHERE operation_id IN (%s) AND data_file_id IS NOT NULL AND status = '%s')`,
+		t.ID, condition, unfinishedOperations, Pending))
+}
+
+// revive makes current again the files that meet a condition, none of which ended before
+// some version. The versions since would then see them too, so those expire, and become
+// this operation's even if they had expired before, so that no undo brings them back.
+func (tx *Tx) revive(ctx context.Context, t *Table, condition string, since SnapshotID, op OperationID) error {
+	err := tx.exec(ctx, `
+		DELETE FROM pga_files_scheduled_for_deletion WHERE data_file_id IN (SELECT data_file_id FROM pga_data_file WHERE %[1]s);
+		UPDATE pga_data_file SET end_snapshot = NULL WHERE %[1]s`, fmt.Sprintf("table_id = %d AND %s", t.ID, condition))
+	if err != nil {
+		return err
+	}
+	return tx.expireVersions(ctx, fmt.Sprintf(
+		"(SELECT table_id, snapshot_id FROM pga_table_version WHERE table_id = %d AND snapshot_id >= %d AND snapshot_id < %d)", t.ID, since, tx.Snapshot()), op)
 }
 
 func (tx *Tx) tally(ctx context.Context, files string) (t Tally, err error) {

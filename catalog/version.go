@@ -8,24 +8,38 @@ import (
 	"github.com/dredge/dredge/duck"
 )
 
-// What a change adds to its version's count of rewrites. An expiry can be
-// undone only across versions that have none.
+// effect is how far a change goes. A version counts its rewrites, since an expiry
+// can be undone only across versions that have none.
+type effect uint8
+
 const (
-	appendOnly = 0
-	rewrite    = 1
+	appendOnly effect = iota
+	// compaction ends files, and changes no row.
+	compaction
+	rewrite
 )
+
+func effectOf(kind string) effect {
+	switch kind {
+	case inserted:
+		return appendOnly
+	case Compacted:
+		return compaction
+	}
+	return rewrite
+}
 
 // newVersion makes the transaction's snapshot a version of a table. Its number of
 // rows is recorded when the snapshot is sealed.
-func (tx *Tx) newVersion(ctx context.Context, t *Table, rewrites int64) error {
+func (tx *Tx) newVersion(ctx context.Context, t *Table, e effect) error {
 	if err := tx.depend(t); err != nil {
 		return err
 	}
-	if rewrites != appendOnly {
+	if e != appendOnly {
 		tx.held.Seize(rewriteClaims([]*Table{t})...)
 	}
 	b := tx.newBatch()
-	if err := b.version(t, rewrites); err != nil {
+	if err := b.version(t, e); err != nil {
 		return err
 	}
 	return b.writeRows(ctx)

@@ -18,6 +18,8 @@ type write struct {
 	heldBefore int
 	dirty      bool
 	redefined  bool
+	// rehearsal says that it is only being tried, and names files that were never written.
+	rehearsal bool
 	// stamps is nil until a snapshot has been sealed.
 	stamps map[ID]stamp
 	// stats has the tables whose statistics changed, with nil where they must be read.
@@ -29,7 +31,7 @@ type write struct {
 
 	// The rest is of the open snapshot.
 	changes   []string     // empty if there is none
-	versioned map[ID]int64 // the tables that have a version in it, with its rewrites
+	versioned map[ID]int64 // the tables that have a version in it, with its changes other than appends
 }
 
 func newWrite(newest *state) *write {

@@ -25,10 +25,11 @@ func expiryColumns() []pgdata.Column {
 }
 
 func expiryFunctions() []*Function {
+	keepHistory := Param{Name: "keep_history", Kind: Flag, Default: "false"}
 	rowExpiry := func(name, doc string, choose func(*Call, *retention.RowExpiry) error, first ...Param) *Function {
 		return &Function{
 			Name: name, Topic: topicExpiry, Doc: doc, Admin: true, Changes: true, Mistaken: twoExpiries,
-			Params: slices.Concat(first, []Param{anyTable, {Name: "keep_history", Kind: Flag, Default: "false"}, dryRun}),
+			Params: slices.Concat(first, []Param{anyTable, keepHistory, dryRun}),
 			Counts: "files newly queued", Columns: expiryColumns(),
 			run: func(ctx context.Context, c *Call) (Result, error) {
 				request := retention.RowExpiry{Scope: c.scope(), KeepHistory: c.flag("keep_history")}
@@ -61,6 +62,17 @@ func expiryFunctions() []*Function {
 				return nil
 			}, required("ids", IDs)),
 		{
+			Name: "expire_rows", Topic: topicExpiry, Admin: true, Changes: true,
+			Doc: "`expire_snapshot` for the rows whose date or timestamp column is before `older_than`, a time or an interval. NULLs stay. " +
+				"A file that is wholly before it is dropped unread. A column without a zone is read in the session's `TimeZone`, and a date counts from its midnight.",
+			Params: []Param{theTable, required("column_name", Identifier), required("older_than", Age), keepHistory, dryRun},
+			Counts: "files newly queued", Columns: expiryColumns(),
+			run: func(ctx context.Context, c *Call) (Result, error) {
+				aged := &catalog.Aged{Column: c.text("column_name"), Before: c.time("older_than"), Zone: c.Session.Zone()}
+				return expiryResult(retention.ExpireRows(ctx, c.Tx, retention.RowExpiry{Scope: c.scope(), Aged: aged, KeepHistory: c.flag(keepHistory.Name)}))
+			},
+		},
+		{
 			Name: "expire_history", Aliases: []string{"expire_snapshots"}, Topic: topicExpiry, Admin: true, Changes: true, Mistaken: twoExpiries,
 			Doc: "Expires old versions, and changes no current row. All arguments are named. It expires the versions that were replaced before " +
 				"`older_than`, so that every instant since stays readable, or else the listed `versions`. It always keeps each live table's " +
@@ -72,7 +84,7 @@ func expiryFunctions() []*Function {
 		{
 			Name: "undo_expire", Topic: topicExpiry, Admin: true, Changes: true, Counts: "files restored",
 			Doc: "Takes back an expiry: rows, history, queue and statistics. Versions made between the two expire. It is refused (55000) once a sweep " +
-				"has claimed a file that it needs. If the expiry removed rows, it is also refused once the table has had anything but appends, " +
+				"has claimed a file that it needs. If the expiry removed rows, it is also refused once the table has had anything but appends and compactions, " +
 				"or a version in between is tagged.",
 			Params: []Param{required("operation_id", Number)},
 			run: func(ctx context.Context, c *Call) (Result, error) {

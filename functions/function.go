@@ -91,6 +91,7 @@ func (c *Call) Run(ctx context.Context) (Result, error) {
 	if _, err := c.Tx.View(ctx); err != nil {
 		return Result{}, err
 	}
+	defer c.Tx.TakeWarnings() // of a call that recorded no operation
 	return c.Function.run(ctx, c)
 }
 
@@ -124,7 +125,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), erasureFunctions(), sweepFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
+	r.all = slices.Concat(expiryFunctions(), erasureFunctions(), sweepFunctions(), recoveryFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
 		icebergFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f

@@ -54,9 +54,9 @@ func (c *Call) parse(ctx context.Context, p Param, arg Arg) (v value, err error)
 	isList := strings.IndexAny(strings.TrimSpace(v.text), "[{") == 0
 	switch {
 	case p.Kind == TableName:
-		v.name, err = lake.ParseName(v.text)
+		v.name, err = lake.ParseTableName(v.text)
 	case p.Kind == Identifier:
-		v.text, err = parseIdentifier(v.text)
+		v.text, err = lake.ParseIdentifier(v.text)
 	case p.Kind == NameList:
 		v.names, err = parseNames(v.text, isList)
 	case p.Kind == Flag:
@@ -89,14 +89,6 @@ var bareNumber = regexp.MustCompile(`^\s*[-+]?[0-9.]+\s*$`)
 func looksLikeInterval(text string) bool { return intervalStart.MatchString(text) }
 
 var intervalStart = regexp.MustCompile(`^\s*[-+]?[0-9.]+\s*[A-Za-z]|^\s*[0-9]+:[0-9]`)
-
-func parseIdentifier(text string) (string, error) {
-	name, err := lake.ParseName(text)
-	if err == nil && name.Schema != "" {
-		err = pgerr.New(pgerr.InvalidName, "%q is more than one name", text).WithHint("Put a name that has a dot in double quotes.")
-	}
-	return name.Name, err
-}
 
 func parseNames(text string, isList bool) ([]string, error) {
 	if text = strings.TrimSpace(text); isList {

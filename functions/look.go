@@ -17,9 +17,9 @@ func lookingFunctions() []*Function {
 		Name: "table_at", Topic: topicLooking,
 		Doc: "The table as it was at a snapshot, at a time or under a tag, with the columns that it had then, even if it has since been dropped. " +
 			"It is used in `FROM`. A version that is no longer readable is an error (72000).",
-		Params: []Param{theTable, optional("snapshot_id", Number), {Name: "at_time", Kind: Time, NamedOnly: true}, {Name: "tag", Kind: Text, NamedOnly: true}},
+		Params: versionParams(),
 		run: func(ctx context.Context, c *Call) (Result, error) {
-			if len(c.args) > 2 {
+			if c.versionsNamed() > 1 {
 				return Result{}, pgerr.New(pgerr.InvalidParameterValue, "table_at takes only one of snapshot_id, at_time and tag")
 			}
 			v, err := c.version(ctx)
@@ -52,6 +52,20 @@ func listFiles(ctx context.Context, c *Call) (Result, error) {
 	// Staged, so that the rows are those of now, whatever else the statement does.
 	table, count, err := c.Tx.Stage(ctx, catalog.FileList(v.Table, v.At, store.URI(storage.Key(v.Table.Path))))
 	return Result{Count: count, Rows: "FROM " + table}, err
+}
+
+func versionParams() []Param {
+	return append([]Param{theTable, optional("snapshot_id", Number)}, namedOnly(optional("at_time", Time), optional("tag", Text))...)
+}
+
+// versionsNamed counts the arguments that name a version.
+func (c *Call) versionsNamed() (count int) {
+	for _, p := range versionParams()[1:] {
+		if c.has(p.Name) {
+			count++
+		}
+	}
+	return count
 }
 
 // version returns the version that a call names, if the role may read it.

@@ -52,15 +52,11 @@ func policyFunctions() []*Function {
 		Name: "checkpoint", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files deleted",
 		Doc: "Applies the options, in the steps `retire`, `compact`, `publish`, `expire_history`, `sweep` and `orphans`. " +
 			"A step whose option is unset does nothing, and `publish` renews what is published. " +
+			"A dry run gives the rows of the real run, each step seeing the one before, and with `as_of` those of one run at that time. " +
 			"The statements `VACUUM` and `CHECKPOINT` are accepted, and never remove anything.",
-		Params:  []Param{anyTable},
+		Params:  []Param{anyTable, dryRun, optional("as_of", Time)},
 		Columns: []pgdata.Column{text("step"), text(tableName), bigint("files"), bigint("bytes")},
-		run: func(ctx context.Context, c *Call) (Result, error) {
-			steps, deleted, err := retention.Checkpoint(ctx, c.Tx, c.scope())
-			return Result{Count: deleted, Rows: valuesOf(steps, func(s retention.Step) string {
-				return fmt.Sprintf("%s, nullif(%s, ''), %d, %d", duck.Quote(s.Name), duck.Quote(s.Table), s.Files, s.Bytes)
-			})}, err
-		},
+		run:     checkpoint,
 	}, {
 		Name: "merge_adjacent_files", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files merged away",
 		Doc:     "Merges, within each partition, the files that are under three quarters of `target_file_size`. It changes no rows and no origins.",
@@ -88,6 +84,19 @@ func policyFunctions() []*Function {
 	}}
 }
 
+func checkpoint(ctx context.Context, c *Call) (Result, error) {
+	if c.has("as_of") {
+		if !c.flag(dryRun.Name) {
+			return Result{}, pgerr.New(pgerr.InvalidParameterValue, "as_of needs dry_run => true")
+		}
+		defer c.Tx.Pretend(c.time("as_of"))()
+	}
+	steps, deleted, err := retention.Checkpoint(ctx, c.Tx, c.scope())
+	return Result{Count: deleted, Rows: valuesOf(steps, func(s retention.Step) string {
+		return fmt.Sprintf("%s, nullif(%s, ''), %d, %d", duck.Quote(s.Name), duck.Quote(s.Table), s.Files, s.Bytes)
+	})}, err
+}
+
 func (c *Call) setOption(ctx context.Context, value *string, verb string) (Result, error) {
 	// What is named must stay. A value for the lake is checked first, as that may look at a path.
 	if c.has(tableName) || c.has("schema_name") {
@@ -106,6 +115,9 @@ func (c *Call) setOption(ctx context.Context, value *string, verb string) (Resul
 			return Result{}, err
 		}
 		scope, where = t.ID, "table "+t.String()
+		if t.Dropped != 0 {
+			where = "the dropped " + where
+		}
 	case c.has("schema_name"):
 		schema, err := c.Tx.SchemaOrDropped(c.text("schema_name"))
 		if err != nil {
@@ -113,7 +125,20 @@ func (c *Call) setOption(ctx context.Context, value *string, verb string) (Resul
 		}
 		scope, where = schema, "schema "+c.text("schema_name")
 	}
-	return c.done(retention.SetOption(ctx, c.Tx, c.text("name"), scope, value), "%s %s for %s", verb, c.text("name"), where)
+	option := catalog.Option(c.text("name"))
+	_, wasSet := c.Tx.Definitions().OwnOption(option, scope)
+	err := retention.SetOption(ctx, c.Tx, string(option), scope, value)
+	if err != nil || value != nil || wasSet {
+		return c.done(err, "%s %s for %s", verb, option, where)
+	}
+	notice := pgerr.Notice("%s was not set for %s", option, where)
+	if dropped := c.Tx.LastDropped(c.table()); dropped != nil {
+		if _, theirs := c.Tx.Definitions().OwnOption(option, dropped.ID); theirs {
+			notice = notice.WithHint("It is set for a dropped table of that name, which is now '#%d'.", dropped.ID)
+		}
+	}
+	c.Tx.Notify(notice)
+	return Result{Count: 1}, nil
 }
 
 func mergeAdjacentFiles(ctx context.Context, c *Call) (Result, error) {

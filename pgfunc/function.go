@@ -6,8 +6,10 @@ package pgfunc
 import (
 	"encoding/json"
 	"regexp"
+	"strconv"
 	"time"
 
+	"github.com/dredge/dredge/internal/cron"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -32,6 +34,7 @@ const (
 	JSONBContains  Name = "jsonb_contains"  // JSON, JSON
 	JSONBConcat    Name = "jsonb_concat"    // JSON, JSON
 	Divide         Name = "divide"          // dividend, divisor, scale
+	NextCron       Name = "next_cron"       // cron line, microseconds since 1970
 )
 
 // Text is an argument or a result.
@@ -97,8 +100,20 @@ func (c *Caller) strict(name Name, a []string) (string, error) {
 		return ofDocuments(a[0], a[1], concatenate)
 	case Divide:
 		return divide(a[0], a[1], a[2])
+	case NextCron:
+		return nextCron(a[0], a[1])
 	}
 	return "", pgerr.New(pgerr.UndefinedFunction, "function %s does not exist", name)
+}
+
+// nextCron is not PostgreSQL's, and only the catalog calls it.
+func nextCron(line, after string) (string, error) {
+	micros, err := strconv.ParseInt(after, 10, 64)
+	if err != nil {
+		return "", err
+	}
+	next, err := cron.Next(line, time.UnixMicro(micros))
+	return strconv.FormatInt(next.UnixMicro(), 10), err
 }
 
 func marshal[T any](list []T, err error) (string, error) {

@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions"
 	"github.com/dredge/dredge/functions/lake"
@@ -80,6 +81,7 @@ func (e *env) wantsOneValue(call translate.Call) bool {
 // the call, since the columns depend on it. If its arguments have no values yet,
 // the table's current columns stand in.
 func (e *env) callForTable(f *functions.Function, call translate.Call) (translate.Relation, error) {
+	standsIn := false
 	if e.walk.Describing {
 		unbound, err := e.InferParams(call.Args)
 		if err != nil {
@@ -92,6 +94,7 @@ func (e *env) callForTable(f *functions.Function, call translate.Call) (translat
 					WithHint("Give the table's name as a constant.")
 			}
 			call.Names, call.Args = []string{""}, "SELECT "+duck.Quote(name.Sval)
+			standsIn = true
 		}
 	}
 	call.Skip = false
@@ -99,7 +102,11 @@ func (e *env) callForTable(f *functions.Function, call translate.Call) (translat
 	if err != nil {
 		return translate.Relation{}, err
 	}
-	return e.lakeRelation(*results[0].Version), nil
+	v := *results[0].Version
+	if v.At == catalog.Current && v.Table.Dropped != 0 && !standsIn {
+		return translate.Relation{}, lake.ErrDropped(v.Table)
+	}
+	return e.lakeRelation(v), nil
 }
 
 func tableArgument(call translate.Call) *pg.String {

@@ -94,6 +94,18 @@ func TestEveryFunctionOnS3(t *testing.T) {
 	})
 }
 
+func TestRestoreOnS3(t *testing.T) {
+	t.Parallel()
+	_, c := onS3(t, s3test.Fake(t))
+	c.Do("CREATE TABLE t USING parquet WITH (storage = 's3') AS SELECT generate_series(1, 3) AS n")
+	c.Do("SELECT metastore.create_tag('whole')")
+	c.Do("TRUNCATE t")
+	c.Want("3", "SELECT metastore.restore_table('t', tag => 'whole')")
+	c.Want("1|1|1", "SELECT metastore.drop_tag('whole'), metastore.expire_history(retain_last => 1), metastore.delete_expired_files()")
+	wantSound(c)
+	c.Want("6", "SELECT sum(n) FROM t")
+}
+
 func TestScanLargerThanTheCache(t *testing.T) {
 	t.Parallel()
 	server := s3test.Fake(t)

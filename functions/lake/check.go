@@ -62,6 +62,21 @@ func (tx *Tx) checkDrafts(ctx context.Context, conn *duck.Conn, t *catalog.Table
 	return tx.checkRows(ctx, conn, t, "("+selectFrom(localPaths(drafts), drafts[0].Layout, t.Columns, "")+")")
 }
 
+// CheckReturning fails unless some files of an old version meet the checks that their table has now.
+func (tx *Tx) CheckReturning(ctx context.Context, v Version, files []catalog.File) error {
+	if len(v.Table.Checks) == 0 {
+		return nil
+	}
+	defer tx.InnerLease()()
+	scan, err := tx.scanFiles(ctx, v, files, false)
+	if err != nil {
+		return err
+	}
+	then := *v.Table
+	then.Columns = v.Columns()
+	return tx.checkRows(ctx, tx.Conn(), &then, scan)
+}
+
 // validate fails unless a table's rows meet some checks. The writer lock must be held.
 func (tx *Tx) validate(ctx context.Context, t *catalog.Table, checks []catalog.Constraint) error {
 	if len(checks) == 0 {

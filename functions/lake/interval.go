@@ -13,7 +13,7 @@ import (
 
 // Ago returns the time that lies an interval before now.
 func (tx *Tx) Ago(ctx context.Context, interval string) (time.Time, error) {
-	return tx.Shift(ctx, tx.Lake.Catalog.Now(), interval, -1)
+	return tx.Shift(ctx, tx.Now(), interval, -1)
 }
 
 // Shift moves a time by an interval, forwards (1) or backwards (-1). It reckons

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dredge/dredge/catalog"
@@ -14,7 +15,7 @@ import (
 type Name struct{ Schema, Name string }
 
 func (n Name) String() string {
-	if n.Schema == "" {
+	if n.Schema == "" || n.Schema == byID {
 		return n.Name
 	}
 	return n.Schema + "." + n.Name
@@ -64,6 +65,37 @@ func ParseName(text string) (Name, error) {
 	return Name{}, pgerr.New(pgerr.InvalidName, "improper table name (too many dotted names): %s", text)
 }
 
+// ParseIdentifier reads one name.
+func ParseIdentifier(text string) (string, error) {
+	name, err := ParseName(text)
+	if err == nil && name.Schema != "" {
+		err = pgerr.New(pgerr.InvalidName, "%q is more than one name", text).WithHint("Put a name that has a dot in double quotes.")
+	}
+	return name.Name, err
+}
+
+// byID stands in the place of the schema of a name such as #12. No SQL can spell it.
+const byID = "\x00"
+
+var tableID = regexp.MustCompile(`^\s*#[0-9]{1,18}\s*$`)
+
+// ParseTableName is ParseName that takes '#12' for the lake table with that id, if there is one.
+func ParseTableName(text string) (Name, error) {
+	if tableID.MatchString(text) {
+		return Name{byID, strings.TrimSpace(text)}, nil
+	}
+	return ParseName(text)
+}
+
+// numbered returns the live or dropped table that a name gives by its id, or nil.
+func (tx *Tx) numbered(name Name) *catalog.Table {
+	if name.Schema != byID {
+		return nil
+	}
+	id, _ := strconv.ParseInt(name.Name[1:], 10, 64) // it has matched tableID
+	return tx.Definitions().Table(catalog.ID(id))
+}
+
 // maxNameBytes is PostgreSQL's limit. SQL could not spell a longer name.
 const maxNameBytes = 63
 
@@ -79,7 +111,7 @@ func checkName(kind, name string) error {
 
 // schemasFor returns the schemas in which a name is sought.
 func (tx *Tx) schemasFor(name Name) []string {
-	if name.Schema != "" {
+	if name.Schema != "" && name.Schema != byID {
 		return []string{name.Schema}
 	}
 	defs := tx.Definitions()
@@ -116,6 +148,14 @@ func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
 // Resolve returns what a name stands for, seeing through an alias.
 func (tx *Tx) Resolve(ctx context.Context, name Name) (catalog.Object, error) {
 	object, err := tx.Find(ctx, name)
+	switch t := tx.numbered(name); {
+	case err != nil || t == nil:
+	case object.ID() != 0 && object.ID() != t.ID:
+		return catalog.Object{}, pgerr.New(pgerr.AmbiguousAlias, "%s is both the id of table %s and the name of another", name, t).
+			WithHint("To mean the name, put it in double quotes.")
+	case t.Dropped == 0:
+		return catalog.Object{Table: t}, tx.require(catalog.Usage, t.Schema, "schema "+t.SchemaName)
+	}
 	if r := object.Relation; r != nil && r.Alias != 0 {
 		object = tx.Definitions().Object(r.Alias)
 	}
@@ -138,14 +178,26 @@ func (tx *Tx) Table(ctx context.Context, name Name) (*catalog.Table, error) {
 // TableOrDropped returns the live lake table, or else the one last dropped.
 func (tx *Tx) TableOrDropped(ctx context.Context, name Name) (*catalog.Table, error) {
 	t, err := tx.Table(ctx, name)
-	if pgerr.Is(err, pgerr.UndefinedTable) {
-		for _, schema := range tx.schemasFor(name) {
-			if dropped := tx.Definitions().LastDropped(schema, name.Name); dropped != nil {
-				return dropped, nil
-			}
+	if !pgerr.Is(err, pgerr.UndefinedTable) {
+		return t, err
+	}
+	if dropped := tx.LastDropped(name); dropped != nil {
+		return dropped, nil
+	}
+	return nil, err
+}
+
+// LastDropped returns the table last dropped under a name, whatever has that name now, or nil.
+func (tx *Tx) LastDropped(name Name) *catalog.Table {
+	if t := tx.numbered(name); t != nil && t.Dropped != 0 {
+		return t
+	}
+	for _, schema := range tx.schemasFor(name) {
+		if dropped := tx.Definitions().LastDropped(schema, name.Name); dropped != nil {
+			return dropped
 		}
 	}
-	return t, err
+	return nil
 }
 
 // Schema returns the schema with a name.

@@ -23,6 +23,20 @@ func (tx *Tx) RewriteWhere(ctx context.Context, t *catalog.Table, ids []catalog.
 	})
 }
 
+// CountWhere counts the rows that RewriteWhere would write.
+func (tx *Tx) CountWhere(ctx context.Context, t *catalog.Table, ids []catalog.FileID, keep string) (int64, error) {
+	defer tx.InnerLease()()
+	files, err := tx.FilesOf(ctx, t, ids)
+	if err != nil {
+		return 0, err
+	}
+	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, true)
+	if err != nil {
+		return 0, err
+	}
+	return tx.Conn().Int(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE %s", scan, keep))
+}
+
 // rewrite writes new files from a scan of some current ones.
 func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.File, from func(scan string) rows) (written []catalog.NewFile, err error) {
 	defer tx.InnerLease()()

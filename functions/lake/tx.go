@@ -41,6 +41,8 @@ type Tx struct {
 	beforeCommit []func(context.Context) error
 	afterCommit  []func(context.Context) error
 	withheld     []*pgerr.Error
+	// warnings wait for the record of an operation.
+	warnings []catalog.Detail
 	// overtaken counts the attempts of a lone statement that have met a conflict.
 	overtaken int
 }
@@ -63,6 +65,21 @@ func (tx *Tx) SendNotices(send func(*pgerr.Error)) {
 			send(notice)
 		}
 	}
+}
+
+// Warn sends a warning about a table, or with nil about the lake, and keeps it for TakeWarnings.
+func (tx *Tx) Warn(t *catalog.Table, warning *pgerr.Error) {
+	tx.Notify(warning)
+	if d := (catalog.Detail{Table: t, Warning: warning.Message}); !slices.Contains(tx.warnings, d) {
+		tx.warnings = append(tx.warnings, d)
+	}
+}
+
+// TakeWarnings returns those that Warn has sent since it was last called.
+func (tx *Tx) TakeWarnings() []catalog.Detail {
+	warnings := tx.warnings
+	tx.warnings = nil
+	return warnings
 }
 
 // ErrRunAgain is in the chain of the error of a statement that another has

@@ -52,9 +52,44 @@ func (tx *Tx) VersionAtTime(ctx context.Context, t *catalog.Table, at time.Time)
 // VersionAtTag returns the version of a table that a tag keeps.
 func (tx *Tx) VersionAtTag(t *catalog.Table, name string) (Version, error) {
 	for _, tag := range tx.Definitions().Tags {
-		if tag.Name == name && tag.Table == t.ID && tag.Active(tx.Lake.Catalog.Now()) {
+		if tag.Name == name && tag.Table == t.ID && tag.Active(tx.Now()) {
 			return Version{t, tag.Version}, nil
 		}
 	}
 	return Version{}, pgerr.New(pgerr.UndefinedObject, "table %s has no tag %q", t, name).WithHint("metastore.tags lists the tags.")
+}
+
+// ErrDropped says how a dropped table can still be read.
+func ErrDropped(t *catalog.Table) error {
+	return pgerr.New(pgerr.UndefinedTable, "table %s was dropped in snapshot %d", t, t.Dropped).
+		WithHint("metastore.table_at('#%d', %d) reads it as it last was, and metastore.undrop_table('#%[1]d') brings it back.", t.ID, t.Dropped-1)
+}
+
+// Undrop brings a dropped table back under a name, and returns its rows. The writer lock must be held.
+func (tx *Tx) Undrop(ctx context.Context, kind string, t *catalog.Table, name Name) (int64, error) {
+	if t.Dropped == tx.Snapshot() {
+		return 0, pgerr.New(pgerr.NotInPrerequisiteState, "table %s was dropped by this transaction", t).WithHint("Roll back instead.")
+	}
+	schema, err := tx.Vacancy(ctx, name)
+	if pgerr.Is(err, pgerr.DuplicateTable) || pgerr.Is(err, pgerr.InvalidSchemaName) {
+		return 0, pgerr.From(err).WithHint("Give the table another name with new_name => 'schema.name'.")
+	} else if err != nil {
+		return 0, err
+	}
+	last, err := tx.VersionAt(ctx, t, t.Dropped-1)
+	if err != nil {
+		return 0, err
+	}
+	alone, err := tx.DroppedAlone(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	rows, err := tx.Tx.Undrop(ctx, kind, t, last.At, schema.ID, name.Name)
+	if err == nil && !alone { // its checks may be newer than these rows
+		err = tx.validate(ctx, tx.Definitions().Table(t.ID), t.Checks)
+	}
+	if err == nil && tx.Definitions().Owner(t.ID) == 0 { // its owner has been dropped too
+		err = tx.own(ctx, t.ID)
+	}
+	return rows, err
 }

@@ -3,11 +3,9 @@ package retention
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/dredge/dredge/catalog"
-	"github.com/dredge/dredge/functions/iceberg"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -28,10 +26,27 @@ type checkpoint struct {
 	// retired has the version in which rows left each table, and passing those of them
 	// that a compaction has replaced.
 	retired, passing map[catalog.ID]catalog.SnapshotID
+	// warnings are those that no step has recorded.
+	warnings []catalog.Detail
+	full     bool // the disk
+
+	// The rest is of a dry run.
+	rehearsal catalog.Rehearsal
+	estimated bool
+	purged    []catalog.ID
+}
+
+// stepSpec declares a step.
+type stepSpec struct {
+	kind    string
+	options []catalog.Option // of which one must be set, if there are any
+	writes  bool             // files
+	run     func(context.Context, Scope) error
 }
 
 // Checkpoint applies the options to the tables in scope, and returns its steps
-// and the number of files deleted.
+// and the number of files deleted. A dry run takes the same steps, each as a dry run
+// whose plan is then applied in a rehearsal.
 func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, error) {
 	c, began := &checkpoint{tx: tx, scope: scope}, tx.Lake.Catalog.Now()
 	c.retired, c.passing = map[catalog.ID]catalog.SnapshotID{}, map[catalog.ID]catalog.SnapshotID{}
@@ -47,51 +62,99 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 	if err != nil {
 		return nil, 0, err
 	}
-	var full bool
-	for _, step := range []struct {
-		kind    string
-		options []catalog.Option // of which one must be set, if there are any
-		writes  bool             // files
-		run     func(context.Context, Scope) error
-	}{
-		{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, true, c.retire},
-		{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, true, c.whole(c.compact)},
-		{"publish_iceberg", nil, true, c.republish},
-		{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, false, c.whole(c.expire)},
-		{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, false, c.whole(c.sweep)},
-		{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, false, c.whole(c.removeOrphans)},
-	} {
+	onCatalog := func() error {
+		return c.take(ctx, tables, []stepSpec{
+			{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, true, c.retire},
+			{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, true, c.whole(c.compact)},
+			{"publish_iceberg", nil, true, c.republish},
+			{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, false, c.whole(c.expire)},
+			{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, false, c.whole(c.sweep)},
+		})
+	}
+	if scope.DryRun {
+		err = c.rehearse(ctx, tables, onCatalog)
+	} else {
+		err = onCatalog()
+	}
+	if err == nil {
+		err = c.take(ctx, tables, []stepSpec{{"remove_orphan_files", []catalog.Option{catalog.OrphanOlderThan}, false, c.whole(c.removeOrphans)}})
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(c.steps) == 0 {
+		tx.Notify(pgerr.Notice("the checkpoint %s nothing to do", scope.tense("found", "would find")).
+			WithHint("Each step needs its option, and files are deleted only where delete_older_than is set. See metastore.options."))
+	}
+	if scope.DryRun {
+		return c.steps, c.freed.Files, nil
+	}
+	scrubIfAwaited(tx)
+	return c.steps, c.freed.Files, c.finish(ctx, tables, began)
+}
+
+// take takes those steps whose options are set.
+func (c *checkpoint) take(ctx context.Context, tables []*catalog.Table, steps []stepSpec) error {
+	tx, scope := c.tx, c.scope
+	for _, step := range steps {
 		// Once the sweep has removed a dropped table, its name means no table, or another.
-		if scope.Table != nil && tx.Definitions().Table(tables[0].ID) == nil {
+		if scope.Table != nil && (tx.Definitions().Table(tables[0].ID) == nil || len(c.purged) > 0) {
 			break
 		}
-		if full && step.writes {
+		if c.full && step.writes {
 			continue
 		}
+		scope.Kind = step.kind
 		set, err := scope.AnySet(ctx, tx, step.options...)
-		if scope.Kind = step.kind; err == nil && (set || step.options == nil) {
+		if err == nil && (set || step.options == nil) {
 			err = step.run(ctx, scope)
 		}
-		if tx.Lone && step.writes && pgerr.Is(err, pgerr.DiskFull) {
+		if tx.Lone && step.writes && !scope.DryRun && pgerr.Is(err, pgerr.DiskFull) {
 			// The steps that follow are those that free space.
 			tx.Rollback()
-			tx.Notify(pgerr.Warning("skipped %s, and any later step that writes files: %v", step.kind, err))
-			full = true
+			tx.Warn(nil, pgerr.Warning("skipped %s, and any later step that writes files: %v", step.kind, err))
+			c.full = true
 			_, err = tx.View(ctx)
 		}
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
+		c.warnings = append(c.warnings, tx.TakeWarnings()...)
 	}
-	scrubIfAwaited(tx)
-	return c.steps, c.freed.Files, c.finish(ctx, began)
+	return nil
+}
+
+// rehearse takes the steps that touch no file in a dry run.
+func (c *checkpoint) rehearse(ctx context.Context, tables []*catalog.Table, steps func() error) error {
+	withholds := c.tx.Withholds
+	c.tx.Withholds = false // no notice reports work that could fail to commit
+	defer func() { c.tx.Withholds = withholds }()
+	return c.tx.Rehearse(ctx, func(r catalog.Rehearsal) error {
+		c.rehearsal = r
+		if err := steps(); err != nil {
+			return err
+		}
+		for _, t := range tables {
+			if c.tx.Definitions().Table(t.ID) == nil {
+				c.purged = append(c.purged, t.ID)
+			}
+		}
+		if c.estimated {
+			c.tx.Notify(pgerr.Notice("figures that depend on files not yet written are estimates").
+				WithDetail("It reads and writes no file, so it cannot measure what would stay of a file that retires in part, nor Iceberg metadata."))
+		}
+		return nil
+	})
 }
 
 // piece does some of the work. If the call is lone it commits that, and does it
 // again for as long as it is overtaken.
 func (c *checkpoint) piece(ctx context.Context, work func() error) error {
-	if !c.tx.Lone {
-		return work()
+	if !c.tx.Lone || c.scope.DryRun {
+		if err := work(); err != nil || !c.tx.Lone || !c.tx.Rehearsing() {
+			return err
+		}
+		return c.rehearsal.Commit(ctx)
 	}
 	// This keeps what the statement has staged from a rollback below.
 	if err := c.tx.Commit(ctx); err != nil {
@@ -123,149 +186,34 @@ func (c *checkpoint) whole(step func(context.Context, Scope) error) func(context
 	}
 }
 
-func (c *checkpoint) finish(ctx context.Context, began time.Time) error {
+func (c *checkpoint) finish(ctx context.Context, tables []*catalog.Table, began time.Time) error {
 	if err := c.tx.Lock(ctx); err != nil {
 		return err
 	}
 	if err := tidy(ctx, c.tx, nil); err != nil {
 		return err
 	}
-	if len(c.steps) == 0 {
-		c.tx.Notify(pgerr.Notice("the checkpoint found nothing to do").
-			WithHint("Each step needs its option, and files are deleted only where delete_older_than is set. See metastore.options."))
-	}
-	_, err := c.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Done: c.freed})
-	return err
-}
-
-// narrowed returns the scope, less the tables for which an option differs from a value.
-func (c *checkpoint) narrowed(scope Scope, name catalog.Option, value string) Scope {
-	among := scope.among
-	scope.among = func(t *catalog.Table) bool {
-		actual, _ := c.tx.Definitions().Option(name, t)
-		return t.Dropped == 0 && actual == value && (among == nil || among(t))
-	}
-	return scope
-}
-
-func (c *checkpoint) retire(ctx context.Context, scope Scope) error {
-	tables, err := scope.tables(ctx, c.tx)
+	op, err := c.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Done: c.freed})
 	if err != nil {
 		return err
 	}
-	done := map[string]bool{}
+	details := c.warnings
 	for _, t := range tables {
-		interval, ok := c.tx.Definitions().Option(catalog.RetireOlderThan, t)
-		if !ok || done[interval] {
-			continue
-		}
-		done[interval] = true
-		if err := c.piece(ctx, func() error { return c.retireBy(ctx, scope, interval) }); err != nil {
-			return err
+		if policy := policyOf(c.tx.Definitions(), t); policy != "" || c.scope.Table != nil {
+			details = append(details, catalog.Detail{Table: t, Arguments: policy})
 		}
 	}
-	return nil
+	return explain(ctx, c.tx, op, details)
 }
 
-func (c *checkpoint) retireBy(ctx context.Context, scope Scope, interval string) error {
-	until, err := c.tx.Ago(ctx, interval)
-	if err != nil {
-		return err
+// policyOf writes the options by which a checkpoint goes for a table.
+func policyOf(defs *catalog.Definitions, t *catalog.Table) string {
+	var named []string
+	for _, name := range []catalog.Option{
+		catalog.RetireOlderThan, catalog.RetireBy, catalog.AutoCompact, catalog.ExpireOlderThan, catalog.RetainLast, catalog.DeleteOlderThan, catalog.OrphanOlderThan,
+	} {
+		value, _ := defs.Option(name, t)
+		named = append(named, textArgument(string(name), value))
 	}
-	expired, err := ExpireRows(ctx, c.tx, RowExpiry{Scope: c.narrowed(scope, catalog.RetireOlderThan, interval), Until: until, KeepHistory: true})
-	if err != nil {
-		return err
-	}
-	for _, e := range expired.Tables {
-		c.steps = append(c.steps, Step{"retire", e.Table.String(), e.Ended})
-		c.retired[e.Table.ID] = c.tx.Snapshot()
-	}
-	return nil
-}
-
-func (c *checkpoint) compact(ctx context.Context, scope Scope) error {
-	scope = c.narrowed(scope, catalog.AutoCompact, "true")
-	if tables, err := scope.tables(ctx, c.tx); err != nil || !slices.ContainsFunc(tables, scope.among) {
-		return err
-	}
-	merges, err := Compact(ctx, c.tx, scope, 0)
-	clear(c.passing)
-	for _, m := range merges {
-		if c.tx.Lone {
-			c.passing[m.Table.ID] = c.retired[m.Table.ID]
-		}
-		c.steps = append(c.steps, Step{"compact", m.Table.String(), catalog.TallyOf(m.Files)})
-	}
-	return err
-}
-
-// republish brings each publication up to date.
-func (c *checkpoint) republish(ctx context.Context, scope Scope) error {
-	tables, err := scope.tables(ctx, c.tx)
-	if err != nil {
-		return err
-	}
-	for _, t := range tables {
-		if !c.tx.Definitions().IsPublished(t) {
-			continue
-		}
-		if err := c.piece(ctx, func() error { return c.republishTable(ctx, t.ID) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// republishTable leaves a publication that cannot be renewed as it is, so that the
-// rest of the upkeep goes on.
-func (c *checkpoint) republishTable(ctx context.Context, id catalog.ID) error {
-	defs, err := c.tx.View(ctx)
-	if err != nil {
-		return err
-	}
-	t := defs.Object(id).Table
-	if t == nil || !defs.IsPublished(t) {
-		return nil
-	}
-	switch p, wrote, err := iceberg.Publish(ctx, c.tx, t); {
-	case pgerr.Is(err, pgerr.FeatureNotSupported):
-		c.tx.Notify(pgerr.From(err).WithDetail("Its last publication stays, and holds its files.").As(pgerr.SeverityWarning))
-		c.tx.Lake.Logger.Warn("a checkpoint could not publish a table again", "table", t.String(), "error", err)
-	case err != nil:
-		return err
-	case wrote:
-		c.steps = append(c.steps, Step{"publish", t.String(), catalog.TallyOf(p.Files)})
-	}
-	return nil
-}
-
-func (c *checkpoint) expire(ctx context.Context, scope Scope) error {
-	expired, err := ExpireHistory(ctx, c.tx, HistoryExpiry{Scope: scope, passing: c.passing})
-	if err != nil {
-		return err
-	}
-	for _, e := range expired.Tables {
-		c.steps = append(c.steps, Step{"expire_history", e.Table.String(), e.Queued})
-	}
-	return nil
-}
-
-func (c *checkpoint) sweep(ctx context.Context, scope Scope) error {
-	swept, err := SweepQueue(ctx, c.tx, scope, ByOption(ctx, c.tx, catalog.DeleteOlderThan))
-	c.addSwept("sweep", swept)
-	return err
-}
-
-func (c *checkpoint) removeOrphans(ctx context.Context, scope Scope) error {
-	swept, err := RemoveOrphans(ctx, c.tx, OrphanSearch{Scope: scope, OlderThan: ByOption(ctx, c.tx, catalog.OrphanOlderThan)})
-	c.addSwept("orphans", swept)
-	return err
-}
-
-func (c *checkpoint) addSwept(name string, swept Swept) {
-	for _, o := range swept.Outcomes {
-		if o.Status.Counts() {
-			c.steps, c.freed = append(c.steps, Step{name, o.Table, o.Tally}), c.freed.Plus(o.Tally)
-		}
-	}
+	return arguments(named...)
 }

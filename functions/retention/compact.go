@@ -3,6 +3,7 @@ package retention
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
@@ -19,8 +20,10 @@ func Compact(ctx context.Context, tx *lake.Tx, scope Scope, fileSize int64) ([]l
 		return nil, err
 	}
 	var total catalog.Tally
+	var details []catalog.Detail
 	for _, m := range merges {
 		total = total.Plus(catalog.TallyOf(m.Files))
+		details = append(details, catalog.Detail{Table: m.Table, Arguments: fmt.Sprint("target_file_size => ", m.FileSize)})
 	}
 	if len(merges) == 0 {
 		tx.Notify(pgerr.Notice("nothing to merge: no partition has two small files"))
@@ -31,7 +34,11 @@ func Compact(ctx context.Context, tx *lake.Tx, scope Scope, fileSize int64) ([]l
 		if err := tx.Merge(ctx, merges); err != nil {
 			return nil, err
 		}
-		if _, err := tx.RecordOperation(ctx, catalog.Operation{Kind: scope.Kind, Began: began, Done: total}); err != nil {
+		op, err := tx.RecordOperation(ctx, catalog.Operation{Kind: scope.Kind, Began: began, Done: total})
+		if err == nil {
+			err = explain(ctx, tx, op, details)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

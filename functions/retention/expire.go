@@ -13,14 +13,33 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-// RowExpiry asks for the rows that some snapshots loaded to be removed.
+// RowExpiry asks for the rows that some snapshots loaded to be removed, or those that are too old.
 type RowExpiry struct {
 	Scope
 	// The snapshots are IDs, or if that is nil, those with From <= time < Until.
 	IDs         []catalog.SnapshotID
 	From, Until time.Time
+	// Aged, if set, chooses the rows in the place of the snapshots.
+	Aged        *catalog.Aged
 	KeepHistory bool
+
+	// lenient skips a table that lacks the column of Aged.
+	lenient bool
 }
+
+func (r RowExpiry) arguments(*catalog.Table) string {
+	keep := flagArgument("keep_history", r.KeepHistory)
+	switch {
+	case r.Aged != nil:
+		return arguments(textArgument("column_name", catalog.QuoteName(r.Aged.Column)), timeArgument("older_than", r.Aged.Before), keep)
+	case r.From.IsZero():
+		return arguments(idsArgument("threshold", r.IDs), timeArgument("threshold", r.Until), keep)
+	}
+	return arguments(timeArgument("start_time", r.From), timeArgument("end_time", r.Until), keep)
+}
+
+// stay gives the condition that the rows of a table meet which do not leave.
+type stay func(*catalog.Table) string
 
 // Expired is what an expiry did, or would do.
 type Expired struct {
@@ -29,13 +48,14 @@ type Expired struct {
 	Operation catalog.OperationID
 }
 
-// ExpireRows is expire_snapshot.
+// ExpireRows is expire_snapshot and expire_rows.
 func ExpireRows(ctx context.Context, tx *lake.Tx, request RowExpiry) (Expired, error) {
+	request.asked = request.arguments
 	var plan *catalog.Expiry
+	var keep stay
 	var rewritten map[catalog.ID][]catalog.NewFile
 	var rewrittenFor *catalog.Expiry
 	makePlan := func() (n needs, err error) {
-		var keep string
 		if plan, keep, err = request.plan(ctx, tx); err != nil {
 			return n, err
 		}
@@ -59,6 +79,9 @@ func ExpireRows(ctx context.Context, tx *lake.Tx, request RowExpiry) (Expired, e
 	} else {
 		err = planLocked(ctx, tx, makePlan)
 	}
+	if err == nil && request.Aged != nil && !tx.Rehearsing() {
+		err = countAged(ctx, tx, plan, keep, rewritten)
+	}
 	if err != nil {
 		return Expired{}, err
 	}
@@ -68,18 +91,56 @@ func ExpireRows(ctx context.Context, tx *lake.Tx, request RowExpiry) (Expired, e
 	return request.apply(ctx, tx, plan, rewritten)
 }
 
-// plan also returns the condition that the rows which stay meet.
-func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (plan *catalog.Expiry, keep string, err error) {
+func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (*catalog.Expiry, stay, error) {
 	tables, everyTable, err := r.beginUnheld(ctx, tx)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	snapshots, err := r.snapshots(ctx, tx, tables)
+	request := catalog.RowExpiry{Tables: tables, Aged: r.Aged, KeepHistory: r.KeepHistory, LakeWide: everyTable}
+	keep := func(*catalog.Table) string { return "NOT (" + request.Snapshots.Contain(lake.OriginColumn) + ")" }
+	if r.Aged != nil {
+		keep = r.Aged.Stay
+		request.Tables, err = r.dated(tx, tables)
+	} else {
+		request.Snapshots, err = r.snapshots(ctx, tx, tables)
+	}
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	plan, err = tx.PlanRowExpiry(ctx, catalog.RowExpiry{Tables: tables, Snapshots: snapshots, KeepHistory: r.KeepHistory, LakeWide: everyTable})
-	return plan, "NOT (" + snapshots.Contain(lake.OriginColumn) + ")", err
+	plan, err := tx.PlanRowExpiry(ctx, request)
+	return plan, keep, err
+}
+
+// dated returns the tables that have the column by which rows age.
+func (r RowExpiry) dated(tx *lake.Tx, all []*catalog.Table) (tables []*catalog.Table, err error) {
+	for _, t := range all {
+		switch _, err := t.DatedColumn(r.Aged.Column); {
+		case err == nil:
+			tables = append(tables, t)
+		case !r.lenient:
+			return nil, err
+		default:
+			tx.Warn(t, pgerr.Warning("retired nothing by retire_by: %v", err).WithHint("Set retire_by for the table, or give it the column."))
+		}
+	}
+	return tables, nil
+}
+
+// countAged makes a plan's counts of rows exact. A dry run has not rewritten the mixed files, and reads them.
+func countAged(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep stay, rewritten map[catalog.ID][]catalog.NewFile) (err error) {
+	for i, e := range plan.Tables {
+		var kept int64
+		for _, f := range rewritten[e.Table.ID] {
+			kept += f.Rows
+		}
+		if rewritten == nil && len(e.Mixed) > 0 {
+			if kept, err = tx.CountWhere(ctx, e.Table, e.Mixed, keep(e.Table)); err != nil {
+				return err
+			}
+		}
+		plan.Tables[i].Keeps(kept)
+	}
+	return nil
 }
 
 // sameMixed reports whether two plans rewrite the same files, to the same columns.
@@ -91,7 +152,7 @@ func sameMixed(a, b *catalog.Expiry) bool {
 	mixed := func(plan *catalog.Expiry) map[rewrite]bool {
 		rewrites := map[rewrite]bool{}
 		for _, e := range plan.Tables {
-			columns := duck.Join(e.Table.Columns, func(c catalog.Column) string { return fmt.Sprint(c.ID, c.Type, c.NotNull) })
+			columns := duck.Join(e.Table.Columns, func(c catalog.Column) string { return fmt.Sprint(c.ID, duck.Ident(c.Name), c.Type, c.NotNull) })
 			for _, id := range e.Mixed {
 				rewrites[rewrite{id, columns}] = true
 			}
@@ -101,10 +162,10 @@ func sameMixed(a, b *catalog.Expiry) bool {
 	return maps.Equal(mixed(a), mixed(b))
 }
 
-func rewriteMixed(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep string) (_ map[catalog.ID][]catalog.NewFile, err error) {
+func rewriteMixed(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep stay) (_ map[catalog.ID][]catalog.NewFile, err error) {
 	rewritten := map[catalog.ID][]catalog.NewFile{}
 	for _, e := range plan.Tables {
-		if rewritten[e.Table.ID], err = tx.RewriteWhere(ctx, e.Table, e.Mixed, keep); err != nil {
+		if rewritten[e.Table.ID], err = tx.RewriteWhere(ctx, e.Table, e.Mixed, keep(e.Table)); err != nil {
 			return nil, err
 		}
 	}
@@ -123,11 +184,7 @@ func (r RowExpiry) snapshots(ctx context.Context, tx *lake.Tx, tables []*catalog
 	idle, err := tx.Unloaded(ctx, tables, r.IDs)
 	if len(idle) > 0 {
 		const shown = 10
-		list := duck.Join(idle[:min(len(idle), shown)], func(id catalog.SnapshotID) string { return fmt.Sprint(id) })
-		if len(idle) > shown {
-			list += fmt.Sprintf(" and %d more", len(idle)-shown)
-		}
-		tx.Notify(pgerr.Notice("no rows to remove for snapshot %s: it loaded nothing here, or its rows are gone", list))
+		tx.Notify(pgerr.Notice("no rows to remove for snapshot %s: it loaded nothing here, or its rows are gone", someOf(idle, shown)))
 	}
 	return catalog.SnapshotsOf(r.IDs), err
 }
@@ -142,7 +199,7 @@ func warnOfEmptying(ctx context.Context, tx *lake.Tx, scope Scope, plan *catalog
 			return err
 		}
 		if rows == e.Rows {
-			tx.Notify(pgerr.Warning("this %s every row of %s", scope.tense("removes", "would remove"), e.Table))
+			tx.Warn(e.Table, pgerr.Warning("this %s every row of %s", scope.tense("removes", "would remove"), e.Table))
 		}
 	}
 	return nil
@@ -163,8 +220,13 @@ func (s Scope) apply(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, rew
 			return done, err
 		}
 	}
+	details := make([]catalog.Detail, len(plan.Tables))
+	for i, e := range plan.Tables {
+		details[i] = s.detail(e.Table)
+		details[i].RowsRemoved = e.Rows
+	}
 	tx.Notify(s.describe(done))
-	return done, nil
+	return done, explain(ctx, tx, done.Operation, details)
 }
 
 func (s Scope) describe(done Expired) *pgerr.Error {

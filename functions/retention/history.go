@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -59,6 +60,10 @@ func ExpireHistory(ctx context.Context, tx *lake.Tx, request HistoryExpiry) (Exp
 	plan, err := tx.PlanHistoryExpiry(ctx, rules, only)
 	if err != nil {
 		return Expired{}, err
+	}
+	request.asked = func(t *catalog.Table) string {
+		rule := rules[slices.IndexFunc(rules, func(r catalog.HistoryRule) bool { return r.Table.ID == t.ID })]
+		return arguments(timeArgument("older_than", rule.ReplacedBefore), idsArgument("versions", request.Versions), fmt.Sprint("retain_last => ", rule.Keep))
 	}
 	return request.apply(ctx, tx, plan, nil)
 }

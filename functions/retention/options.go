@@ -11,6 +11,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/cron"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -29,13 +30,15 @@ type OptionSpec struct {
 // Options declares every option.
 func Options() []OptionSpec {
 	return []OptionSpec{
-		{catalog.RetireOlderThan, "", "`checkpoint` removes the rows that were loaded longer ago, as `expire_snapshot` with `keep_history` does.", intervalOf(0)},
+		{catalog.RetireOlderThan, "", "`checkpoint` removes the rows that are older, by `retire_by` or else by when they were loaded, and keeps their history.", intervalOf(0)},
+		{catalog.RetireBy, "", "The date or timestamp column by which `retire_older_than` counts, read in UTC if it has no zone. A table that lacks it is skipped with a warning.", checkColumnName},
 		{catalog.ExpireOlderThan, "", "`expire_history` and `checkpoint` expire the versions that were replaced longer ago.", intervalOf(0)},
 		{catalog.RetainLast, "", "`expire_history` and `checkpoint` keep this many versions. Without `expire_older_than`, they keep no more.", countOf(catalog.RetainLast)},
 		{catalog.DeleteOlderThan, "", "The grace period: `cleanup_old_files` and `checkpoint` delete the files that were queued longer ago.", intervalOf(0)},
 		{catalog.OrphanOlderThan, "", "`checkpoint` removes the orphans that are older. At least 24 hours.", intervalOf(orphanFloor)},
 		{catalog.AutoCompact, "", "If true, `checkpoint` merges small files.", checkBool},
 		{catalog.CheckpointEvery, "", "The server runs `checkpoint` this often. At least 1 second.", intervalOf(time.Second)},
+		{catalog.CheckpointCron, "", "Or at these times: `0 3 * * *` in UTC, or `CRON_TZ=Europe/Berlin 0 3 * * *`. Of the two options, that of the narrowest scope counts.", checkCron},
 		{catalog.TargetFileSize, lake.DefaultFileSize, "The size at which a write begins another file.", checkSize},
 		{catalog.Compression, lake.DefaultCompression, "For new files: " + strings.Join(compressions[:], ", ") + ".", checkCompression},
 		{catalog.AuditOlderThan, defaultAudit, "Sweeps forget the operations, deleted files and expired versions that are older.", intervalOf(0)},
@@ -93,6 +96,31 @@ func checkRegion(_ context.Context, _ *lake.Tx, value string) (string, error) {
 	return value, nil
 }
 
+func checkColumnName(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	name, err := lake.ParseIdentifier(value)
+	return catalog.QuoteName(name), err
+}
+
+func checkCron(_ context.Context, tx *lake.Tx, value string) (string, error) {
+	_, err := cron.Next(value, tx.Now())
+	return strings.Join(strings.Fields(value), " "), err
+}
+
+// checkInScope fails if a value does not suit the scope for which it is set.
+func checkInScope(defs *catalog.Definitions, name catalog.Option, scope catalog.ID, value string) error {
+	if t := defs.Table(scope); t != nil && name == catalog.RetireBy {
+		column, _ := lake.ParseIdentifier(value)
+		_, err := t.DatedColumn(column)
+		return err
+	}
+	rival := map[catalog.Option]catalog.Option{catalog.CheckpointCron: catalog.CheckpointEvery, catalog.CheckpointEvery: catalog.CheckpointCron}[name]
+	if _, set := defs.OwnOption(rival, scope); set {
+		return pgerr.New(pgerr.InvalidParameterValue, "%s is set for the same scope, which can have only one schedule", rival).
+			WithHint("First unset it with metastore.reset_option('%s', ...).", rival)
+	}
+	return nil
+}
+
 func checkBool(_ context.Context, _ *lake.Tx, value string) (string, error) {
 	flag, ok := pgdata.ParseBool(value)
 	if !ok {
@@ -137,6 +165,11 @@ func SetOption(ctx context.Context, tx *lake.Tx, name string, scope catalog.ID, 
 	}
 	if err := tx.Lock(ctx); err != nil {
 		return err
+	}
+	if value != nil {
+		if err := checkInScope(tx.Definitions(), specs[i].Name, scope, *value); err != nil {
+			return err
+		}
 	}
 	return tx.SetOption(ctx, specs[i].Name, scope, value)
 }

@@ -23,11 +23,18 @@ type OrphanSearch struct {
 	// Retain and Include are globs, or empty.
 	Retain, Include string
 	Force           bool
+
+	// purged is the dropped tables that the catalog would have forgotten by now, in a checkpoint's dry run.
+	purged []catalog.ID
+}
+
+func (r OrphanSearch) arguments(t *catalog.Table) string {
+	return arguments(r.OlderThan.argument(t), textArgument("retain_pattern", r.Retain), textArgument("include_pattern", r.Include), flagArgument("force", r.Force))
 }
 
 // DefaultOrphanAge is one day, or the option orphan_older_than.
 func DefaultOrphanAge(ctx context.Context, tx *lake.Tx) Cutoff {
-	byOption, dayAgo := ByOption(ctx, tx, catalog.OrphanOlderThan), tx.Lake.Catalog.Now().Add(-orphanFloor)
+	byOption, dayAgo := ByOption(ctx, tx, catalog.OrphanOlderThan), tx.Now().Add(-orphanFloor)
 	return func(t *catalog.Table) (time.Time, bool, error) {
 		if cutoff, ok, err := byOption(t); ok {
 			return cutoff, true, err
@@ -71,6 +78,7 @@ func RemoveOrphans(ctx context.Context, tx *lake.Tx, request OrphanSearch) (Swep
 			return Swept{}, err
 		}
 	}
+	request.asked = request.arguments
 	swept, err := request.sweep(ctx, tx, func(_ *catalog.Sweep, limit int) (*catalog.Sweep, bool, error) {
 		part := strays
 		if limit > 0 {
@@ -99,7 +107,7 @@ func (r OrphanSearch) checkGuards(tx *lake.Tx) error {
 	switch {
 	case err != nil:
 		return err
-	case cutoff.After(tx.Lake.Catalog.Now().Add(-orphanFloor)):
+	case cutoff.After(tx.Now().Add(-orphanFloor)):
 		return pgerr.New(pgerr.InvalidParameterValue, "older_than is less than 24 hours ago").
 			WithHint("Add force => true if you are sure that no other program is writing to the storage.")
 	case tx.Lake.LostCommits() > 0:

@@ -173,9 +173,32 @@ func (r *run) execute(ctx context.Context) error {
 	if err != nil {
 		failure = err.Error()
 	}
-	unwritten := r.commit(keep, func() error { return r.tx.CompleteSweep(keep, r.op, failure) })
+	unwritten := r.commit(keep, func() error {
+		if err := r.explain(keep); err != nil {
+			return err
+		}
+		return r.tx.CompleteSweep(keep, r.op, failure)
+	})
 	r.completed = unwritten == nil
 	return errors.Join(unwritten, err)
+}
+
+// explain records what the sweep has to warn of.
+func (r *run) explain(ctx context.Context) error {
+	var details []catalog.Detail
+	if r.done.Load() < r.total.Load() {
+		outcomes, err := r.tx.Outcomes(ctx, &catalog.Sweep{Operation: r.op})
+		if err != nil {
+			return err
+		}
+		details = troubles(r.tx, outcomes)
+	}
+	for _, warning := range r.warnings {
+		if warning != nil {
+			details = append(details, catalog.Detail{Warning: warning.Message})
+		}
+	}
+	return r.tx.Explain(ctx, r.op, details)
 }
 
 // ErrTerminated marks the end of one session. It has the SQLSTATE of a shutdown,

@@ -15,8 +15,8 @@ import (
 // schedulerTick is how often the scheduler looks at the clock.
 const schedulerTick = 250 * time.Millisecond
 
-// scheduler runs checkpoints for the option checkpoint_every. It is one goroutine,
-// so its runs never overlap, and it keeps their times in the catalog.
+// scheduler runs checkpoints for the options checkpoint_every and checkpoint_cron. It is
+// one goroutine, so its runs never overlap, and it keeps their times in the catalog.
 type scheduler struct {
 	tx *lake.Tx
 	// Nothing is due before next, for as long as the definitions are still seen.
@@ -66,42 +66,42 @@ func (s *scheduler) runDue(ctx context.Context) error {
 	if err != nil || len(due) == 0 {
 		return err
 	}
-	failure := s.checkpoint(ctx, due)
-	if failure != nil && len(due) > 1 {
+	last, failures := s.tx.Lake.Catalog.LastOperation(), map[*catalog.Table]error{}
+	switch failure := s.checkpoint(ctx, due); {
+	case failure == nil:
+	case len(due) == 1:
+		failures[due[0]] = failure
+	default:
 		// One table's trouble must not keep the others from being cleaned.
-		failure = nil
 		for _, t := range due {
 			if err := s.checkpoint(ctx, []*catalog.Table{t}); err != nil {
-				failure = errors.Join(failure, fmt.Errorf("%s: %w", t, err))
+				failures[t] = fmt.Errorf("%s: %w", t, err)
 			}
 		}
 	}
 	s.next = now
-	return s.record(ctx, due, now, failure)
+	return s.tx.Atomically(ctx, func() error { return s.record(ctx, due, now, last, failures) })
 }
 
 // due returns the tables whose time has come, and notes when the next one's will.
 func (s *scheduler) due(ctx context.Context, now time.Time) (due []*catalog.Table, err error) {
-	var lastRuns map[catalog.ID]time.Time
+	if !slices.ContainsFunc(s.seen.Tables, func(t *catalog.Table) bool {
+		_, every := s.seen.Option(catalog.CheckpointEvery, t)
+		_, byCron := s.seen.Option(catalog.CheckpointCron, t)
+		return every || byCron
+	}) {
+		return nil, nil
+	}
+	nextRuns, err := s.tx.NextRuns(ctx, now)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range s.seen.Tables {
-		every, ok := s.seen.Option(catalog.CheckpointEvery, t)
-		if !ok || s.seen.LegalHold(t) != "" {
-			continue
-		}
-		if lastRuns == nil {
-			if lastRuns, err = s.tx.LastRuns(ctx); err != nil {
-				return nil, err
-			}
-		}
-		next := now
-		if last, ok := lastRuns[t.ID]; ok {
-			if next, err = s.tx.Shift(ctx, last, every, 1); err != nil {
-				return nil, err
-			}
-		}
-		if !next.After(now) {
+		switch next, ok := nextRuns[t.ID]; {
+		case !ok:
+		case !next.After(now):
 			due = append(due, t)
-		} else if s.next.IsZero() || next.Before(s.next) {
+		case s.next.IsZero() || next.Before(s.next):
 			s.next = next
 		}
 	}
@@ -116,6 +116,7 @@ func (s *scheduler) checkpoint(ctx context.Context, tables []*catalog.Table) err
 		}
 	}
 	s.tx.Lone = true
+	defer s.tx.TakeWarnings()
 	return s.tx.Atomically(ctx, func() error {
 		return pgerr.Catch(s.tx.Lake.Logger, func() error {
 			_, _, err := Checkpoint(ctx, s.tx, scope)
@@ -124,17 +125,45 @@ func (s *scheduler) checkpoint(ctx context.Context, tables []*catalog.Table) err
 	})
 }
 
-func (s *scheduler) record(ctx context.Context, tables []*catalog.Table, began time.Time, failure error) error {
-	return s.tx.Atomically(ctx, func() error {
-		if err := s.tx.Lock(ctx); err != nil {
-			return err
+// record writes down a run, whose operations came after one.
+func (s *scheduler) record(ctx context.Context, tables []*catalog.Table, began time.Time, after catalog.OperationID, failures map[*catalog.Table]error) error {
+	if err := s.tx.Lock(ctx); err != nil {
+		return err
+	}
+	if err := s.recordFailures(ctx, tables, began, failures); err != nil {
+		return err
+	}
+	warned, err := s.tx.Warned(ctx, after)
+	if err != nil {
+		return err
+	}
+	return s.tx.RecordRun(ctx, tables, began, func(t *catalog.Table) catalog.Verdict {
+		switch {
+		case failures[t] != nil:
+			return catalog.RunFailed
+		case slices.Contains(warned, t.ID) || slices.Contains(warned, catalog.Lake):
+			return catalog.RunWarned
 		}
-		if failure != nil {
-			s.tx.Lake.Logger.Warn("a scheduled checkpoint failed; see metastore.operations", "sqlstate", pgerr.From(failure).Code)
-			if _, err := s.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Error: failure.Error()}); err != nil {
-				return err
-			}
-		}
-		return s.tx.SetLastRun(ctx, tables, began)
+		return catalog.RunCompleted
 	})
+}
+
+func (s *scheduler) recordFailures(ctx context.Context, tables []*catalog.Table, began time.Time, failures map[*catalog.Table]error) error {
+	var failure error
+	var details []catalog.Detail
+	for _, t := range tables {
+		if err := failures[t]; err != nil {
+			failure = errors.Join(failure, err)
+			details = append(details, catalog.Detail{Table: t, Arguments: policyOf(s.seen, t), Warning: "the checkpoint failed with SQLSTATE " + string(pgerr.From(err).Code)})
+		}
+	}
+	if failure == nil {
+		return nil
+	}
+	s.tx.Lake.Logger.Warn("a scheduled checkpoint failed; see metastore.operations", "sqlstate", pgerr.From(failure).Code)
+	op, err := s.tx.RecordOperation(ctx, catalog.Operation{Kind: catalog.CheckpointKind, Began: began, Error: failure.Error()})
+	if err != nil {
+		return err
+	}
+	return s.tx.Explain(ctx, op, details)
 }

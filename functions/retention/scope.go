@@ -22,6 +22,8 @@ type Scope struct {
 
 	// among, if set, narrows a lake-wide call to some tables.
 	among func(*catalog.Table) bool
+	// asked, if set, gives the arguments of the call for a table, or with nil for the lake.
+	asked func(*catalog.Table) string
 }
 
 // begin takes the writer lock, which a dry run does not need, and returns the
@@ -71,13 +73,21 @@ func (s Scope) unheld(tx *lake.Tx, all []*catalog.Table) (tables []*catalog.Tabl
 		case hold == "":
 			tables = append(tables, t)
 		case s.Table == nil:
-			tx.Notify(pgerr.Warning("skipped %s: %s", t, hold))
+			tx.Warn(t, pgerr.Warning("skipped %s: %s", t, hold))
 		default:
 			return nil, pgerr.New(pgerr.NotInPrerequisiteState, "table %s is under a %s", t, hold).
 				WithHint("Lift the hold with metastore.reset_option('gc_enabled', ...).")
 		}
 	}
 	return tables, nil
+}
+
+// detail begins the record of what the call did to a table.
+func (s Scope) detail(t *catalog.Table) catalog.Detail {
+	if s.asked == nil {
+		return catalog.Detail{Table: t}
+	}
+	return catalog.Detail{Table: t, Arguments: s.asked(t)}
 }
 
 // Count writes a number with its noun: "1 file", "1,200 rows".

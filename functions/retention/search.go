@@ -98,6 +98,9 @@ func (s *search) run(ctx context.Context, tables []*catalog.Table) (_ []catalog.
 }
 
 func (s *search) addFolder(key string, t *catalog.Table) (*tableFolder, error) {
+	if t != nil && slices.Contains(s.purged, t.ID) {
+		t = nil
+	}
 	cutoff, ok, err := s.OlderThan(t)
 	s.folders[key] = &tableFolder{table: t, missing: map[string]bool{}, cutoff: cutoff, skipped: !ok}
 	return s.folders[key], err
@@ -116,7 +119,7 @@ func (s *search) list(ctx context.Context, roots []storage.Key) (listing [][]sto
 			}
 			if err != nil {
 				s.unreadable = append(s.unreadable, entry.Key)
-				s.tx.Notify(pgerr.Warning("skipped %s, which cannot be listed: %v", s.store.URI(entry.Key), err))
+				s.tx.Warn(nil, pgerr.Warning("skipped %s, which cannot be listed: %v", s.store.URI(entry.Key), err))
 			} else if entries = append(entries, entry); len(entries) == listChunk {
 				listing, entries = append(listing, entries), make([]storage.Entry, 0, listChunk)
 			}

@@ -21,6 +21,15 @@ func At(cutoff time.Time) Cutoff {
 	return func(*catalog.Table) (time.Time, bool, error) { return cutoff, true, nil }
 }
 
+// argument writes the cutoff of a table, which a plan has already asked for.
+func (c Cutoff) argument(t *catalog.Table) string {
+	if c == nil {
+		return ""
+	}
+	cutoff, _, _ := c(t)
+	return timeArgument("older_than", cutoff)
+}
+
 // Swept is what a sweep did, or would do.
 type Swept struct {
 	*catalog.Sweep
@@ -49,6 +58,7 @@ func SweepQueue(ctx context.Context, tx *lake.Tx, scope Scope, queuedBefore Cuto
 			return Swept{}, err
 		}
 	}
+	scope.asked = queuedBefore.argument
 	swept, err := scope.sweep(ctx, tx, func(before *catalog.Sweep, limit int) (*catalog.Sweep, bool, error) {
 		if before != nil {
 			tables = stillThere(tx, tables)
@@ -171,6 +181,9 @@ func (s Scope) carryOut(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) e
 		return err
 	}
 	op := plan.Operation
+	if err := s.explainSweep(ctx, tx, plan); err != nil {
+		return err
+	}
 	if tx.Lone {
 		if err := tx.Commit(ctx); err != nil {
 			return err
@@ -187,6 +200,42 @@ func (s Scope) carryOut(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) e
 	return nil
 }
 
+// explainSweep records the tables of a sweep that has been requested, and what its plan holds back.
+func (s Scope) explainSweep(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) error {
+	outcomes, err := tx.Planned(ctx, plan)
+	if err != nil {
+		return err
+	}
+	details := troubles(tx, outcomes)
+	for _, o := range outcomes {
+		if o.Status.Counts() {
+			details = append(details, s.detail(tx.Definitions().Table(o.TableID)))
+		}
+	}
+	return explain(ctx, tx, plan.Operation, details)
+}
+
+// warningOf returns nil for files that have not stayed against the sweep's will.
+func warningOf(o catalog.Outcome) *pgerr.Error {
+	switch o.Status {
+	case catalog.Held:
+		return pgerr.Warning("held back %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail)
+	case catalog.Failed:
+		return pgerr.Warning("could not delete %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail)
+	}
+	return nil
+}
+
+// troubles returns the warnings of some outcomes, for the record.
+func troubles(tx *lake.Tx, outcomes []catalog.Outcome) (details []catalog.Detail) {
+	for _, o := range outcomes {
+		if warning := warningOf(o); warning != nil {
+			details = append(details, catalog.Detail{Table: tx.Definitions().Table(o.TableID), Warning: warning.Message})
+		}
+	}
+	return details
+}
+
 // report reads how a sweep stands, and tells the client.
 func report(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) (Swept, error) {
 	outcomes, err := tx.Outcomes(ctx, plan)
@@ -196,11 +245,12 @@ func report(ctx context.Context, tx *lake.Tx, plan *catalog.Sweep) (Swept, error
 	totals := map[catalog.Status]catalog.Tally{}
 	for _, o := range outcomes {
 		totals[o.Status] = totals[o.Status].Plus(o.Tally)
-		switch o.Status {
-		case catalog.Held:
-			tx.Notify(pgerr.Warning("held back %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail))
-		case catalog.Failed:
-			tx.Notify(pgerr.Warning("could not delete %s of %s: %s", Count(o.Files, "file"), o.Table, o.Detail))
+		switch warning := warningOf(o); {
+		case warning == nil:
+		case plan.Operation == 0:
+			tx.Warn(tx.Definitions().Table(o.TableID), warning)
+		default: // its operation has recorded it
+			tx.Notify(warning)
 		}
 	}
 	for _, say := range []struct {

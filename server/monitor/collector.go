@@ -21,6 +21,7 @@ type collector struct {
 	unfinished   []catalog.OperationID
 	files, bytes prometheus.Counter
 	failures     *prometheus.CounterVec
+	warnings     *prometheus.CounterVec
 	durations    *prometheus.HistogramVec
 }
 
@@ -30,6 +31,7 @@ func newCollector(l *lake.Lake) *collector {
 		files:    prometheus.NewCounter(prometheus.CounterOpts{Name: "dredge_deleted_files_total", Help: "Files that completed sweeps deleted."}),
 		bytes:    prometheus.NewCounter(prometheus.CounterOpts{Name: "dredge_freed_bytes_total", Help: "Bytes that completed sweeps freed."}),
 		failures: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "dredge_failed_runs_total", Help: "Runs that ended with an error."}, []string{"kind"}),
+		warnings: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "dredge_run_warnings_total", Help: "Warnings that runs recorded."}, []string{"kind"}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "dredge_run_duration_seconds", Help: "How long runs took.", Buckets: prometheus.ExponentialBuckets(0.025, 4, 10),
 		}, []string{"kind"}),
@@ -74,7 +76,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	gauge("dredge_disk_free_bytes", "What is free on the disk of the data folder.", nil, float64(disk.Free))
 	gauge("dredge_disk_reserve_bytes", "What the reserve holds of that disk.", nil, float64(disk.Held))
 	gauge("dredge_lost_commits", "Commits that the catalog is known to have lost.", nil, float64(c.lake.LostCommits()))
-	for _, totals := range []prometheus.Collector{c.files, c.bytes, c.failures, c.durations} {
+	for _, totals := range []prometheus.Collector{c.files, c.bytes, c.failures, c.warnings, c.durations} {
 		totals.Collect(out)
 	}
 }
@@ -92,6 +94,7 @@ func (c *collector) countRuns(ctx context.Context, tx *lake.Tx) error {
 		}
 		c.files.Add(float64(run.Deleted.Files))
 		c.bytes.Add(float64(run.Deleted.Bytes))
+		c.warnings.WithLabelValues(run.Kind).Add(float64(run.Warnings))
 		c.durations.WithLabelValues(run.Kind).Observe(max(run.Took, 0).Seconds())
 		if failures := c.failures.WithLabelValues(run.Kind); run.Failed {
 			failures.Inc()

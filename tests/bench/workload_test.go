@@ -38,6 +38,10 @@ func upkeep(l *standardLake) []workload {
 		// Here the expiry must also take the rows out, and recount the statistics.
 		{name: "expire_current_half", history: onlyLoads, baseline: walk(0.5), sql: l.expireHalf(), count: l.half(), rows: newerHalf},
 		{
+			name: "expire_rows_half", history: onlyLoads, baseline: walk(0.5), count: l.half(), rows: newerHalf,
+			sql: fmt.Sprintf("SELECT metastore.expire_rows('events', 'at', %s)", l.loadedAt(l.half()*rowsPerFile)),
+		},
+		{
 			name: "expire_one", baseline: walk(0.25),
 			sql:   fmt.Sprintf("SELECT metastore.expire_snapshot('[%d]')", l.snapshot(l.half())),
 			count: 1, rows: newerHalf - rowsPerFile,

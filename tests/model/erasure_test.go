@@ -37,7 +37,7 @@ func (l *lake) erase(tables []*table, match func(row) bool, reference string) (r
 	l.expire(changed, func(t *table) rule { return l.historyRule(t, history{retainLast: 1}) })
 	l.serial++
 	for _, t := range changed {
-		t.erased = l.serial
+		t.erased, t.clean = l.serial, t.current().id
 		e := erasure{reference: reference, folder: t.folder, copies: without(t.stored, t.current().files)}
 		if t.tags[publishedTag].version < t.current().id {
 			e.copies = append(e.copies, t.metadata...)

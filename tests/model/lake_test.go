@@ -34,6 +34,7 @@ const (
 	partColumn
 	floatColumn
 	textColumn
+	timeColumn
 	fixedColumns
 )
 
@@ -57,8 +58,10 @@ type file struct {
 	columns []column
 	// describes is the folder of its table, if it is metadata.
 	describes string
-	name      string
-	size      int64
+	// original is the file of which a restore made it a copy, or nil.
+	original *file
+	name     string
+	size     int64
 }
 
 func (f *file) column(key int) *column {
@@ -76,7 +79,7 @@ type version struct {
 	id      snapshot
 	columns []column
 	files   []*file
-	// rewrites counts its changes other than appends.
+	// rewrites counts its changes other than appends and compactions.
 	rewrites int
 	// expiredBy is the serial of an expiry or an undo, or zero.
 	expiredBy int
@@ -119,8 +122,9 @@ type table struct {
 	id, folder  string
 	partitioned bool
 	dropped     snapshot
-	// erased is the serial of its last erasure.
+	// erased is the serial of its last erasure, and clean the first version without its rows.
 	erased   int
+	clean    snapshot
 	versions []version
 	// stored is its files on disk, queued or not.
 	stored  []*file
@@ -178,6 +182,8 @@ type lake struct {
 	// to, and refusals the reasons why its changes must fail.
 	rewritten []string
 	refusals  []sqlstate
+	// merged has the folders of those that it has compacted.
+	merged []string
 
 	tables        []*table
 	lakeOptions   options
@@ -239,7 +245,7 @@ func (l *lake) readable(t *table, v *version) bool {
 }
 
 func (l *lake) create(name string, partitioned bool) {
-	columns := []column{{key: idColumn, name: "id"}, {key: partColumn, name: "part"}, {key: floatColumn, name: "x"}, {key: textColumn, name: "s"}}
+	columns := []column{{key: idColumn, name: "id"}, {key: partColumn, name: "part"}, {key: floatColumn, name: "x"}, {key: textColumn, name: "s"}, {key: timeColumn, name: "at"}}
 	for i := range columns {
 		columns[i].initial = null
 	}
@@ -300,6 +306,12 @@ func (l *lake) replace(t *table, ended, written []*file) *version {
 	v.rewrites++
 	v.files, l.rewritten = append(without(v.files, ended), written...), append(l.rewritten, t.folder)
 	return v
+}
+
+// compact is a replace that changes no row.
+func (l *lake) compact(t *table, ended, written []*file) {
+	l.replace(t, ended, written).rewrites--
+	l.merged = append(l.merged, t.folder)
 }
 
 // edit is what a statement did to a table's current files.

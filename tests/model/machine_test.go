@@ -111,7 +111,9 @@ const auditHours = 30
 // old enough to be an orphan.
 func (h hour) instant() time.Time { return time.Date(2100, 1, 1, int(h), 0, 0, 0, time.UTC) }
 
-func (h hour) String() string { return h.instant().Format("'2006-01-02 15:04:05'") }
+func (h hour) text() string { return h.instant().Format(time.DateTime) }
+
+func (h hour) String() string { return "'" + h.text() + "'" }
 
 func start(a attempt, answers map[sqlstate]int) *machine {
 	const firstHour = 100 // so that no time in the recent past is zero

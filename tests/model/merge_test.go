@@ -43,7 +43,7 @@ func (m *machine) mergeRows(t *table) {
 		}
 		values := []string{strconv.Itoa(r.id)}
 		for _, c := range columns[1:] {
-			values = append(values, literal(r.value(c))+"::"+cmp.Or(map[int]string{floatColumn: "float8", textColumn: "text"}[c.key], "int"))
+			values = append(values, literal(r.value(c))+"::"+cmp.Or(map[int]string{floatColumn: "float8", textColumn: "text", timeColumn: "timestamp"}[c.key], "int"))
 		}
 		ids, tuples = append(ids, r.id), append(tuples, "("+strings.Join(values, ", ")+")")
 	}

@@ -141,7 +141,14 @@ func (l *lake) canUndo(e *expiry, part expiryPart) bool {
 	if t == nil || t.erased > e.serial {
 		return false
 	}
-	needed, rewrites := slices.Clone(part.ended), 0
+	ended, needed := t.undoing(part)
+	if part.rows > 0 && !sameRows(rowIDs(append(without(t.current().files, ended), needed...)), append(rowIDs(t.current().files), part.removed()...)) {
+		return false
+	}
+	if part.rows > 0 {
+		needed = append(needed, t.at(part.made-1).files...)
+	}
+	rewrites := 0
 	for _, v := range t.versions {
 		if slices.Contains(part.versions, v.id) {
 			if v.expiredBy != e.serial {
@@ -173,8 +180,9 @@ func (l *lake) undo(e *expiry) (int, sqlstate) {
 	for _, part := range e.parts {
 		t := l.inFolder(part.folder)
 		wasQueued := maps.Clone(t.queue)
+		ended, revived := t.undoing(part)
 		if part.rows > 0 {
-			l.replace(t, part.written, part.ended)
+			l.replace(t, ended, revived)
 		}
 		for i := range t.versions {
 			if v := &t.versions[i]; v.expiredBy == e.serial {
@@ -186,7 +194,7 @@ func (l *lake) undo(e *expiry) (int, sqlstate) {
 		l.requeue(t)
 		for _, f := range t.stored {
 			_, was := wasQueued[f]
-			if _, is := t.queue[f]; was && !is || slices.Contains(part.ended, f) {
+			if _, is := t.queue[f]; was && !is || slices.Contains(revived, f) {
 				restored[f] = true
 			}
 		}
@@ -312,7 +320,7 @@ func (l *lake) merge(t *table) (e edit) {
 	}
 	if len(e.ended) > 0 {
 		e.written = l.write(t, (&version{files: e.ended}).rows())
-		l.replace(t, e.ended, e.written)
+		l.compact(t, e.ended, e.written)
 	}
 	return e
 }
@@ -362,64 +370,3 @@ func (l *lake) dropTags(match func(name string, g tag) bool) (count int) {
 }
 
 func (l *lake) dropLapsedTags() { l.dropTags(func(_ string, g tag) bool { return g.lapses <= l.now }) }
-
-// checkpoint returns the number of files deleted. A lone one commits each piece of its work.
-func (l *lake) checkpoint(name string, lone bool) (count int, failure sqlstate) {
-	has := func(t *table, option string) bool { _, ok := l.option(t, option); return ok }
-	ago := func(t *table, option string) hour {
-		if hours, ok := l.option(t, option); ok {
-			return l.now - hour(hours)
-		}
-		return 0
-	}
-	expires := func(t *table) bool { return has(t, "expire_older_than") || has(t, "retain_last") }
-	scope, only := l.scope(name), l.named(name)
-	unheld, failure := l.unheld(name)
-	if failure != "" && (has(only, "retire_older_than") || expires(only)) {
-		return 0, failure
-	}
-	endPiece := func() {
-		l.requeueAll()
-		if lone {
-			l.commit()
-		}
-	}
-	retired, passing := map[*table]snapshot{}, map[*table]snapshot{}
-	var done []hour
-	for _, t := range scope {
-		if limit := ago(t, "retire_older_than"); limit != 0 && !slices.Contains(done, limit) {
-			done = append(done, limit)
-			alike := slices.DeleteFunc(slices.Clone(unheld), func(t *table) bool { return ago(t, "retire_older_than") != limit })
-			for _, part := range l.expire(alike, func(*table) rule { return loadedBy(l.before(limit), true) }) {
-				retired[l.inFolder(part.folder)] = part.made
-			}
-			endPiece()
-		}
-	}
-	for _, t := range l.mergeable(name) {
-		if has(t, "auto_compact") && len(l.merge(t).ended) > 0 && lone && !has(t, "expire_older_than") {
-			passing[t] = retired[t]
-		}
-	}
-	endPiece()
-	for _, t := range scope {
-		if t.dropped == 0 && t.metadata != nil {
-			l.publish(t) // one that is refused stays as it is
-			endPiece()
-		}
-	}
-	l.expire(slices.DeleteFunc(unheld, func(t *table) bool { return !expires(t) }), func(t *table) rule {
-		return l.historyRule(t, history{olderThan: ago(t, "expire_older_than"), passing: passing[t]})
-	})
-	endPiece()
-	var outcomes []outcome
-	if slices.ContainsFunc(scope, func(t *table) bool { return has(t, "delete_older_than") }) {
-		outcomes = l.sweep(scope, func(t *table) hour { return ago(t, "delete_older_than") })
-	}
-	endPiece()
-	if hours, ok := l.lakeOptions["orphan_older_than"]; ok {
-		outcomes = append(outcomes, l.removeOrphans(orphanSearch{only: only, olderThan: l.now - hour(hours)})...)
-	}
-	l.dropLapsedTags()
-	return len(slices.DeleteFunc(outcomes, func(o outcome) bool { return o.status != due })), ""
-}

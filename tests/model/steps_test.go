@@ -68,6 +68,7 @@ func (m *machine) chooseStep() func() {
 		choices = append(choices, []choice{
 			{8 + when(passing, 40), m.onTable(m.alter)}, {3 + when(passing, 10), m.onTable(m.retire)}, {4, m.onTable(m.move)}, {8, m.onTable(m.grant)},
 			{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
+			{1 + when(files > 1, 12), m.expireRows}, {when(old > 0, 10), m.onTable(m.restore)}, {when(len(m.lake.dropped()) > 0, 12), m.undrop},
 			{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},
 			{when(unhindered, 7), m.checkpoint}, {when(current, 1+when(len(m.lake.strays) > 0, 5)), m.removeOrphans},
 			{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
@@ -268,13 +269,6 @@ func (m *machine) merge() {
 	m.callAs("table_name, files_merged, bytes_merged", "merge_adjacent_files("+argument("table_name", name), s)
 }
 
-func (m *machine) checkpoint() {
-	name := m.anyTable()
-	m.run("SELECT metastore.checkpoint("+strings.TrimPrefix(argument("table_name", name), ", ")+")", func(l *lake) result {
-		return count(l.checkpoint(name, m.actor.block == nil))
-	})
-}
-
 func (m *machine) createTag() {
 	name, tag, at, lapses := m.anyTable(), pick(m, "x", "y", "z"), snapshot(math.MaxInt), hour(math.MaxInt)
 	arguments := argument("table_name", name)
@@ -342,7 +336,13 @@ func (m *machine) toggle(scope optionScope, name, text string, value int) {
 func (m *machine) setOption() {
 	scopes, hours := m.optionScopes(), m.below(3)*5
 	scope := pick(m, scopes...)
-	switch name := pick(m, "delete_older_than", "expire_older_than", "retire_older_than", "orphan_older_than", "retain_last", "auto_compact"); name {
+	switch name := pick(m, "delete_older_than", "expire_older_than", "retire_older_than", "orphan_older_than", "retain_last", "auto_compact", "retire_by"); name {
+	case "retire_by":
+		if strings.Contains(scope.argument, "table_name") || !m.oneIn(4) {
+			m.toggle(scope, name, "at", timeColumn)
+		} else {
+			m.toggle(scope, name, "typo", noSuchColumn)
+		}
 	case "auto_compact":
 		m.toggle(scope, name, "true", 1)
 	case "retain_last":

@@ -19,6 +19,10 @@ const (
 type change struct {
 	folder, name   string
 	ended, written []*file
+	// merged says that it changes no row.
+	merged bool
+	// known has the keys of all the columns that its table had had.
+	known []int
 	// loaded is the rows whose origin is that snapshot.
 	loaded []*row
 }
@@ -87,6 +91,7 @@ func (l *lake) changesSince(before *lake) (changes []change) {
 	for _, was := range before.tables {
 		t := l.inFolder(was.folder)
 		c := change{folder: t.folder, name: t.name, ended: without(was.current().files, t.current().files), written: without(t.stored, was.stored)}
+		c.merged, c.known = slices.Contains(l.merged, t.folder), t.everHad()
 		for _, f := range c.written {
 			for i := range f.rows {
 				if f.rows[i].origin == l.next {
@@ -107,7 +112,7 @@ func (l *lake) follow(changes []change) (conflicts []string) {
 		t := l.inFolder(c.folder)
 		displaced := slices.ContainsFunc(l.tables, func(other *table) bool { return other != t && other.dropped == 0 && other.name == c.name })
 		if t == nil || t.dropped != 0 || displaced || slices.Contains(conflicts, c.folder) || len(without(c.ended, t.current().files)) > 0 ||
-			slices.ContainsFunc(c.written, t.current().refuses) {
+			slices.ContainsFunc(c.written, t.current().refuses) || t.regained(c) {
 			conflicts = append(conflicts, c.folder)
 			continue
 		}
@@ -115,9 +120,12 @@ func (l *lake) follow(changes []change) (conflicts []string) {
 			r.origin = l.next
 		}
 		t.stored = append(t.stored, c.written...)
-		if len(c.ended) > 0 {
+		switch {
+		case c.merged:
+			l.compact(t, c.ended, c.written)
+		case len(c.ended) > 0:
 			l.replace(t, c.ended, c.written)
-		} else {
+		default:
 			l.add(t, c.written)
 		}
 		l.requeue(t)
@@ -157,6 +165,7 @@ func (m *machine) outdated(b *block) bool {
 // scratch returns a copy of a lake on which the actor's statement can be tried.
 func (m *machine) scratch(l *lake) *lake {
 	l = l.clone()
+	l.merged = nil
 	l.now, l.commits, l.readers, l.rewritten, l.refusals = m.committed.now, m.committed.commits, m.pins(), nil, nil
 	return l
 }
@@ -168,7 +177,7 @@ func (m *machine) newest(w work) (l *lake, conflicts []string) {
 	}
 	l = m.scratch(m.committed)
 	conflicts = l.follow(w.pending)
-	l.rewritten = nil
+	l.rewritten, l.merged = nil, nil
 	return l, conflicts
 }
 
@@ -177,7 +186,7 @@ func (m *machine) view(b *block) (l *lake, conflicts []string) {
 	if b.fixed != nil && b.locked == nil {
 		l = m.scratch(b.fixed)
 		l.follow(b.pending)
-		l.rewritten = nil
+		l.rewritten, l.merged = nil, nil
 		return l, nil
 	}
 	l, conflicts = m.newest(b.work)

@@ -62,7 +62,7 @@ func (m *machine) rewrite(t *table, sql string, match func(row) bool, values map
 
 func (m *machine) create(baseName string) {
 	name, with := pick(m, "public.", "public.", "other.")+baseName, pick(m, "", " WITH (partition_by = 'part')")
-	if m.run(fmt.Sprintf("CREATE TABLE %s (id int, part int, x float8, s text) USING parquet%s", name, with), func(l *lake) result {
+	if m.run(fmt.Sprintf("CREATE TABLE %s (id int, part int, x float8, s text, at timestamp) USING parquet%s", name, with), func(l *lake) result {
 		l.create(name, with != "")
 		return result{}
 	}) {
@@ -77,6 +77,8 @@ func (m *machine) value(key int) string {
 		return pick(m, "0", "0", "1", "1", null)
 	case floatColumn:
 		return pick(m, "-1.5", "0.5", "2.5", "10.5", "NaN", null)
+	case timeColumn:
+		return pick(m, m.lake.now.text(), (m.lake.now - 12).text(), (m.lake.now - 30).text(), hour(60).text(), null)
 	case textColumn:
 		return pick(m, "ann", "bob", "cy", "di", null)
 	}
@@ -182,7 +184,7 @@ func (m *machine) truncate(t *table) {
 	})})
 }
 
-// alter adds, renames, widens or drops a fifth column, or says whether the text may be NULL.
+// alter adds, renames, widens or drops a further column, or says whether the text may be NULL.
 func (m *machine) alter(t *table) {
 	columns, action := slices.Clone(t.current().columns), ""
 	switch last := &columns[len(columns)-1]; {

@@ -30,6 +30,8 @@ type Change struct {
 	Name string
 	// Displaced says that the name is now another relation's.
 	Displaced bool
+	// Incomplete says that it rewrote files without a column that they have, and that the table now has again.
+	Incomplete bool
 	// Written is the columns of its new files, or nil if it has none.
 	Written []Written
 	// Checked is the constraints that their rows are known to meet.
@@ -115,7 +117,7 @@ func (j *Judge) check(ctx context.Context, c Change) error {
 		return conflict(c, "dropped table %s")
 	case c.Displaced:
 		return conflict(c, "put something else in the place of table %s")
-	case c.Written != nil && slices.ContainsFunc(t.Columns, func(column Column) bool { return !fits(c.Written, column) }):
+	case c.Incomplete, c.Written != nil && slices.ContainsFunc(t.Columns, func(column Column) bool { return !fits(c.Written, column) }):
 		return conflict(c, "changed the columns of table %s so that the new rows do not fit")
 	case c.Written != nil && slices.ContainsFunc(t.Checks, func(id CheckID) bool { return !slices.Contains(c.Checked, id) }):
 		return conflict(c, "added a check constraint to table %s since the new rows were checked")

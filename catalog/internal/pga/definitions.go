@@ -161,9 +161,10 @@ func (Comment) table() string { return "pga_comment" }
 
 // Option is a setting of the lake, a schema or a table.
 type Option struct {
-	Name   string `pga:"option_name"`
-	Value  string `pga:"value"`
-	Object int64  `pga:"object_id"`
+	Name   string    `pga:"option_name"`
+	Value  string    `pga:"value"`
+	Object int64     `pga:"object_id"`
+	SetAt  time.Time `pga:"set_at,null"`
 }
 
 func (Option) table() string { return "pga_option" }

@@ -74,14 +74,28 @@ type OperationTable struct {
 	Table           int64 `pga:"table_id"`
 	Snapshot        int64 `pga:"snapshot_id,null"`
 	VersionsExpired int64 `pga:"versions_expired"`
+	RowsRemoved     int64 `pga:"rows_removed"`
 }
 
 func (OperationTable) table() string { return "pga_operation_table" }
+
+// OperationDetail is what an operation was asked to do to a table, or a warning about it.
+type OperationDetail struct {
+	Operation   int64  `pga:"operation_id"`
+	Table       int64  `pga:"table_id,null"`
+	TableName   string `pga:"table_name,null"`
+	Arguments   string `pga:"arguments,null"`
+	RowsRemoved int64  `pga:"rows_removed"`
+	Warning     string `pga:"warning,null"`
+}
+
+func (OperationDetail) table() string { return "pga_operation_detail" }
 
 // Schedule is when the scheduler last ran for a table.
 type Schedule struct {
 	Table   int64     `pga:"table_id"`
 	LastRun time.Time `pga:"last_run"`
+	Outcome string    `pga:"last_outcome,null"`
 }
 
 func (Schedule) table() string { return "pga_schedule" }
