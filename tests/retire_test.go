@@ -54,7 +54,7 @@ func TestExpireRowsKeepsNanoseconds(t *testing.T) {
 	l := testlake.Start(t)
 	c := l.Connect()
 	source := l.Parquet("ns.parquet", "SELECT unnest(['2024-01-01 23:59:59.999999999', '2024-01-02'])::TIMESTAMP_NS AS at")
-	c.Do("SELECT metastore.add_table('t', 'default', '%s')", source)
+	c.Do("SELECT metastore.add_table('t', 'default', '%s'), metastore.add_files('t', '%[1]s')", source)
 	c.Want("0", "SELECT count(*) FROM metastore.expire_rows('t', 'at', '1000-01-01')")
 	c.Want("1", "SELECT rows_removed FROM metastore.expire_rows('t', 'at', '2024-01-02')")
 	c.Want("1", "SELECT rows_removed FROM metastore.expire_rows('t', 'at', '9999-01-01')")
