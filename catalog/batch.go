@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -152,7 +153,9 @@ func (b *batch) add(t *batchedTable, files []NewFile) {
 			t.recount = t.recount || !t.stats.merge(column, s)
 		}
 		for i, value := range f.Partition {
-			b.partitions = append(b.partitions, pga.PartitionValue{File: id, Table: table, Index: int64(i), Value: value})
+			b.partitions = append(b.partitions, pga.PartitionValue{
+				File: id, Table: table, Index: int64(i), Value: value, Partitioning: int64(cmp.Or(f.Partitioning, t.Partitioning.ID)),
+			})
 		}
 		for each, rows := range f.Origins {
 			if origin == 0 {

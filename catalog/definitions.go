@@ -67,7 +67,10 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		},
 		// Ids grow as columns are added, and column_order follows them, but only ids are the same in every version.
 		func() error { return pga.Each(ctx, conn, "ORDER BY column_id", d.readColumn) },
-		func() error { return pga.Each(ctx, conn, "ORDER BY partition_key_index", d.readPartitionColumn) },
+		func() error {
+			return pga.Each(ctx, conn, "ORDER BY partition_id, partition_key_index", d.readPartitionColumn)
+		},
+		func() error { return pga.Each(ctx, conn, "ORDER BY begin_snapshot", d.readPartitioning) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY check_id", d.readCheck) },
 		func() error { return pga.Each(ctx, conn, "", d.readLayout) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY relation_id", d.readRelation) },

@@ -3,26 +3,29 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/internal/partition"
 	"github.com/dredge/dredge/pgdata"
 )
 
 // Described is a data file with its statistics and partition values, in the order
-// of the table's columns and partition. Those that are dates and times count days
-// or microseconds since 1970, unless they are infinite, and blobs are hexadecimal.
+// of the table's columns and of its own partitioning's keys. Values of a column that
+// are dates and times count days or microseconds since 1970, unless they are infinite,
+// and blobs are hexadecimal. A key that has no Source among the columns has no value.
 type Described struct {
 	File
-	Stats     []ColumnStats
-	Partition []*string
+	Stats        []ColumnStats
+	Partition    []*string
+	Partitioning ID
 }
 
 // Describe describes some of a table's files, which are in the order of their ids.
 func (tx *Tx) Describe(ctx context.Context, t *Table, files []File) ([]Described, error) {
 	described, byID := make([]Described, len(files)), map[FileID]*Described{}
 	for i, f := range files {
-		described[i] = Described{f, make([]ColumnStats, len(t.Columns)), make([]*string, len(t.Partition))}
+		described[i] = Described{File: f, Stats: make([]ColumnStats, len(t.Columns))}
 		byID[f.ID] = &described[i]
 	}
 	theirs := fmt.Sprintf("table_id = %d AND data_file_id BETWEEN %d AND %d", t.ID, files[0].ID, files[len(files)-1].ID)
@@ -36,34 +39,69 @@ func (tx *Tx) Describe(ctx context.Context, t *Table, files []File) ([]Described
 			}
 			return nil
 		})
-		if key := slices.Index(t.Partition, c.ID); err == nil && key >= 0 {
-			err = tx.conn.Each(ctx, fmt.Sprintf("SELECT data_file_id, %s FROM pga_partition_value WHERE %s AND partition_key_index = %d",
-				counted("partition_value", c.Type), theirs, key), func(r duck.Row) error {
-				if d := byID[FileID(r.Int(0))]; d != nil {
-					d.Partition[key] = r.OptionalText(1)
-				}
-				return nil
-			})
-		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range t.partitionings {
+		if err := tx.describePartitions(ctx, t, p, theirs, byID); err != nil {
 			return nil, err
 		}
 	}
 	return described, nil
 }
 
+func (tx *Tx) describePartitions(ctx context.Context, t *Table, p Partitioning, theirs string, byID map[FileID]*Described) error {
+	var cases strings.Builder
+	for i, k := range p.Keys {
+		value := "partition_value"
+		switch source := k.Source(t.Columns); {
+		case source < 0:
+			value = "NULL"
+		case k.Transform.Kind == partition.Identity || k.Transform.Kind == partition.Truncate:
+			value = counted(value, t.Columns[source].Type)
+		}
+		fmt.Fprintf(&cases, " WHEN %d THEN %s", i, value)
+	}
+	return tx.conn.Each(ctx, fmt.Sprintf(`
+		SELECT data_file_id, partition_key_index, CASE partition_key_index %s END::TEXT
+		FROM pga_partition_value WHERE %s AND partition_id = %d`, cases.String(), theirs, p.ID), func(r duck.Row) error {
+		d := byID[FileID(r.Int(0))]
+		if d == nil {
+			return nil
+		}
+		if d.Partition == nil {
+			d.Partitioning, d.Partition = p.ID, make([]*string, len(p.Keys))
+		}
+		d.Partition[r.Int(1)] = r.OptionalText(2)
+		return nil
+	})
+}
+
 // counted returns an expression for a bound as Described has it.
 func counted(bound string, t pgdata.Type) string {
-	value := duck.Cast(bound, orderType(t))
+	if t.Kind.Integer() || t.Kind.Float() || t.Kind == pgdata.Decimal || !Bounded(t) {
+		return bound
+	}
+	return countedValue(duck.Cast(bound, orderType(t)), orderType(t))
+}
+
+// countedValue returns an expression for a value as partition.Literal reads it.
+func countedValue(value string, t pgdata.Type) string {
+	unlessInfinite := func(count string) string {
+		return fmt.Sprintf("if(isfinite(%[1]s), %[2]s::TEXT, %[1]s::TEXT)", value, count)
+	}
 	switch t.Kind {
 	case pgdata.Blob:
 		return "hex(" + value + ")"
 	case pgdata.Time:
 		return "epoch_us(" + value + ")::TEXT"
 	case pgdata.Date:
-		return fmt.Sprintf("if(isfinite(%[1]s), (%[1]s - DATE '1970-01-01')::TEXT, %[2]s)", value, bound)
+		return unlessInfinite("(" + value + " - DATE '1970-01-01')")
 	case pgdata.Timestamp, pgdata.TimestampTZ, pgdata.TimestampS, pgdata.TimestampMS:
-		return fmt.Sprintf("if(isfinite(%[1]s), epoch_us(%[1]s)::TEXT, %[2]s)", value, bound)
+		return unlessInfinite("epoch_us(" + value + ")")
+	case pgdata.TimestampNS:
+		return unlessInfinite("epoch_ns(" + value + ")")
 	}
-	return bound
+	return value + "::TEXT"
 }

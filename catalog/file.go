@@ -30,8 +30,10 @@ type NewFile struct {
 	File
 	// Origins counts the rows of each origin. It is empty for newly loaded rows.
 	Origins map[SnapshotID]int64
-	// Partition has the value of each partition column, as BoundText writes it.
+	// Partition has the value of each key of Partitioning, as PartitionKey.Of writes it.
 	Partition []*string
+	// Partitioning is the one by which it was written. Zero means the table's.
+	Partitioning ID
 	// Stats has an entry for each of the table's columns.
 	Stats []ColumnStats
 }
@@ -62,7 +64,7 @@ func (tx *Tx) Files(ctx context.Context, t *Table, at SnapshotID, needed filter.
 	if err != nil {
 		return nil, err
 	}
-	test, tested, err := tx.compile(ctx, t.ColumnsAt(at), needed)
+	test, tested, err := tx.compile(ctx, t, t.ColumnsAt(at), needed)
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +107,10 @@ func (tx *Tx) viewOf(ctx context.Context, t *Table, at SnapshotID) (*Tx, *overla
 }
 
 // compile returns the test for a condition, and the columns whose bounds it needs.
-func (tx *Tx) compile(ctx context.Context, columns []Column, c filter.Condition) (test *prune.Test, tested []Column, err error) {
+func (tx *Tx) compile(ctx context.Context, t *Table, columns []Column, c filter.Condition) (test *prune.Test, tested []Column, err error) {
 	known := make([]prune.Column, len(columns))
 	for i, column := range Shape(columns) {
-		known[i] = prune.Column{Column: column, Bounded: Bounded(column.Type)}
+		known[i] = prune.Column{Column: column, Bounded: Bounded(column.Type), Bucketings: t.bucketings(columns[i])}
 	}
 	if test, err = prune.Compile(ctx, tx.conn, known, c); err != nil {
 		return nil, nil, err
@@ -246,18 +248,4 @@ func soleOrigin(origins map[SnapshotID]int64, loading SnapshotID) SnapshotID {
 		return origin
 	}
 	return loading
-}
-
-// SmallFiles returns a table's current files below a size, in the partitions that
-// have more than one.
-func (tx *Tx) SmallFiles(ctx context.Context, t *Table, below int64) ([]File, error) {
-	if err := tx.ViewFiles(ctx, t); err != nil {
-		return nil, err
-	}
-	return tx.files(ctx, t, fmt.Sprintf(`data_file_id IN (
-		SELECT data_file_id FROM pga_data_file LEFT JOIN (
-			SELECT data_file_id, list(partition_value ORDER BY partition_key_index) AS folder
-			FROM pga_partition_value WHERE table_id = %[1]d GROUP BY data_file_id) USING (data_file_id)
-		WHERE table_id = %[1]d AND end_snapshot IS NULL AND file_size_bytes < %[2]d
-		QUALIFY count(*) OVER (PARTITION BY folder) > 1)`, t.ID, below))
 }

@@ -110,7 +110,7 @@ func (tx *Tx) index(ctx context.Context, t *Table, at SnapshotID, columns []Colu
 	if err := tx.checkRows(ctx, t, at, rowsOf(x.files)); err != nil {
 		return nil, err
 	}
-	_, err = tx.addBounds(ctx, x, columns, storedStats)
+	_, err = tx.addBounds(ctx, x, columns, storedStats(t))
 	return x, err
 }
 
@@ -133,7 +133,7 @@ func (tx *Tx) sharedIndex(ctx context.Context, t *Table, columns []Column) (*ind
 			return nil, err
 		}
 	}
-	grown, err := tx.addBounds(ctx, x, columns, storedStats)
+	grown, err := tx.addBounds(ctx, x, columns, storedStats(t))
 	if err == nil && (newer || grown) {
 		tx.catalog.indexes.keep(t.ID, x)
 	}
@@ -154,21 +154,41 @@ func (tx *Tx) addFiles(ctx context.Context, t *Table, x *index) error {
 	return err
 }
 
-// statsSource returns a relation with one column's statistics of at least some files.
+// statsSource returns a relation with one column's statistics of at least some files,
+// and for each, the bucket that it is of that column and the number of such buckets.
 type statsSource func(c Column, files []File) string
 
-func storedStats(c Column, files []File) string {
-	return fmt.Sprintf("pga_file_column_statistics WHERE column_id = %d AND data_file_id >= %d", c.ID, files[0].ID)
+func storedStats(t *Table) statsSource {
+	return func(c Column, files []File) string {
+		stats := fmt.Sprintf("FROM pga_file_column_statistics WHERE column_id = %d AND data_file_id >= %d", c.ID, files[0].ID)
+		keys := t.bucketKeys(c)
+		if len(keys) == 0 {
+			return "(SELECT *, 0 AS buckets, NULL::TEXT AS bucket " + stats + ")"
+		}
+		return fmt.Sprintf(`(%s) LEFT JOIN (
+			SELECT data_file_id, buckets, partition_value AS bucket
+			FROM pga_partition_value JOIN (VALUES %s) keys(partition_id, partition_key_index, buckets) USING (partition_id, partition_key_index)
+			WHERE table_id = %d AND data_file_id >= %d) USING (data_file_id)`,
+			stats, duck.Join(keys, func(k bucketKey) string {
+				return fmt.Sprintf("(%d, %d, %d)", k.partitioning, k.index, k.Transform.Width)
+			}),
+			t.ID, files[0].ID)
+	}
 }
 
 // draftStats is the source for files whose statistics follow a table's columns.
 func draftStats(t *Table, drafts []NewFile) statsSource {
 	return func(c Column, _ []File) string {
 		i := slices.IndexFunc(t.Columns, func(other Column) bool { return other.ID == c.ID })
+		keys := t.bucketKeys(c)
 		return "(VALUES " + duck.Join(drafts, func(f NewFile) string {
-			s := f.Stats[i]
-			return fmt.Sprintf("(%d::BIGINT, %d, %d, %t, %s::TEXT, %s::TEXT)", f.ID, s.Values, s.Nulls, s.NaN, duck.QuoteOptional(s.Min), duck.QuoteOptional(s.Max))
-		}) + ") drafts(data_file_id, value_count, null_count, contains_nan, min_value, max_value)"
+			s, buckets, bucket := f.Stats[i], int32(0), "NULL"
+			if k := slices.IndexFunc(keys, func(k bucketKey) bool { return k.partitioning == f.Partitioning }); k >= 0 {
+				buckets, bucket = keys[k].Transform.Width, duck.QuoteOptional(f.Partition[keys[k].index])
+			}
+			return fmt.Sprintf("(%d::BIGINT, %d, %d, %t, %s::TEXT, %s::TEXT, %d, %s::TEXT)",
+				f.ID, s.Values, s.Nulls, s.NaN, duck.QuoteOptional(s.Min), duck.QuoteOptional(s.Max), buckets, bucket)
+		}) + ") drafts(data_file_id, value_count, null_count, contains_nan, min_value, max_value, buckets, bucket)"
 	}
 }
 
@@ -185,10 +205,15 @@ func (tx *Tx) addBounds(ctx context.Context, x *index, columns []Column, source 
 		if Bounded(c.Type) {
 			low, high = prune.SortKey(boundValue("min_value", c.Type)), prune.SortKey(boundValue("max_value", c.Type))
 		}
-		query := fmt.Sprintf("SELECT data_file_id, value_count > 0, null_count > 0, contains_nan, %s, %s FROM %s", low, high, source(c, files))
+		query := fmt.Sprintf(`
+			SELECT data_file_id, value_count > 0, null_count > 0, contains_nan, %s, %s, buckets::BIGINT, TRY_CAST(bucket AS BIGINT)
+			FROM %s`, low, high, source(c, files))
 		err := tx.conn.Each(ctx, query, func(r duck.Row) error {
 			if i, ok := slices.BinarySearchFunc(files, FileID(r.Int(0)), func(f File, id FileID) int { return int(f.ID - id) }); ok {
 				added[i] = prune.Bounds{Values: r.Bool(1), Nulls: r.Bool(2), NaN: r.Bool(3), Low: r.Text(4), High: r.Text(5)}
+				if !r.Null(7) {
+					added[i].Bucket = prune.Bucket{Count: int32(r.Int(6)), Number: int32(r.Int(7))}
+				}
 			}
 			return nil
 		})

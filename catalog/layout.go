@@ -18,7 +18,7 @@ type Layout struct {
 	Absent []ID `json:"absent,omitempty"`
 	// Foreign says that another program wrote the file.
 	Foreign bool `json:"foreign,omitempty"`
-	// Quirk names what would make an engine that reads by field id misread the file.
+	// Quirk names what would make an engine that reads by field id misread the file, or fail to read it.
 	Quirk string `json:"quirk,omitempty"`
 
 	id, table ID

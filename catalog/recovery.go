@@ -75,6 +75,10 @@ func (tx *Tx) checkRestorable(ctx context.Context, t *Table, version SnapshotID)
 				WithHint("First change its partitioning with ALTER TABLE ... SET (partition_by = ...).")
 		}
 	}
+	if _, err := t.KeysUnder(then); err != nil {
+		return pgerr.New(pgerr.NotInPrerequisiteState, "the partitioning of table %s does not suit the columns of version %d: %v", t, version, pgerr.From(err).Message).
+			WithHint("First change its partitioning with ALTER TABLE ... SET (partition_by = ...).")
+	}
 	for _, check := range t.Checks {
 		for _, c := range t.Columns {
 			same := func(old Column) bool { return old.ID == c.ID && old.Name == c.Name && old.Type.Equal(c.Type) }
@@ -143,7 +147,16 @@ func (tx *Tx) restoreColumns(ctx context.Context, t *Table, version SnapshotID) 
 	if err := tx.followRetireBy(ctx, t, columns); err != nil {
 		return err
 	}
-	err := tx.exec(ctx, `
+	keys, err := t.KeysUnder(columns)
+	if err != nil {
+		return err
+	}
+	if keys != nil {
+		if err := tx.SetPartitioning(ctx, t, keys); err != nil {
+			return err
+		}
+	}
+	err = tx.exec(ctx, `
 		UPDATE pga_column SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL;
 		DELETE FROM pga_comment WHERE object_id IN (SELECT column_id FROM pga_column WHERE table_id = %[1]d) AND object_id NOT IN (%[3]s);
 		DELETE FROM pga_column WHERE table_id = %[1]d AND begin_snapshot = end_snapshot`,

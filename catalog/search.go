@@ -30,7 +30,7 @@ func (tx *Tx) Search(ctx context.Context, t *Table, needed filter.Condition) (*S
 		return nil, err
 	}
 	s := &Search{table: t, unseen: cmp.Or(tx.fixed, reader.view).nextSnapshot}
-	s.test, s.tested, err = tx.compile(ctx, t.Columns, needed)
+	s.test, s.tested, err = tx.compile(ctx, t, t.Columns, needed)
 	return s, err
 }
 
@@ -88,7 +88,7 @@ func (tx *Tx) missedBy(ctx context.Context, s *Search, earlier []change) (_ bool
 			return len(stored.files)+len(added) > 0, nil
 		}
 	}
-	if _, err := tx.addBounds(ctx, stored, s.tested, storedStats); err != nil {
+	if _, err := tx.addBounds(ctx, stored, s.tested, storedStats(t)); err != nil {
 		return false, err
 	}
 	if _, err := tx.addBounds(ctx, grouped, s.tested, draftStats(t, added)); err != nil {

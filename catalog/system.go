@@ -74,6 +74,7 @@ var systemViews = [...]struct{ name, query string }{
 			FROM pga_table_version v JOIN pga_snapshot USING (snapshot_id)
 			WHERE v.expired_at IS NULL GROUP BY table_id) USING (table_id)
 		WHERE NOT dropped ORDER BY table_name`},
+	{"partitions", partitionsView},
 	{"history", `
 		SELECT table_name, snapshot_id, snapshot_time, author, changes_made AS changes,
 		       v.expired_at IS NOT NULL AS expired, table_id

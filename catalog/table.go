@@ -22,14 +22,16 @@ type Table struct {
 	// Path is the table's folder in its storage. It stays when the table is renamed.
 	Path    string
 	Columns []Column
-	// Partition lists the columns by which its files are partitioned.
-	Partition []ID
+	// Partitioning is that of its new files, and Partition has the column of each key.
+	Partitioning Partitioning
+	Partition    []ID
 	// Checks is the check constraints of its current version.
 	Checks []Constraint
 	// Dropped is the snapshot that dropped it, or zero.
 	Dropped SnapshotID
 
-	history []columnRow
+	history       []columnRow
+	partitionings []Partitioning
 }
 
 // String returns schema.table, quoted where it must be, so that passing it to a
@@ -64,15 +66,6 @@ func (d *Definitions) readTable(r pga.Table) error {
 	if t.Dropped == 0 {
 		d.names[qualifiedName{schema, t.Name}] = id
 	}
-	return nil
-}
-
-func (d *Definitions) readPartitionColumn(r pga.PartitionColumn) error {
-	t := d.tables[ID(r.Table)]
-	if t == nil {
-		return damaged("pga_partition_column refers to the unknown table %d", r.Table)
-	}
-	t.Partition = append(t.Partition, ID(r.Column))
 	return nil
 }
 
@@ -113,20 +106,6 @@ func (tx *Tx) CreateTable(ctx context.Context, t *Table) error {
 		return err
 	}
 	return tx.declareName(ctx, t, t.Schema, t.Name)
-}
-
-func (tx *Tx) insertPartitioning(ctx context.Context, t *Table) error {
-	if len(t.Partition) == 0 {
-		return nil
-	}
-	id, columns := int64(tx.catalog.NewID()), make([]pga.PartitionColumn, len(t.Partition))
-	for i, column := range t.Partition {
-		columns[i] = pga.PartitionColumn{Partitioning: id, Column: int64(column), Table: int64(t.ID), Index: int64(i)}
-	}
-	if err := insert(ctx, tx, pga.Partitioning{ID: id, Begin: int64(tx.Snapshot()), Table: int64(t.ID)}); err != nil {
-		return err
-	}
-	return insert(ctx, tx, columns...)
 }
 
 func (tx *Tx) declareName(ctx context.Context, t *Table, schema ID, name string) error {
@@ -172,7 +151,7 @@ func (tx *Tx) DropTable(ctx context.Context, t *Table) error {
 	}
 	return tx.define(ctx, `
 		UPDATE pga_table SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL;
-		UPDATE pga_partition_info SET end_snapshot = %[2]d WHERE table_id = %[1]d`,
+		UPDATE pga_partition_info SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL`,
 		t.ID, tx.Snapshot())
 }
 

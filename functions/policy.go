@@ -59,7 +59,8 @@ func policyFunctions() []*Function {
 		run:     checkpoint,
 	}, {
 		Name: "merge_adjacent_files", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files merged away",
-		Doc:     "Merges, within each partition, the files that are under three quarters of `target_file_size`. It changes no rows and no origins.",
+		Doc: "Merges, within each partition, the files that are under three quarters of `target_file_size`. " +
+			"Small files from an earlier `partition_by` move to the present one. It changes no rows and no origins.",
 		Params:  []Param{anyTable, optional("target_file_size", Size), dryRun},
 		Columns: []pgdata.Column{text(tableName), bigint("files_merged"), bigint("bytes_merged"), bigint("files_written")},
 		run:     mergeAdjacentFiles,

@@ -1,6 +1,6 @@
 // Package pgfunc has those of PostgreSQL's functions that the engine's SQL
-// cannot express faithfully. Each takes text and gives text, so that one
-// callback from the engine serves them all; the caller casts on both sides.
+// cannot express faithfully, and the partition transforms. Each takes text and gives
+// text, so that one callback from the engine serves them all; the caller casts on both sides.
 package pgfunc
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/internal/cron"
+	"github.com/dredge/dredge/internal/partition"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -35,6 +36,7 @@ const (
 	JSONBConcat    Name = "jsonb_concat"    // JSON, JSON
 	Divide         Name = "divide"          // dividend, divisor, scale
 	NextCron       Name = "next_cron"       // cron line, microseconds since 1970
+	Partition      Name = "partition"       // transform, type, value
 )
 
 // Text is an argument or a result.
@@ -46,9 +48,10 @@ type Text struct {
 // Caller runs functions for one goroutine. It keeps the last pattern and zone,
 // which seldom change from row to row. Its zero value is ready.
 type Caller struct {
-	values  []string
-	pattern *regexp.Regexp
-	zone    *time.Location
+	values     []string
+	pattern    *regexp.Regexp
+	zone       *time.Location
+	partitions partition.Evaluator
 }
 
 // Call runs a function. All but Format give NULL if an argument is NULL.
@@ -102,6 +105,8 @@ func (c *Caller) strict(name Name, a []string) (string, error) {
 		return divide(a[0], a[1], a[2])
 	case NextCron:
 		return nextCron(a[0], a[1])
+	case Partition:
+		return c.partitions.Value(a[0], a[1], a[2])
 	}
 	return "", pgerr.New(pgerr.UndefinedFunction, "function %s does not exist", name)
 }

@@ -70,8 +70,37 @@ func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) erro
 		return x.addChecks(t.ID, cmd.Def.GetConstraint())
 	case pg.AlterTableType_AT_DropConstraint:
 		return x.skip(cmd.MissingOk, pgerr.UndefinedObject, x.changeChecks(t.ID, func(d *heapDraft) error { return d.dropConstraint(cmd.Name) }))
+	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
+		return x.alterParameters(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
 	}
 	return unsupportedAlteration(cmd)
+}
+
+// alterParameters runs SET (...) and RESET (...) on a lake table.
+func (x *execution) alterParameters(t *catalog.Table, options []*pg.Node, reset bool) error {
+	var terms []lake.PartitionTerm
+	for i, node := range options {
+		switch option := node.GetDefElem(); {
+		case option.Defname == "storage":
+			return pgerr.Unsupported("moving a table to another storage")
+		case option.Defname != "partition_by" || option.Defnamespace != "":
+			return unrecognizedParameter(strings.TrimPrefix(option.Defnamespace+"."+option.Defname, "."))
+		case reset && option.Arg != nil:
+			return pgerr.New(pgerr.SyntaxError, "RESET must not include values for parameters")
+		case reset:
+		case i > 0:
+			return pgerr.New(pgerr.InvalidParameterValue, "parameter %q specified more than once", option.Defname)
+		default:
+			text, err := settingText(option.Arg)
+			if err == nil {
+				terms, err = lake.ParsePartitionBy(text)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return x.tx.PartitionBy(x.ctx, t, terms)
 }
 
 func unsupportedAlteration(cmd *pg.AlterTableCmd) error {

@@ -41,16 +41,20 @@ func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node, on
 		case option.Defname == "storage":
 			t.Storage = value
 		case option.Defname == "partition_by":
-			t.PartitionBy, err = lake.ParseIdentifiers(value, ",")
+			t.PartitionTerms, err = lake.ParsePartitionBy(value)
 		default:
-			err = pgerr.New(pgerr.InvalidParameterValue, "unrecognized parameter %q", option.Defname).
-				WithHint("A lake table takes storage and partition_by. For other options, see metastore.set_option.")
+			err = unrecognizedParameter(option.Defname)
 		}
 		if err != nil {
 			return t, err
 		}
 	}
 	return t, nil
+}
+
+func unrecognizedParameter(name string) error {
+	return pgerr.New(pgerr.InvalidParameterValue, "unrecognized parameter %q", name).
+		WithHint("A lake table takes storage and partition_by. For other options, see metastore.set_option.")
 }
 
 // skip turns an error into a notice, for IF EXISTS and IF NOT EXISTS.

@@ -19,7 +19,8 @@ import (
 func browsedLake(t *testing.T) *testlake.Lake {
 	l := testlake.Start(t)
 	output := psql(l, lake.FirstRole, `
-		CREATE TABLE events (event_id bigint NOT NULL, label varchar(20), amount numeric(9,2) CHECK (amount >= 0), tags text[]) USING parquet;
+		CREATE TABLE events (event_id bigint NOT NULL, label varchar(20), amount numeric(9,2) CHECK (amount >= 0), tags text[]) USING parquet
+			WITH (partition_by = 'truncate(1000, event_id), label');
 		INSERT INTO events (event_id) SELECT generate_series(1, 100);
 		COMMENT ON TABLE events IS 'what happened';
 		COMMENT ON COLUMN events.label IS 'a short name';
@@ -43,7 +44,7 @@ func TestPsqlDescribes(t *testing.T) {
 		`\d`: {`public\|events\|table\|postgres`, `owners_id_seq\|sequence`, `recent\|view`},
 		`\d+ events`: {
 			`event_id\|bigint\|\|not null\|`, `label\|character varying\(20\).*a short name`, `amount\|numeric\(9,2\)`, `tags\|text\[\]`,
-			`"events_amount_check" CHECK \(amount >= 0\)`, `Access method: parquet`,
+			`"events_amount_check" CHECK \(amount >= 0\)`, `Access method: parquet`, `Options: partition_by=truncate\(1000, event_id\), label`,
 		},
 		`\d owners`: {
 			`id\|integer\|\|not null\|nextval\('owners_id_seq'::regclass\)`, `"owners_pkey" PRIMARY KEY, btree \(id\)`,

@@ -19,6 +19,26 @@ const (
 	IsNotNull
 )
 
+// Period is a unit of the calendar, in the session's zone.
+type Period uint8
+
+// The periods, from the shortest.
+const (
+	Exact Period = iota // no period, but the value itself
+	Minute
+	Hour
+	Day
+	Week
+	Month
+	Quarter
+	Year
+)
+
+// String returns the period as date_trunc knows it.
+func (p Period) String() string {
+	return [...]string{"", "minute", "hour", "day", "week", "month", "quarter", "year"}[p]
+}
+
 // Condition is true of every row that can affect a query's result. It may be
 // true of other rows too. The zero Condition admits every row.
 type Condition struct {
@@ -28,6 +48,9 @@ type Condition struct {
 	// just as the query compares the column with them.
 	Values []string
 	Terms  []Condition // of And and Or
+	// Period says that what is compared is the beginning of the period in which the
+	// column lies. The column and Values are then dates or timestamps.
+	Period Period
 }
 
 // Rename returns the condition with each column under its name in a map.

@@ -3,20 +3,16 @@ package iceberg
 import (
 	"slices"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 )
 
-// mappedField gives an id to the fields of some names, in files that have no ids.
-type mappedField struct {
-	ID     int32         `json:"field-id"`
-	Names  []string      `json:"names"`
-	Fields []mappedField `json:"fields,omitempty"`
-}
-
-func mapped(f lake.Field) mappedField {
-	m := mappedField{ID: f.ID, Names: []string{f.Name}}
+// mapped gives an id to the fields of a name, in files that have no ids.
+func mapped(f lake.Field) iceberg.MappedField {
+	m := iceberg.MappedField{FieldID: new(int(f.ID)), Names: []string{f.Name}}
 	for _, part := range f.Parts {
 		m.Fields = append(m.Fields, mapped(part))
 	}
@@ -25,12 +21,12 @@ func mapped(f lake.Field) mappedField {
 
 // checkFiles fails unless an engine would read every file as Dredge does, and
 // returns the name mapping with which it would.
-func (s *schema) checkFiles(files []catalog.File) (mapping []mappedField, err error) {
+func (s *schema) checkFiles(files []catalog.File) (mapping iceberg.NameMapping, err error) {
 	checked, meanings := map[*catalog.Layout]bool{}, map[string]catalog.ID{}
 	name := func(c catalog.Column) {
 		fields, _ := lake.Fields([]catalog.Column{c})
 		meanings[c.Name] = c.ID
-		if i := slices.IndexFunc(mapping, func(m mappedField) bool { return m.ID == fields[0].ID }); i >= 0 {
+		if i := slices.IndexFunc(mapping, func(m iceberg.MappedField) bool { return m.ID() == int(c.ID) }); i >= 0 {
 			mapping[i].Names = append(mapping[i].Names, c.Name)
 		} else {
 			mapping = append(mapping, mapped(fields[0]))
@@ -81,7 +77,20 @@ func (s *schema) checkLayout(l *catalog.Layout) (stored []catalog.Column, err er
 			return nil, refuseFiles("some of its files are older than column %q, and Iceberg would read NULL there and not the default", c.Name)
 		case i >= 0 && !promotes(stored[i].Type, c.Type):
 			return nil, refuseFiles("some of its files hold column %q as %s, which Iceberg cannot read as %s", c.Name, stored[i].Type, c.Type)
+		case i >= 0 && c.Type.Kind == pgdata.Decimal && decimalWidth(stored[i].Type) != decimalWidth(c.Type):
+			s.widened = c.Name
 		}
 	}
 	return stored, nil
+}
+
+// decimalWidth returns the bytes in which the engine holds a decimal.
+func decimalWidth(t pgdata.Type) int {
+	switch {
+	case t.Precision <= 9:
+		return 4
+	case t.Precision <= 18:
+		return 8
+	}
+	return 16
 }

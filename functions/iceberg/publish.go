@@ -81,23 +81,34 @@ func lockFor(ctx context.Context, tx *lake.Tx, t *catalog.Table, p catalog.Publi
 	return versions[t.ID] == catalog.Version{Snapshot: p.Version} && last.Version <= p.Version, err
 }
 
-// describe writes the metadata of a table's current version, unless that is there.
-func describe(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
-	var none catalog.Publication
+// plan returns a table's publication, and the writer of one of its current version. It touches no file.
+func plan(ctx context.Context, tx *lake.Tx, t *catalog.Table) (p catalog.Publication, w *writer, err error) {
 	store, err := tx.StoreOf(t)
 	if err != nil {
-		return none, false, err
+		return p, nil, err
 	}
 	versions, err := tx.Versions(ctx, []*catalog.Table{t}, catalog.Current)
 	if err != nil {
-		return none, false, err
+		return p, nil, err
 	}
-	w := &writer{table: t, store: store, version: versions[t.ID].Snapshot, now: tx.Lake.Catalog.Now()}
-	p, err := tx.Publication(ctx, t)
+	p, err = tx.Publication(ctx, t)
+	return p, &writer{table: t, store: store, version: versions[t.ID].Snapshot, now: tx.Lake.Catalog.Now()}, err
+}
+
+// repeats reports whether the writer would only repeat a publication. One that lies
+// outside MetadataFolder gives the table's whole folder as its location.
+func (w *writer) repeats(p catalog.Publication) bool {
+	return p.Version == w.version && p.URI == w.uri(p.Path) && strings.HasPrefix(p.Path, lake.MetadataFolder)
+}
+
+// describe writes the metadata of a table's current version, unless that is there.
+func describe(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publication, wrote bool, _ error) {
+	var none catalog.Publication
+	p, w, err := plan(ctx, tx, t)
 	if err != nil {
 		return none, false, err
 	}
-	if p.Version == w.version && p.URI == w.uri(p.Path) {
+	if w.repeats(p) {
 		if intact, err := w.intact(ctx, p); intact || err != nil {
 			return p, false, err
 		}
@@ -112,6 +123,9 @@ func describe(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Pub
 		return none, false, cause.explain(t)
 	} else if err != nil {
 		return none, false, err
+	}
+	if w.schema.widened != "" {
+		tx.Notify(withRewriteHint(t, pgerr.Warning("Trino may fail on a filter on column %q of %s, as some files hold it with fewer digits", w.schema.widened, t)))
 	}
 	p.URI = w.uri(p.Path)
 	return p, true, nil
@@ -134,16 +148,26 @@ func (w *writer) intact(ctx context.Context, p catalog.Publication) (bool, error
 	return true, nil
 }
 
+// prepare works out what engines are told of the table, and checks that they would read some files right.
+func (w *writer) prepare(files []catalog.File) (err error) {
+	if strings.ContainsAny(w.location(), "#?") {
+		return refuseColumn(`the path of its storage has a "#" or a "?", where engines take a location to end`)
+	}
+	if w.schema, err = newSchema(w.table); err != nil {
+		return err
+	}
+	w.specs = newSpecs(w.schema)
+	w.mapping, err = w.schema.checkFiles(files)
+	return err
+}
+
 // write writes all the metadata, and returns the path of its root.
 func (w *writer) write(ctx context.Context, tx *lake.Tx) (string, error) {
 	files, err := tx.Files(ctx, w.table, catalog.Current, filter.Condition{})
 	if err != nil {
 		return "", err
 	}
-	if w.schema, err = newSchema(w.table); err != nil {
-		return "", err
-	}
-	if w.mapping, err = w.schema.checkFiles(files); err != nil {
+	if err := w.prepare(files); err != nil {
 		return "", err
 	}
 	for some := range slices.Chunk(files, manifestFiles) {
@@ -151,7 +175,7 @@ func (w *writer) write(ctx context.Context, tx *lake.Tx) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if err := w.addManifest(described); err != nil {
+		if err := w.addManifests(described); err != nil {
 			return "", err
 		}
 	}
@@ -162,11 +186,13 @@ func (w *writer) write(ctx context.Context, tx *lake.Tx) (string, error) {
 	return w.addRoot(list, files)
 }
 
-func (w *writer) uri(path string) string { return w.location() + "/" + path }
+// location is what engines take for the table's folder. It holds no data file, as
+// Trino's DROP TABLE deletes all that is there, whatever the table's properties say.
+func (w *writer) location() string { return w.uri(lake.PublishedFolder) }
 
-// location is the URI of the table's folder. Iceberg takes it as it is, unescaped.
-func (w *writer) location() string {
-	uri := w.store.URI(storage.Key(w.table.Path))
+// uri returns the URI of a path in the table's folder. Iceberg takes it as it is, unescaped.
+func (w *writer) uri(path string) string {
+	uri := w.store.URI(storage.Key(w.table.Path)) + "/" + path
 	if strings.HasPrefix(uri, "/") {
 		return "file://" + uri
 	}
@@ -195,5 +221,9 @@ func (u unfaithful) explain(t *catalog.Table) error {
 	if !u.ofFiles {
 		return err
 	}
+	return withRewriteHint(t, err)
+}
+
+func withRewriteHint(t *catalog.Table, err *pgerr.Error) *pgerr.Error {
 	return err.WithHint("UPDATE %s SET %s = %[2]s rewrites every file, and changes no row and no origin.", t, catalog.QuoteName(t.Columns[0].Name))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 )
@@ -21,33 +23,30 @@ type writer struct {
 	add     lake.AddMetadata
 
 	schema    *schema
-	mapping   []mappedField
-	manifests []manifest
+	specs     *specs
+	mapping   iceberg.NameMapping
+	manifests []iceberg.ManifestFile
 }
 
-// root is what Iceberg calls a table's metadata.
+// root is what Iceberg calls a table's metadata. iceberg-go has it in its package
+// table, which would bring in a whole query engine and the code that deletes files.
 type root struct {
-	FormatVersion      int                `json:"format-version"`
-	UUID               string             `json:"table-uuid"`
-	Location           string             `json:"location"`
-	LastSequenceNumber catalog.SnapshotID `json:"last-sequence-number"`
-	LastUpdated        int64              `json:"last-updated-ms"`
-	LastColumnID       int32              `json:"last-column-id"`
-	CurrentSchemaID    int                `json:"current-schema-id"`
-	Schemas            []*schema          `json:"schemas"`
-	DefaultSpecID      int                `json:"default-spec-id"`
-	Specs              []partitionSpec    `json:"partition-specs"`
-	LastPartitionID    int                `json:"last-partition-id"`
-	DefaultSortOrderID int                `json:"default-sort-order-id"`
-	SortOrders         json.RawMessage    `json:"sort-orders"`
-	Properties         map[string]string  `json:"properties"`
-	CurrentSnapshotID  catalog.SnapshotID `json:"current-snapshot-id"`
-	Snapshots          []snapshot         `json:"snapshots"`
-}
-
-type partitionSpec struct {
-	ID     int              `json:"spec-id"`
-	Fields []partitionField `json:"fields"`
+	FormatVersion      int                     `json:"format-version"`
+	UUID               string                  `json:"table-uuid"`
+	Location           string                  `json:"location"`
+	LastSequenceNumber catalog.SnapshotID      `json:"last-sequence-number"`
+	LastUpdated        int64                   `json:"last-updated-ms"`
+	LastColumnID       int                     `json:"last-column-id"`
+	CurrentSchemaID    int                     `json:"current-schema-id"`
+	Schemas            []*iceberg.Schema       `json:"schemas"`
+	DefaultSpecID      int                     `json:"default-spec-id"`
+	Specs              []iceberg.PartitionSpec `json:"partition-specs"`
+	LastPartitionID    int                     `json:"last-partition-id"`
+	DefaultSortOrderID int                     `json:"default-sort-order-id"`
+	SortOrders         json.RawMessage         `json:"sort-orders"`
+	Properties         map[string]string       `json:"properties"`
+	CurrentSnapshotID  catalog.SnapshotID      `json:"current-snapshot-id"`
+	Snapshots          []snapshot              `json:"snapshots"`
 }
 
 type snapshot struct {
@@ -66,14 +65,14 @@ func (w *writer) addRoot(manifestList string, files []catalog.File) (path string
 	}
 	var rows int64
 	for _, m := range w.manifests {
-		rows += m.rows
+		rows += m.AddedRows()
 	}
-	total := catalog.TallyOf(files)
+	total, current := catalog.TallyOf(files), w.specs.of(w.table.Partitioning.ID)
 	content, err := json.MarshalIndent(root{
 		FormatVersion: formatVersion, UUID: w.table.UUID, Location: w.location(),
 		LastSequenceNumber: w.version, LastUpdated: w.now.UnixMilli(),
-		LastColumnID: lastID(w.schema.fields), Schemas: []*schema{w.schema},
-		Specs: []partitionSpec{{Fields: w.schema.partition}}, LastPartitionID: firstPartitionID + len(w.schema.partition) - 1,
+		LastColumnID: w.schema.iceberg.HighestFieldID(), Schemas: []*iceberg.Schema{w.schema.iceberg},
+		DefaultSpecID: current.ID(), Specs: w.specs.all, LastPartitionID: w.specs.lastFieldID(),
 		SortOrders: json.RawMessage(`[{"order-id": 0, "fields": []}]`),
 		// The files are Dredge's, and gc.enabled tells an engine never to delete one.
 		Properties:        map[string]string{"schema.name-mapping.default": string(mapping), "gc.enabled": "false"},

@@ -121,9 +121,10 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 	from := c.Type
 	c.Type = ColumnType(to)
 	widens := Widens(from, c.Type) && maxLength(to) >= maxLength(from) && catalog.Bounded(from) == catalog.Bounded(to)
+	keys, err := t.KeysUnder([]catalog.Column{c})
 	switch {
-	case slices.Contains(t.Partition, c.ID) && !catalog.Bounded(to):
-		return pgerr.Unsupported("partitioning by a column of type %s", to)
+	case err != nil:
+		return err
 	case !widens && count == 0:
 		c.Initial = nil
 	case !widens:
@@ -141,6 +142,11 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 	}
 	if err := tx.ChangeColumn(ctx, t, c); err != nil {
 		return err
+	}
+	if keys != nil {
+		if err := tx.SetPartitioning(ctx, tx.Definitions().Table(t.ID), keys); err != nil {
+			return err
+		}
 	}
 	// A condition may mean something else for the new type, or nothing.
 	return tx.validate(ctx, tx.Definitions().Table(t.ID), checksOn(t, c.ID))

@@ -86,6 +86,9 @@ func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) er
 			return err
 		}
 	}
+	if err := findPartitions(ctx, conn, t, drafts); err != nil {
+		return err
+	}
 	for _, d := range drafts {
 		if err := d.complete(t); err != nil {
 			return err
@@ -174,7 +177,6 @@ func (d *draft) complete(t *catalog.Table) error {
 	if d.Rows != d.footer.rows {
 		return pgerr.New(pgerr.DataCorrupted, "the file does not hold the number of rows that its footer gives")
 	}
-	d.Partition = make([]*string, len(t.Partition))
 	for i, c := range t.Columns {
 		s := &d.Stats[i]
 		if s.Nulls > 0 && c.NotNull {
@@ -182,11 +184,6 @@ func (d *draft) complete(t *catalog.Table) error {
 		}
 		if field := d.Layout.Index(c.ID); field >= 0 {
 			s.Size = d.footer.sizes[d.Layout.Fields[field].Name]
-		}
-		if key := slices.Index(t.Partition, c.ID); key >= 0 {
-			if d.Partition[key] = s.Min; s.NaN {
-				d.Partition[key] = new("NaN")
-			}
 		}
 		s.Shorten(c.Type)
 	}
@@ -197,14 +194,15 @@ func (d *draft) complete(t *catalog.Table) error {
 const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
 // FileName matches the names that Dredge gives its data files and metadata files.
-var FileName = regexp.MustCompile(`^dredge-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.(parquet|avro|metadata\.json)$`)
+var FileName = regexp.MustCompile(`^dredge-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.(parquet|avro|metadata\.json)$|` +
+	`^[0-9]{5,}-` + rootMark + `-[0-9a-f]{4}-8[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\.metadata\.json$`)
 
 // newPath returns a path in a table's folder for a new file.
 func newPath(t *catalog.Table, partition []*string) (string, error) {
 	var path strings.Builder
 	for i, value := range partition {
-		column := t.Columns[slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return c.ID == t.Partition[i] })]
-		path.WriteString(storage.Escape(column.Name) + "=")
+		key := t.Partitioning.Keys[i]
+		path.WriteString(storage.Escape(key.Transform.Label(t.Columns[key.Source(t.Columns)].Name)) + "=")
 		if value == nil {
 			path.WriteString(hiveNull)
 		} else if *value != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -22,6 +23,9 @@ type footer struct {
 	sizes map[string]int64
 	// quirk is as in catalog.Layout, if the file is foreign.
 	quirk string
+	// millis says that it has timestamps in milliseconds. Iceberg's Java library takes
+	// their bounds for microseconds, and so passes over rows without a word.
+	millis bool
 }
 
 // fileMetaData leaves out most of the format's fields, so that they are skipped.
@@ -31,8 +35,9 @@ type fileMetaData struct {
 	RowGroups []struct {
 		Columns []struct {
 			MetaData struct {
-				Path []string `thrift:"3,required"`
-				Size int64    `thrift:"7,required"`
+				Path  []string                `thrift:"3,required"`
+				Codec format.CompressionCodec `thrift:"4,optional"`
+				Size  int64                   `thrift:"7,required"`
 			} `thrift:"3,optional"`
 		} `thrift:"1,required"`
 	} `thrift:"4,required"`
@@ -81,15 +86,34 @@ func decodeFooter(encoded []byte) (footer, error) {
 	f := footer{rows: meta.Rows, schema: string(schema), sizes: map[string]int64{}}
 	for _, element := range meta.Schema[min(1, len(meta.Schema)):] {
 		f.quirk = cmp.Or(f.quirk, quirkOf(element))
+		f.millis = f.millis || inMillis(element)
 	}
 	for _, group := range meta.RowGroups {
 		for _, chunk := range group.Columns {
+			f.quirk = cmp.Or(f.quirk, codecQuirk(strings.ToLower(chunk.MetaData.Codec.String())))
 			if path := chunk.MetaData.Path; len(path) > 0 {
 				f.sizes[path[0]] += chunk.MetaData.Size
 			}
 		}
 	}
 	return f, err
+}
+
+// codecQuirk names a compression that not every engine has.
+func codecQuirk(codec string) string {
+	if codec == "lz4_raw" || codec == "brotli" {
+		return codec + " compression, which Trino cannot read"
+	}
+	return ""
+}
+
+func inMillis(element format.SchemaElement) bool {
+	if timestamp, ok := element.LogicalType.Value.(*format.TimestampType); ok {
+		_, millis := timestamp.Unit.Value.(*format.MilliSeconds)
+		return millis
+	}
+	converted, annotated := element.ConvertedType.Get()
+	return annotated && converted == deprecated.TimestampMillis
 }
 
 // quirkOf names what Dredge's own files never have, and the type that it is read as does not show.

@@ -57,8 +57,9 @@ func (l *load) run(ctx context.Context) (drafts []*draft, err error) {
 	if err != nil {
 		return nil, err
 	}
-	alike := func(i int) [2]string {
-		return [2]string{l.copies[i].footer.schema, duck.Join(l.sources[i].keys(), func(k folderKey) string { return fmt.Sprint(k.column, k.found) })}
+	alike := func(i int) [3]string {
+		keys := duck.Join(l.sources[i].keys(), func(k folderKey) string { return fmt.Sprint(k.column, k.found) })
+		return [3]string{l.copies[i].footer.schema, l.copies[i].footer.quirk, keys}
 	}
 	for _, group := range groupBy(len(l.copies), alike) {
 		made, err := l.draftGroup(ctx, group)
@@ -131,8 +132,8 @@ func (l *load) blame(ctx context.Context, group []int, err error) error {
 }
 
 // draftGroup returns the data files for some sources that have the same columns.
-// They are the copies themselves, unless they must be split into partitions or
-// given the columns that their folders name.
+// They are the copies themselves, unless they must be split into partitions, given the
+// columns that their folders name, or have their timestamps put into microseconds.
 func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	copies := pick(l.copies, group)
 	columns, fine, err := l.tx.describeFile(ctx, copies[0].local)
@@ -154,7 +155,7 @@ func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
 	for _, d := range copies {
 		d.Layout, d.Stats = layout, nil // blame may be trying it a second time
 	}
-	if len(l.table.Partition) == 0 && len(fromFolders) == 0 {
+	if len(l.table.Partition) == 0 && len(fromFolders) == 0 && !copies[0].footer.millis {
 		if copies = withRows(copies); len(copies) == 0 {
 			return nil, nil
 		}

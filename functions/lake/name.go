@@ -23,6 +23,11 @@ func (n Name) String() string {
 
 var identifier = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([^\s".,;()'/*]+))\s*`)
 
+// identifierOf returns the name in a match of identifier.
+func identifierOf(match []string) string {
+	return strings.ReplaceAll(match[1], `""`, `"`) + foldCase(match[2])
+}
+
 // ParseIdentifiers reads names as SQL does, with a separator between them.
 func ParseIdentifiers(text, separator string) ([]string, error) {
 	var names []string
@@ -31,7 +36,7 @@ func ParseIdentifiers(text, separator string) ([]string, error) {
 		if match == nil {
 			break
 		}
-		names = append(names, strings.ReplaceAll(match[1], `""`, `"`)+foldCase(match[2]))
+		names = append(names, identifierOf(match))
 		if rest = rest[len(match[0]):]; rest == "" {
 			return names, nil
 		}

@@ -14,10 +14,12 @@ import (
 
 // TableSpec describes a new lake table.
 type TableSpec struct {
-	Name        Name
-	Storage     string
-	Columns     []catalog.Column // without ids
-	PartitionBy []string
+	Name    Name
+	Storage string
+	Columns []catalog.Column // without ids
+	// Its partition keys are the columns in PartitionBy, and then PartitionTerms.
+	PartitionBy    []string
+	PartitionTerms []PartitionTerm
 	// Query, if set, gives its first rows, with its columns by name.
 	Query string
 }
@@ -73,17 +75,16 @@ func (tx *Tx) newTable(ctx context.Context, spec TableSpec) (*catalog.Table, err
 	if t.Columns, err = tx.NewColumns(nil, spec.Columns); err != nil {
 		return nil, err
 	}
+	var terms []PartitionTerm
 	for _, name := range spec.PartitionBy {
-		c, ok := t.Column(name)
-		switch {
-		case !ok:
-			return nil, pgerr.New(pgerr.UndefinedColumn, "column %q named in partition key does not exist", name)
-		case slices.Contains(t.Partition, c.ID):
-			return nil, pgerr.New(pgerr.DuplicateColumn, "column %q appears more than once in partition key", name)
-		case !catalog.Bounded(c.Type):
-			return nil, pgerr.Unsupported("partitioning by a column of type %s", c.Type)
-		}
-		t.Partition = append(t.Partition, c.ID)
+		terms = append(terms, PartitionTerm{Column: name})
+	}
+	keys, err := partitionKeys(t, append(terms, spec.PartitionTerms...))
+	if err != nil {
+		return nil, err
+	}
+	if len(keys) > 0 {
+		t.UsePartitioning(catalog.Partitioning{ID: tx.Lake.Catalog.NewID(), Keys: keys})
 	}
 	return t, nil
 }

@@ -57,7 +57,7 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	if source.origins {
 		columns = append(slices.Clone(columns), originColumn())
 	}
-	layout := &catalog.Layout{}
+	layout := &catalog.Layout{Quirk: codecQuirk(tx.compression(t))}
 	fields, numbered := Fields(columns)
 	if !numbered {
 		layout.Quirk = "nested fields without ids"
@@ -130,12 +130,7 @@ func (tx *Tx) copyParts(t *catalog.Table, columns []catalog.Column, ids string, 
 	}
 	options = fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
 		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows), ids)
-	var keys []string
-	for _, c := range t.Columns {
-		if slices.Contains(t.Partition, c.ID) {
-			keys = append(keys, duck.Cast(duck.Ident(c.Name), c.Type))
-		}
-	}
+	keys := groupKeys(t)
 	if source.apart != "" {
 		keys = append(keys, source.apart)
 	}

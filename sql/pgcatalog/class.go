@@ -67,6 +67,9 @@ func (c *Catalog) pgClass() (rows []row) {
 		if size, ok := c.size(k); ok {
 			r["reltuples"], r["relpages"] = size.Rows, (size.Bytes+pageBytes-1)/pageBytes
 		}
+		if k.table != nil && len(k.table.Partition) > 0 {
+			r["reloptions"] = []string{"partition_by=" + k.table.PartitionBy()}
+		}
 		if k.relation.View != nil && k.relation.View.Barrier {
 			r["reloptions"] = []string{"security_barrier=true"}
 		}

@@ -138,3 +138,37 @@ func TestIcebergTypesAndBounds(t *testing.T) {
 	c.Do("SELECT metastore.publish_iceberg('mixed')")
 	r.same("mixed", "true")
 }
+
+// pyiceberg works out for itself in which partition a value is, so a wrong one loses rows.
+func TestIcebergTransforms(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	r := newIcebergReader(c, "http://127.0.0.1:1")
+	c.Do(`CREATE TABLE t (id int, at timestamptz, day date, "a name" text, price numeric(6,2), u uuid, raw bytea, gone int, at_day int) USING parquet`)
+	for _, by := range []string{
+		"RESET (partition_by)", "SET (partition_by = 'day(at), bucket(3, id)')", `SET (partition_by = 'hour(at), truncate(2, "a name"), gone')`,
+		"SET (partition_by = 'year(at), month(day), truncate(500, price)')", "SET (partition_by = 'truncate(4, id), truncate(1, raw), day(day)')",
+		`SET (partition_by = 'bucket(2, at), bucket(2, day), bucket(2, "a name"), bucket(2, price), bucket(2, u), bucket(2, raw)')`,
+		"SET (partition_by = 'bucket(3, id)')",
+	} {
+		c.Do("ALTER TABLE t " + by)
+		c.Do(`INSERT INTO t SELECT n, timestamptz '1970-01-01' + n * interval '7 hours', date '1970-01-01' + n * 20, 'é' || n, n * 1.25,
+			md5(n::text)::uuid, n::text::bytea, 1 FROM generate_series(-3, 4) n UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL`)
+	}
+	c.Do("ALTER TABLE t DROP gone, ALTER id TYPE bigint; SELECT metastore.publish_iceberg('t')")
+	for _, condition := range []string{
+		"true", "id IS NULL", "id = -3", "id IN (1, 2)", "at = '1969-12-31T17:00:00+00:00'", "at > '1970-01-01T07:00:00+00:00'",
+		"day = '1969-12-12'", "day >= '1970-02-01'", `"a name" = 'é-2'`, "price = -1.25", "price = 5.00",
+	} {
+		r.same("t", condition)
+	}
+	c.Do("TRUNCATE t; INSERT INTO t (id) SELECT generate_series(1, 100); SELECT metastore.publish_iceberg('t')")
+	if files := r.same("t", "id = 50"); files != 1 {
+		t.Errorf("one bucket took %d files", files)
+	}
+
+	// An empty value is a bound like any other.
+	c.Do(`TRUNCATE t; ALTER TABLE t SET (partition_by = '"a name", raw'); INSERT INTO t ("a name", raw) VALUES ('', '')`)
+	c.Do("SELECT metastore.publish_iceberg('t')")
+	r.same("t", `"a name" = '' AND raw IS NOT NULL`)
+}

@@ -68,7 +68,7 @@ func byID(a, b idOnly) int { return cmp.Compare(a.ID, b.ID) }
 // identify names the candidate that has the same rows as a file on disk, or is metadata of the same table.
 func identify(path string, entry fs.DirEntry, candidates []*file) error {
 	var ids []idOnly
-	folder, isMetadata := strings.CutSuffix(filepath.Dir(path), "/metadata")
+	folder, isMetadata := strings.CutSuffix(filepath.Dir(path), "/metadata/metadata")
 	if !isMetadata {
 		var err error
 		if ids, err = parquet.ReadFile[idOnly](path); err != nil {
@@ -199,7 +199,7 @@ func (l *lake) catalogProbes() []probe {
 			columns.rows = append(columns.rows, t.id+"|"+statistics(rows, c))
 		}
 	}
-	return []probe{versions, queue, tables, columns, origins}
+	return []probe{versions, queue, tables, columns, origins, l.partitionsProbe()}
 }
 
 func (f *file) origins() (lines []string) {

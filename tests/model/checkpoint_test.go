@@ -117,7 +117,7 @@ func (m *machine) checkpoint() {
 			return want
 		}}
 	}
-	if !m.oneIn(3) {
+	if !m.oneIn(3) && !slices.ContainsFunc(m.lake.tables, m.lake.unforeseeable) {
 		dry, b := call(", dry_run => true"), m.enter()
 		dry.dryRun = true
 		_, v := m.predict(b, dry)

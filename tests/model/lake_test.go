@@ -56,6 +56,8 @@ type file struct {
 	rows []row
 	// columns is those that its table had when it was written.
 	columns []column
+	// partitioning is that of its table then.
+	partitioning partitioning
 	// describes is the folder of its table, if it is metadata.
 	describes string
 	// original is the file of which a restore made it a copy, or nil.
@@ -119,9 +121,9 @@ type table struct {
 	// name begins with its schema.
 	name string
 	// id and folder are learnt from the catalog.
-	id, folder  string
-	partitioned bool
-	dropped     snapshot
+	id, folder   string
+	partitioning partitioning
+	dropped      snapshot
 	// erased is the serial of its last erasure, and clean the first version without its rows.
 	erased   int
 	clean    snapshot
@@ -244,13 +246,13 @@ func (l *lake) readable(t *table, v *version) bool {
 	return v.expiredBy == 0
 }
 
-func (l *lake) create(name string, partitioned bool) {
+func (l *lake) create(name string, by partitioning) {
 	columns := []column{{key: idColumn, name: "id"}, {key: partColumn, name: "part"}, {key: floatColumn, name: "x"}, {key: textColumn, name: "s"}, {key: timeColumn, name: "at"}}
 	for i := range columns {
 		columns[i].initial = null
 	}
 	l.changed, l.tables = true, append(l.tables, &table{
-		name: name, partitioned: partitioned, versions: []version{{id: l.next, columns: columns}},
+		name: name, partitioning: by, versions: []version{{id: l.next, columns: columns}},
 		queue: map[*file]queued{}, tags: map[string]tag{}, options: options{},
 	})
 }
@@ -271,12 +273,9 @@ func (l *lake) draft(t *table) *version {
 func (l *lake) write(t *table, rows []row) (files []*file) {
 	byPartition := map[string]*file{}
 	for _, r := range rows {
-		var partition string
-		if t.partitioned {
-			partition = r.values[partColumn]
-		}
+		partition := t.partitioning.of(r)
 		if byPartition[partition] == nil {
-			byPartition[partition] = &file{columns: t.current().columns}
+			byPartition[partition] = &file{columns: t.current().columns, partitioning: t.partitioning}
 			files = append(files, byPartition[partition])
 		}
 		byPartition[partition].rows = append(byPartition[partition].rows, r)

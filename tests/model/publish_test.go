@@ -27,8 +27,12 @@ func (l *lake) publish(t *table) sqlstate {
 	}
 	l.unpublish(t)
 	t.tags[publishedTag] = tag{v.id, math.MaxInt}
-	// The root, the list of manifests, and a manifest unless there is no file.
-	for range 2 + min(len(v.files), 1) {
+	// The root, the list of manifests, and a manifest for each partitioning.
+	partitionings := map[partitioning]bool{}
+	for _, f := range v.files {
+		partitionings[f.partitioning] = true
+	}
+	for range 2 + len(partitionings) {
 		t.metadata = append(t.metadata, &file{describes: t.folder})
 	}
 	return ""

@@ -94,7 +94,7 @@ func (l *lake) restore(t *table, at snapshot) (int, sqlstate) {
 	}
 	var copies []*file
 	for _, f := range lacking(then.files, now.files) {
-		copies = append(copies, &file{rows: f.rows, columns: f.columns, original: cmp.Or(f.original, f)})
+		copies = append(copies, &file{rows: f.rows, columns: f.columns, partitioning: f.partitioning, original: cmp.Or(f.original, f)})
 	}
 	if ended := lacking(now.files, then.files); len(ended)+len(copies) > 0 || !sameColumns {
 		t.stored = append(t.stored, copies...)

@@ -308,12 +308,13 @@ func (l *lake) removeOrphans(search orphanSearch) (outcomes []outcome) {
 	return outcomes
 }
 
-// merge makes one file of each partition that has several.
+// merge makes one file of each partition that has several, or of every one if
+// some file is from an earlier partitioning.
 func (l *lake) merge(t *table) (e edit) {
 	files := t.current().files
 	for _, f := range files {
 		if slices.ContainsFunc(files, func(g *file) bool {
-			return g != f && (!t.partitioned || g.rows[0].values[partColumn] == f.rows[0].values[partColumn])
+			return g.partitioning != t.partitioning || g != f && g.partition() == f.partition()
 		}) {
 			e.ended = append(e.ended, f)
 		}

@@ -66,7 +66,8 @@ func (m *machine) chooseStep() func() {
 	// The rest take the writer lock. A transaction often goes without, so that others can pass it.
 	if !open && m.writer() == nil || b.isWriter() || m.oneIn(5) {
 		choices = append(choices, []choice{
-			{8 + when(passing, 40), m.onTable(m.alter)}, {3 + when(passing, 10), m.onTable(m.retire)}, {4, m.onTable(m.move)}, {8, m.onTable(m.grant)},
+			{8 + when(passing, 40), m.onTable(m.alter)}, {3 + when(passing, 10), m.onTable(m.retire)}, {4, m.onTable(m.move)},
+			{5 + when(passing, 10), m.onTable(m.repartition)}, {8, m.onTable(m.grant)},
 			{2 + when(files > 1, 20), m.expireSnapshot}, {1 + 2*old + when(old > 5, 40), m.expireHistory},
 			{1 + when(files > 1, 12), m.expireRows}, {when(old > 0, 10), m.onTable(m.restore)}, {when(len(m.lake.dropped()) > 0, 12), m.undrop},
 			{when(len(m.undoable()) > 0, 12), m.undo}, {2 + when(queued > 0, 30), m.sweep},

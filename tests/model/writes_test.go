@@ -61,9 +61,12 @@ func (m *machine) rewrite(t *table, sql string, match func(row) bool, values map
 }
 
 func (m *machine) create(baseName string) {
-	name, with := pick(m, "public.", "public.", "other.")+baseName, pick(m, "", " WITH (partition_by = 'part')")
+	name, by, with := pick(m, "public.", "public.", "other.")+baseName, m.partitioning(), ""
+	if by != "" {
+		with = fmt.Sprintf(" WITH (partition_by = '%s')", by)
+	}
 	if m.run(fmt.Sprintf("CREATE TABLE %s (id int, part int, x float8, s text, at timestamp) USING parquet%s", name, with), func(l *lake) result {
-		l.create(name, with != "")
+		l.create(name, by)
 		return result{}
 	}) {
 		t := m.latest().named(name)

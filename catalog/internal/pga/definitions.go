@@ -83,7 +83,7 @@ type Check struct {
 
 func (Check) table() string { return "pga_check" }
 
-// Partitioning is how a table is partitioned.
+// Partitioning is how a table is partitioned, between two changes to that. It may have no columns.
 type Partitioning struct {
 	ID    int64 `pga:"partition_id"`
 	Begin int64 `pga:"begin_snapshot"`
@@ -95,10 +95,12 @@ func (Partitioning) table() string { return "pga_partition_info" }
 
 // PartitionColumn is a column of a Partitioning.
 type PartitionColumn struct {
-	Partitioning int64 `pga:"partition_id"`
-	Column       int64 `pga:"column_id"`
-	Table        int64 `pga:"table_id"`
-	Index        int64 `pga:"partition_key_index"`
+	Partitioning int64  `pga:"partition_id"`
+	Column       int64  `pga:"column_id"`
+	Table        int64  `pga:"table_id"`
+	Index        int64  `pga:"partition_key_index"`
+	Transform    string `pga:"transform"`
+	SourceType   string `pga:"source_type"`
 }
 
 func (PartitionColumn) table() string { return "pga_partition_column" }

@@ -32,10 +32,11 @@ func (FileOrigin) table() string { return "pga_file_origin" }
 
 // PartitionValue is a file's value of one partition column.
 type PartitionValue struct {
-	File  int64   `pga:"data_file_id"`
-	Table int64   `pga:"table_id"`
-	Index int64   `pga:"partition_key_index"`
-	Value *string `pga:"partition_value"`
+	File         int64   `pga:"data_file_id"`
+	Table        int64   `pga:"table_id"`
+	Index        int64   `pga:"partition_key_index"`
+	Value        *string `pga:"partition_value"`
+	Partitioning int64   `pga:"partition_id"`
 }
 
 func (PartitionValue) table() string { return "pga_partition_value" }

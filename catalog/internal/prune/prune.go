@@ -1,7 +1,7 @@
 // Package prune decides, from a file's statistics, whether it may hold a row that
 // meets a condition. Bounds and values are compared as the engine's sort keys, so
-// one test serves every type. A partition value is its column's one value in a
-// file, so bounds prune partitions too.
+// one test serves every type. The rows of a partition lie together, so bounds prune
+// partitions too. Only a bucket's do not, and so it is part of a file's bounds.
 package prune
 
 import (
@@ -18,7 +18,8 @@ import (
 type Column struct {
 	pgdata.Column
 	// Bounded says that files have bounds for it.
-	Bounded bool
+	Bounded    bool
+	Bucketings []Bucketing
 }
 
 // Bounds is a column's statistics in one file.
@@ -26,6 +27,7 @@ type Bounds struct {
 	Values, Nulls, NaN bool
 	// Low and High are made by SortKey, or are empty if they are not known.
 	Low, High string
+	Bucket    Bucket
 }
 
 // SortKey returns an expression for bytes that sort as a value does, or NULL for
@@ -83,13 +85,13 @@ func Compile(ctx context.Context, conn *duck.Conn, columns []Column, c filter.Co
 			return n
 		}
 		for _, sql := range c.Values {
-			n.values = append(n.values, &value{sql: sql, op: c.Op, own: columns[position].Type})
+			n.values = append(n.values, &value{sql: sql, op: c.Op, period: c.Period, own: columns[position].Type, bucketings: columns[position].Bucketings})
 		}
 		values = append(values, n.values...)
 		return n
 	}
 	t.root = compile(c)
-	return t, evaluate(ctx, conn, values)
+	return t, evaluateAll(ctx, conn, values)
 }
 
 // Admits reports whether a file may hold a row that meets the condition. For each
@@ -122,5 +124,5 @@ func (n *node) admits(bounds [][]Bounds, file int) bool {
 
 func (b *Bounds) reach(v *value) bool {
 	return (v.above.key == "" || b.High > v.above.key || v.above.inclusive && b.High == v.above.key) &&
-		(v.below.key == "" || b.Low < v.below.key || v.below.inclusive && b.Low == v.below.key)
+		(v.below.key == "" || b.Low < v.below.key || v.below.inclusive && b.Low == v.below.key) && !b.Bucket.excludes(v)
 }

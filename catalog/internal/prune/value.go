@@ -13,11 +13,16 @@ import (
 
 // value is what a column is compared with.
 type value struct {
-	sql string
-	op  filter.Op
-	own pgdata.Type // the column's
+	sql    string
+	op     filter.Op
+	period filter.Period
+	// own and bucketings are the column's.
+	own        pgdata.Type
+	bucketings []Bucketing
 	// A row that passes lies above the one and below the other.
 	above, below limit
+	// It is also in each of these.
+	buckets []Bucket
 }
 
 // limit is a value of the column's own type as a sort key, or none if that is empty.
