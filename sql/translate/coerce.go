@@ -126,6 +126,7 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return w.textAsArray(v, t)
 	}
 	converted := derive(duck.Cast(v.SQL, t), t, v)
+	converted.rounded = roundedByCast(v, t)
 	if t.Kind == pgdata.List {
 		for _, item := range v.items {
 			converted.items = append(converted.items, w.convert(item, t.Elem()))

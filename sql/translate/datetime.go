@@ -110,7 +110,9 @@ func truncate(_ *walker, args []value) value {
 	if unit := args[0].Literal; unit != nil && !strings.HasPrefix(strings.ToLower(*unit), "cent") && !strings.HasPrefix(strings.ToLower(*unit), "millen") {
 		template = "date_trunc($*)"
 	}
-	return derive(duck.Cast(expand(template, args...), t), t, args...)
+	v := derive(duck.Cast(expand(template, args...), t), t, args...)
+	v.rounded = roundedByUnit(args[0], args[1])
+	return v
 }
 
 func datePart(w *walker, args []value) value {

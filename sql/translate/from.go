@@ -116,6 +116,9 @@ func (w *walker) derived(name string, q *query, userAlias *pg.Alias) fromItem {
 		if q.transparent && o.column != nil {
 			s.columns[i].origin, s.columns[i].nullable = o.column.origin, o.column.nullable
 		}
+		if q.transparent {
+			s.columns[i].rounded = o.rounding()
+		}
 	}
 	return fromItem{sources: []*source{w.rename(s, userAlias)}, render: func() string {
 		return "(" + q.render() + ") AS " + alias + columnList(engineNames(columns))
@@ -156,7 +159,7 @@ func (w *walker) sample(s *pg.RangeTableSample) fromItem {
 	item := w.rangeVar(s.Relation.GetRangeVar())
 	// Reading fewer files would change which rows are drawn.
 	for i := range item.sources[0].columns {
-		item.sources[0].columns[i].origin = nil
+		item.sources[0].columns[i].origin, item.sources[0].columns[i].rounded = nil, rounded{}
 	}
 	return fromItem{sources: item.sources, render: func() string { return item.render() + sql }}
 }

@@ -40,13 +40,16 @@ func newScan(s *source) *scan {
 	return sc
 }
 
-// testOf returns the test for comparing a bare column with constants, or nil.
+// testOf returns the test for comparing a bare or rounded column with constants, or nil.
 //
 // Leaving out the rows that fail it is safe even under an outer join: what takes
 // their place has NULL in that column, and fails too. IS NULL is the exception.
 func testOf(subject value, op filter.Op, operands ...value) *test {
 	c := subject.column
-	if c == nil || c.origin == nil || op == filter.IsNull && c.nullable {
+	if c == nil || c.origin == nil {
+		return subject.rounding().test(op, operands)
+	}
+	if op == filter.IsNull && c.nullable {
 		return nil
 	}
 	t := &test{scan: c.origin.scan, condition: filter.Condition{Op: op, Column: c.origin.name}}

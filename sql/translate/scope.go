@@ -36,6 +36,7 @@ type column struct {
 	pgdata.Column
 	sql      string
 	origin   *origin // the scanned column that it is, if a test of it may prune that scan
+	rounded  rounded // or the one that it is the period of
 	nullable bool    // an outer join may have put NULL in its place
 	gone     bool    // it is another table's, in RETURNING
 	onRead   func()

@@ -40,6 +40,7 @@ type value struct {
 	param    int
 
 	column    *column // if it is a bare column of the innermost query
+	rounded   rounded
 	items     []value // the elements of an array, if they are known
 	conjuncts []value // if it is an AND
 	test      *test   // what being true says about a scan's rows
