@@ -24,6 +24,8 @@ type Config struct {
 	OnCommit func()
 	// Reserve, if set, is that of the catalog's disk.
 	Reserve *reserve.Reserve
+	// Unlisted, if set, gives the rest of what is stored, for metastore.usage.
+	Unlisted func() ([]Unlisted, error)
 }
 
 // Catalog is an open catalog. It is safe for concurrent use.
@@ -35,6 +37,7 @@ type Catalog struct {
 	system []*SystemRelation
 
 	onCommit func()
+	unlisted func() ([]Unlisted, error)
 
 	published atomic.Pointer[link]
 	// These two are not taken back by a rollback: a client may have seen the id.
@@ -61,7 +64,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog %s: %w", config.Engine.Path, err)
 	}
-	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, onCommit: config.OnCommit, stats: map[ID]*tableStats{}}
+	c := &Catalog{db: db, path: config.Engine.Path, now: config.Now, onCommit: config.OnCommit, unlisted: config.Unlisted, stats: map[ID]*tableStats{}}
 	c.queue.Commit, c.heaps.tables, c.deletions.running = c.commitGroup, map[ID]heapTimes{}, map[*deletion]struct{}{}
 	c.space.reserve = config.Reserve
 	c.Scarce()

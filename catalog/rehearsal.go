@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -26,7 +27,8 @@ func (tx *Tx) Pretend(now time.Time) (stop func()) {
 type Rehearsal struct{ tx *Tx }
 
 // Rehearse does some work under the writer lock, and takes it all back. After an
-// error the transaction must be rolled back, at least to an earlier savepoint.
+// error the transaction must be rolled back, at least to an earlier savepoint, but
+// the lock does not wait for that.
 func (tx *Tx) Rehearse(ctx context.Context, work func(Rehearsal) error) error {
 	before, err := tx.Savepoint(ctx)
 	if err != nil {
@@ -36,10 +38,8 @@ func (tx *Tx) Rehearse(ctx context.Context, work func(Rehearsal) error) error {
 		return err
 	}
 	tx.write.rehearsal = true
-	if err := work(Rehearsal{tx}); err != nil {
-		return err
-	}
-	return tx.RollbackTo(ctx, before)
+	err = work(Rehearsal{tx})
+	return cmp.Or(err, tx.RollbackTo(context.WithoutCancel(ctx), before))
 }
 
 // Rehearsing reports whether the transaction is within Rehearse.

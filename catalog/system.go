@@ -109,6 +109,7 @@ var systemViews = [...]struct{ name, query string }{
 		SELECT table_name, snapshot_id, root_uri AS metadata_location, table_id
 		FROM pga_iceberg_file JOIN ` + shownNames + ` USING (table_id) WHERE root_uri IS NOT NULL ORDER BY table_name`},
 	{erasures, erasuresView(unheldFilesOfErasures)},
+	{usage, usageView(nil)},
 	{"options", `
 		SELECT option_name AS name, value, schema_name, table_name
 		FROM pga_option LEFT JOIN ` + shownNames + ` ON object_id = table_id
@@ -155,27 +156,50 @@ const erasures = "erasures"
 // that has a view of the catalog.
 func (s *SystemRelation) Live(ctx context.Context, tx *Tx) (_ *SystemRelation, err error) {
 	live := *s
-	if s.Name == erasures {
+	switch s.Name {
+	case erasures:
 		live.query, err = liveErasures(ctx, tx)
+	case usage:
+		var unlisted []Unlisted
+		if tx.catalog.unlisted != nil {
+			unlisted, err = tx.catalog.unlisted()
+		}
+		live.query = usageView(unlisted)
 	}
 	return &live, err
+}
+
+// Hides reports whether a role sees only part of the relation.
+func (s *SystemRelation) Hides(defs *Definitions, role ID) bool {
+	return s.byTable && !defs.IsAdmin(role)
 }
 
 // Query returns the relation's rows as a role may see them. Bounds, partition
 // values and paths are data, so a row about a table needs the right to read the
 // table, and the error of an operation, which may name any file, needs an admin.
+// A monitor sees the other rows of some views too, without those values.
 func (s *SystemRelation) Query(defs *Definitions, role ID) string {
-	columns := duck.Join(s.Columns, func(c pgdata.Column) string {
-		if c.Name == "error" && !defs.IsAdmin(role) {
-			return "if(error IS NULL, NULL, 'failed') AS error"
-		}
-		return duck.Ident(c.Name)
-	})
-	condition := "true"
-	if s.byTable && !defs.IsAdmin(role) {
-		condition = inTables(slices.DeleteFunc(slices.Clone(defs.Tables), func(t *Table) bool { return !defs.MayRead(role, t) }))
+	readable, barrier := "true", ""
+	if s.Hides(defs, role) {
+		// The engine moves no condition below a limit. One that was tried on a hidden row could quote it in an error.
+		barrier = fmt.Sprint(" LIMIT ", int64(1)<<62-1)
+		readable = inTables(slices.DeleteFunc(slices.Clone(defs.Tables), func(t *Table) bool { return !defs.MayRead(role, t) }))
 	}
-	return fmt.Sprintf("(SELECT %s FROM (%s) WHERE %s)", columns, at(s.query, s.now()), condition)
+	monitors := s.monitored() && defs.IsMonitor(role)
+	columns := duck.Join(s.Columns, func(c pgdata.Column) string {
+		name := duck.Ident(c.Name)
+		switch {
+		case c.Name == "error" && !defs.IsAdmin(role):
+			return "if(error IS NULL, NULL, 'failed') AS error"
+		case monitors && unread(c.Name) != name:
+			return fmt.Sprintf("if(%s, %s, %s) AS %[2]s", readable, name, unread(c.Name))
+		}
+		return name
+	})
+	if monitors {
+		return fmt.Sprintf("(SELECT %s FROM (%s))", columns, at(s.query, s.now()))
+	}
+	return fmt.Sprintf("(SELECT %s FROM (%s) WHERE %s%s)", columns, at(s.query, s.now()), readable, barrier)
 }
 
 // MayRead reports whether a role may read a lake table.

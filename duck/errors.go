@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -95,8 +96,17 @@ func (c *Conn) failure(ctx context.Context, message string) error {
 	case class == "INTERRUPT" && c.watch.stopped.Load():
 		return c.db.guard.refusal()
 	}
-	return err
+	marked := pgerr.New(err.Code, "%w", engineMessage(err.Message))
+	marked.Detail, marked.Hint, marked.Where = err.Detail, err.Hint, err.Where
+	return marked
 }
+
+type engineMessage string
+
+func (m engineMessage) Error() string { return string(m) }
+
+// FromEngine reports whether an error's words are the engine's, and so may quote any value that it has read.
+func FromEngine(err error) bool { return errors.As(err, new(engineMessage)) }
 
 // invalidated reports whether the database now refuses all work.
 func (c *Conn) invalidated() bool {

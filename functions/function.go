@@ -26,8 +26,8 @@ type Function struct {
 	Counts string
 	// Columns are those of its rows. If nil, its one row is its count.
 	Columns []pgdata.Column
-	// Admin says that it needs membership of metastore_admin. Any other function
-	// checks the rights that it needs itself.
+	// Admin says that it needs membership of metastore_admin, but for a monitor's dry run.
+	// Any other function checks the rights that it needs itself.
 	Admin bool
 	// Changes says that it can change something.
 	Changes bool
@@ -48,6 +48,9 @@ type Param struct {
 	NamedOnly bool
 	// Secret says that its argument must reach no log and no record.
 	Secret bool
+
+	// matchesPaths says that the result would tell whether a path fits the argument.
+	matchesPaths bool
 }
 
 // Result is what one call gives.
@@ -92,12 +95,15 @@ func (c *Call) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer c.Tx.TakeWarnings() // of a call that recorded no operation
+	if c.Function.Admin && !c.Tx.Definitions().IsAdmin(c.Tx.Role) {
+		return c.runForMonitor(ctx)
+	}
 	return c.Function.run(ctx, c)
 }
 
 // Allow fails if the transaction's role may not call the function at all.
 func (f *Function) Allow(tx *lake.Tx) error {
-	if f.Admin {
+	if f.Admin && (!f.Monitorable() || !tx.Definitions().IsMonitor(tx.Role)) {
 		return tx.RequireAdmin("for function " + f.Name)
 	}
 	return nil

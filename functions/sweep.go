@@ -40,7 +40,8 @@ func sweepFunctions() []*Function {
 			"Under 24 hours needs `force`. Only Dredge's own names are deleted, and those that the glob `include_pattern` admits; " +
 			"others are listed as `unrecognized`. The glob `retain_pattern` always wins.",
 		Params: []Param{
-			anyTable, {Name: "older_than", Kind: Age, Default: "'1 day'"}, optional("retain_pattern", Text), optional("include_pattern", Text),
+			anyTable, {Name: "older_than", Kind: Age, Default: "'1 day'"},
+			{Name: "retain_pattern", Kind: Text, matchesPaths: true}, {Name: "include_pattern", Kind: Text, matchesPaths: true},
 			{Name: "force", Kind: Flag, Default: "false"}, dryRun,
 		},
 		Counts: "files deleted", Columns: sweepColumns(),

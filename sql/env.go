@@ -102,10 +102,11 @@ func (e *env) systemRelation(r *catalog.SystemRelation) (translate.Relation, err
 			return translate.Relation{}, err
 		}
 	}
-	if e.role() != e.tx.Role && !e.tx.Definitions().IsAdmin(e.tx.Role) {
+	defs := e.tx.Definitions()
+	if r.Hides(defs, e.role()) || e.role() != e.tx.Role && !defs.IsAdmin(e.tx.Role) {
 		e.readsHidden = true
 	}
-	return e.engineRelation(r.Columns, r.Query(e.tx.Definitions(), e.role())), nil
+	return e.engineRelation(r.Columns, r.Query(defs, e.role())), nil
 }
 
 // engineRelation is a relation that the session's connection holds.

@@ -127,7 +127,7 @@ func (x *execution) removable(name string) (*catalog.Role, error) {
 		return nil, err
 	}
 	role, err := x.tx.RoleNamed(name)
-	if err == nil && (role.ID == x.tx.Role || role.ID == x.session.user || name == catalog.AdminRole) {
+	if err == nil && (role.ID == x.tx.Role || role.ID == x.session.user || name == catalog.AdminRole || role.ID == catalog.Monitor) {
 		err = pgerr.New(pgerr.ObjectInUse, "role %q is in use by this session or by Dredge itself", name)
 	}
 	return role, err
@@ -135,6 +135,9 @@ func (x *execution) removable(name string) (*catalog.Role, error) {
 
 func (x *execution) renameRole(stmt *pg.RenameStmt) error {
 	role, err := x.removable(stmt.Subname)
+	if role != nil && role.ID == catalog.Monitor && stmt.Newname == catalog.MonitorRole {
+		err = nil // it takes the name that a user's role had
+	}
 	if err = cmp.Or(err, x.checkRoleName(stmt.Newname)); err != nil {
 		return err
 	}

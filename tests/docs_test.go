@@ -77,7 +77,9 @@ func reference(c *catalog.Catalog) string {
 		for _, alias := range f.Aliases {
 			facts = append(facts, "Also spelled `"+alias+"`.")
 		}
-		if f.Admin {
+		if f.Admin && f.Monitorable() {
+			facts = append(facts, "Needs `"+catalog.AdminRole+"`, or for a dry run `"+catalog.MonitorRole+"`.")
+		} else if f.Admin {
 			facts = append(facts, "Needs `"+catalog.AdminRole+"`.")
 		}
 		if facts != nil {

@@ -123,6 +123,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 	l.clearScratch(ctx)
 	l.restoreCache(ctx)
 	l.clearSpools()
+	l.warnOfMonitorName()
 	l.keepWatermarks(ctx)
 	_ = l.reserve.Fill() // watchDisk tries again, and reports
 	l.Go(l.watchDisk)
@@ -168,7 +169,7 @@ func (l *Lake) openCatalog(ctx context.Context) (err error) {
 		}
 	}
 	config := l.catalogConfig(CatalogFile)
-	config.OnCommit, config.Reserve = l.committed, l.reserve
+	config.OnCommit, config.Reserve, config.Unlisted = l.committed, l.reserve, l.unlisted
 	if l.Catalog, err = catalog.Open(ctx, config); err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (tx *Tx) schemasFor(name Name) []string {
 	defs := tx.Definitions()
 	return slices.DeleteFunc(slices.Clone(tx.SearchPath), func(name string) bool {
 		s := defs.SchemaNamed(name)
-		return s == nil || !defs.Allows(tx.Role, catalog.Usage, s.ID)
+		return s == nil || !tx.allows(catalog.Usage, s.ID)
 	})
 }
 

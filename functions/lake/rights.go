@@ -22,14 +22,32 @@ func (tx *Tx) Require(privilege catalog.Privilege, object catalog.Object) error 
 	return tx.require(privilege, object.ID(), object.String())
 }
 
+// Survey lets a monitor's dry run find and look at every table, until what it returns is called.
+func (tx *Tx) Survey() (stop func()) {
+	tx.surveying = true
+	return func() { tx.surveying = false }
+}
+
+func (tx *Tx) allows(privilege catalog.Privilege, id catalog.ID) bool {
+	return tx.surveying && (privilege == catalog.Usage || privilege == catalog.Select) || tx.Definitions().Allows(tx.Role, privilege, id)
+}
+
 func (tx *Tx) require(privilege catalog.Privilege, id catalog.ID, what string) error {
 	switch {
-	case tx.Definitions().Allows(tx.Role, privilege, id):
+	case tx.allows(privilege, id):
 		return nil
 	case privilege == catalog.Owner:
 		return pgerr.New(pgerr.InsufficientPrivilege, "must be owner of %s", what)
 	}
 	return pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", what)
+}
+
+// warnOfMonitorName tells of a user's role that could be taken for the monitors'.
+func (l *Lake) warnOfMonitorName() {
+	defs := l.Catalog.Definitions()
+	if own := defs.RoleNamed(catalog.MonitorRole); own != nil && own.ID != catalog.Monitor {
+		l.Logger.Warn("the role "+catalog.MonitorRole+" was made by a user, and has no rights of a monitor", "monitors", defs.Role(catalog.Monitor).Name)
+	}
 }
 
 // own makes the role the owner of a new object.

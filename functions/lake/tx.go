@@ -45,6 +45,7 @@ type Tx struct {
 	warnings []catalog.Detail
 	// overtaken counts the attempts of a lone statement that have met a conflict.
 	overtaken int
+	surveying bool
 }
 
 // NewTx opens a Tx. A sweep names holder as the reason why a file must stay.

@@ -33,6 +33,16 @@ type watermarks struct {
 	written map[catalog.ID]catalog.CommitID
 }
 
+// stored returns the file of a storage's watermark, if this process has written it.
+func (w *watermarks) stored(id catalog.ID) catalog.Tally {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.written[id] == 0 {
+		return catalog.Tally{}
+	}
+	return catalog.Tally{Files: 1, Bytes: int64(len(fmt.Appendln(nil, w.written[id])))}
+}
+
 // Behind reports whether a storage has seen commits that the catalog lacks.
 func (l *Lake) Behind(ctx context.Context, s *catalog.Storage) (bool, error) {
 	l.watermarks.mu.Lock()

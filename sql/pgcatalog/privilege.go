@@ -105,7 +105,9 @@ func (c *Catalog) hasFunctionPrivilege(args arguments) string {
 		admin := c.Definitions.IsAdmin(role)
 		for _, r := range c.routines() {
 			f := c.Functions.Named(r.name)
-			put(r.oid, func(string) bool { return admin || f == nil || !f.Admin }, admin)
+			put(r.oid, func(string) bool {
+				return admin || f == nil || !f.Admin || f.Monitorable() && c.Definitions.IsMonitor(role)
+			}, admin)
 		}
 	}}.write(c, args)
 }

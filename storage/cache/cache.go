@@ -50,6 +50,19 @@ type entry struct {
 // New returns a cache of some bytes.
 func New(limit int64) *Cache { return &Cache{limit: limit, entries: map[name]*entry{}} }
 
+// Stored counts the copies that have been made, and their bytes.
+func (c *Cache) Stored() (files, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if e.checked.Load() || !e.touched.IsZero() {
+			files++
+			bytes += e.object.Size
+		}
+	}
+	return files, bytes
+}
+
 // Wrap returns a store that fetches through the cache.
 func (c *Cache) Wrap(s storage.Store) storage.Store { return &store{Store: s, cache: c} }
 
