@@ -100,7 +100,7 @@ func (a Aged) hits(tables []*Table) string {
 	return fmt.Sprintf(`
 		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count,
 		       if(whole, record_count, least(ceil(record_count * share)::BIGINT, record_count - 1)) AS rows_removed
-		FROM pga_data_file JOIN (%s) USING (data_file_id) WHERE %s`, strings.Join(shares, " UNION ALL "), inTables(tables))
+		FROM %s JOIN (%s) USING (data_file_id) WHERE %s`, liveFiles, strings.Join(shares, " UNION ALL "), inTables(tables))
 }
 
 // retireByUnder returns what a table's own option retire_by would be if it had other

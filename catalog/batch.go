@@ -23,6 +23,7 @@ type batch struct {
 	fileStats  []pga.FileColumnStats
 	partitions []pga.PartitionValue
 	origins    []pga.FileOrigin
+	deletions  []pga.Deletion
 	operations []pga.Operation
 	details    []pga.OperationDetail
 	snapshots  []pga.Snapshot
@@ -77,6 +78,7 @@ func (b *batch) apply(ctx context.Context, changes []change) error {
 			return err
 		}
 		b.end(t, c.ended)
+		b.remove(t, c.deletions)
 		b.add(t, c.addedTo(t.Table))
 	}
 	return nil
@@ -122,7 +124,7 @@ func (b *batch) version(t *Table, e effect) error {
 
 func (b *batch) end(t *batchedTable, files []File) {
 	for _, f := range files {
-		t.stats.rows, t.stats.size = t.stats.rows-f.Rows, t.stats.size-f.Size
+		t.stats.rows, t.stats.size = t.stats.rows-f.Live(), t.stats.size-f.Size
 		if i, own := b.drafts[f.ID]; own {
 			b.files[i].End = int64(b.tx.Snapshot())
 		} else {
@@ -240,6 +242,7 @@ func (b *batch) writeRows(ctx context.Context) error {
 		func() error { return insert(ctx, tx, b.fileStats...) },
 		func() error { return insert(ctx, tx, b.partitions...) },
 		func() error { return insert(ctx, tx, b.origins...) },
+		func() error { return b.writeDeletions(ctx) },
 		func() error { return insert(ctx, tx, b.operations...) },
 		func() error { return insert(ctx, tx, b.details...) },
 		func() error { return insert(ctx, tx, b.snapshots...) },

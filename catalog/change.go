@@ -7,6 +7,7 @@ import (
 
 	"github.com/dredge/dredge/catalog/internal/commit"
 	"github.com/dredge/dredge/catalog/internal/pga"
+	"github.com/dredge/dredge/duck"
 )
 
 // change is one write, as a value: files that end, files that begin, or both. With
@@ -17,9 +18,13 @@ type change struct {
 	kind  string
 	ended []File
 	added []NewFile
-	// rewrites is the table's count when ended was seen to be current.
-	rewrites  int64
-	operation pga.Operation
+	// thinned is the files from which deletions take rows.
+	thinned   []File
+	deletions []Deletion
+	// When those and ended were seen to be current, rewrites was the table's count, and
+	// deleted the number of their rows that the catalog had as deleted.
+	rewrites, deleted int64
+	operation         pga.Operation
 	// search, if set, is all that it has: what the changes after it rely on.
 	search  *Search
 	details []pga.OperationDetail
@@ -59,7 +64,36 @@ func (tx *Tx) Replace(ctx context.Context, t *Table, kind string, old []FileID, 
 	if len(ended) < len(old) {
 		return ErrConflict
 	}
-	c := change{table: t, kind: kind, ended: ended, added: files, rewrites: tx.view.stamps[t.ID].rewrites}
+	return tx.Rewrite(ctx, t, Rewrite{Kind: kind, Ended: ended, Added: files})
+}
+
+// Rewrite is a change to the rows that a table has.
+type Rewrite struct {
+	// Kind is one of those in pga_snapshot_changes.
+	Kind string
+	// Ended and Thinned are as they were listed when their rows were read.
+	Ended []File
+	Added []NewFile
+	// Thinned is the files that stay, less the rows in Deletions.
+	Thinned   []File
+	Deletions []Deletion
+}
+
+// Rewrite makes a version with a change, unless that has no file to end or thin.
+func (tx *Tx) Rewrite(ctx context.Context, t *Table, r Rewrite) error {
+	inputs := slices.Concat(r.Ended, r.Thinned)
+	if len(inputs) == 0 {
+		return nil
+	}
+	now, err := tx.FilesOf(ctx, t, idsOf(inputs))
+	if err != nil {
+		return err
+	}
+	if len(now) < len(inputs) || rowsOf(now) != rowsOf(inputs) {
+		return ErrConflict
+	}
+	c := change{table: t, kind: r.Kind, ended: r.Ended, added: r.Added, thinned: r.Thinned, deletions: r.Deletions}
+	c.rewrites, c.deleted = tx.view.stamps[t.ID].rewrites, tx.recordedDeletions(inputs)
 	if tx.mode == repeatable && !tx.Locked() && tx.catalog.published.Load().stamps[t.ID].rewrites != c.rewrites {
 		// Its commit would find this too, but only after more work that is in vain.
 		if err := tx.catalog.check(ctx, c); err != nil {
@@ -67,6 +101,19 @@ func (tx *Tx) Replace(ctx context.Context, t *Table, kind string, old []FileID, 
 		}
 	}
 	return tx.change(ctx, c)
+}
+
+// recordedDeletions counts the deleted rows of some files, but for those of the pending changes.
+func (tx *Tx) recordedDeletions(files []File) (rows int64) {
+	var own []Deletion
+	for _, c := range tx.pending {
+		own = append(own, c.deletions...)
+	}
+	pending := deletedBy(own)
+	for _, f := range files {
+		rows += f.Deleted - pending[f.ID]
+	}
+	return rows
 }
 
 // check fails if a change conflicts with the newest state.
@@ -126,14 +173,14 @@ func (tx *Tx) needsOf(changes []change) (needs []commit.Change) {
 		if c.table == nil {
 			continue
 		}
-		need := commit.Change{Table: commit.TableID(c.table.ID), Name: c.table.String(), Rewrites: c.rewrites, Checked: checkIDs(c.table)}
+		need := commit.Change{Table: commit.TableID(c.table.ID), Name: c.table.String(), Rewrites: c.rewrites, Deleted: c.deleted, Checked: checkIDs(c.table)}
 		if schema := tx.view.defs.SchemaNamed(c.table.SchemaName); schema != nil {
 			named := tx.view.defs.Named(schema.ID, c.table.Name).ID()
 			need.Displaced = named != 0 && named != c.table.ID
 		}
-		need.Incomplete = len(c.ended) > 0 && len(c.added) > 0 && regained(c.table, tx.view.defs.Table(c.table.ID))
-		for _, f := range c.ended {
-			if f.ID < firstDraft {
+		need.Incomplete = len(c.ended)+len(c.thinned) > 0 && len(c.added) > 0 && regained(c.table, tx.view.defs.Table(c.table.ID))
+		for _, f := range slices.Concat(c.ended, c.thinned) {
+			if f.Recorded() {
 				need.Inputs = append(need.Inputs, commit.FileID(f.ID))
 			}
 		}
@@ -198,7 +245,11 @@ func (v viewed) Table(id commit.TableID) (commit.Table, bool) {
 	return now, true
 }
 
-func (v viewed) Current(ctx context.Context, table commit.TableID, ids []commit.FileID) (int, error) {
-	count, err := v.tx.conn.Int(ctx, fmt.Sprintf("SELECT count(*) FROM pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", table, inFiles(ids)))
-	return int(count), err
+func (v viewed) Current(ctx context.Context, table commit.TableID, ids []commit.FileID) (files int, deleted int64, err error) {
+	query := fmt.Sprintf("SELECT count(*), sum(deleted_count) FROM pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", table, inFiles(ids))
+	err = v.tx.conn.Each(ctx, query, func(r duck.Row) error {
+		files, deleted = int(r.Int(0)), r.Int(1)
+		return nil
+	})
+	return files, deleted, err
 }

@@ -53,13 +53,13 @@ func (t *Table) ColumnsEverNamed(name string) (columns []Column) {
 	return columns
 }
 
-// PastFiles returns a table's data files that are no longer current: those that history
-// keeps, and those that are queued, which may be gone at any moment.
+// PastFiles returns a table's data files that hold rows which are no longer current: those
+// that history or the current version keeps, and those that are queued, which may be gone at any moment.
 func (tx *Tx) PastFiles(ctx context.Context, t *Table) (history, queued []File, err error) {
 	if err := tx.ViewFiles(ctx, t); err != nil {
 		return nil, nil, err
 	}
-	const past = "end_snapshot IS NOT NULL AND file_format = 'parquet' AND data_file_id %s (SELECT data_file_id FROM pga_files_scheduled_for_deletion)"
+	const past = "(end_snapshot IS NOT NULL OR deleted_count > 0) AND file_format = 'parquet' AND data_file_id %s (SELECT data_file_id FROM pga_files_scheduled_for_deletion)"
 	if history, err = tx.files(ctx, t, fmt.Sprintf(past, "NOT IN")); err != nil {
 		return nil, nil, err
 	}

@@ -36,6 +36,8 @@ type TableExpiry struct {
 	Ended, Queued Tally
 	// Mixed lists the files that also hold rows that stay, and must be rewritten.
 	Mixed []FileID
+	// MixedRows is how many rows they have, which a deletion changes.
+	MixedRows int64
 
 	endedRows int64
 }
@@ -80,12 +82,12 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 func (r RowExpiry) loaded() string {
 	return fmt.Sprintf(`
 		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, record_count AS rows_removed
-		FROM pga_data_file WHERE %[1]s AND %[2]s
+		FROM `+liveFiles+` WHERE %[1]s AND %[2]s
 		UNION ALL
 		SELECT table_id, data_file_id, begin_snapshot, end_snapshot, file_size_bytes, record_count, rows_removed
-		FROM pga_data_file JOIN (
+		FROM `+liveFiles+` JOIN (
 			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
-			FROM pga_file_origin WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
+			FROM `+liveOrigins+` WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
 		inTables(r.Tables), r.Snapshots.Contain("origin_snapshot"))
 }
 
@@ -118,17 +120,18 @@ func (tx *Tx) finishPlan(ctx context.Context, plan *Expiry, tables []*Table) (er
 		return err
 	}
 	plan.Tables, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT table_id, versions, rows_removed, files, bytes, mixed, ended, ended_bytes, ended_rows
+		SELECT table_id, versions, rows_removed, files, bytes, mixed, ended, ended_bytes, ended_rows, mixed_rows
 		FROM (SELECT table_id, count(*) AS versions FROM %s GROUP BY table_id)
 		FULL JOIN (
 			SELECT table_id, sum(rows_removed) AS rows_removed, count(*) AS ended, sum(file_size_bytes) AS ended_bytes,
-			       sum(record_count) AS ended_rows, list(data_file_id) FILTER (rows_removed < record_count) AS mixed
+			       sum(record_count) AS ended_rows, list(data_file_id) FILTER (rows_removed < record_count) AS mixed,
+			       sum(record_count) FILTER (rows_removed < record_count) AS mixed_rows
 			FROM %s WHERE end_snapshot IS NULL GROUP BY table_id) USING (table_id)
 		FULL JOIN (SELECT table_id, count(*) AS files, sum(file_size_bytes) AS bytes FROM %s GROUP BY table_id)
 			USING (table_id)
 		ORDER BY table_id`, plan.versions, plan.hits, plan.files), func(r duck.Row) TableExpiry {
 		e := TableExpiry{Table: tx.view.defs.Table(ID(r.Int(0))), Versions: r.Int(1), Rows: r.Int(2), Queued: Tally{r.Int(3), r.Int(4)}}
-		e.Ended, e.endedRows = Tally{r.Int(6), r.Int(7)}, r.Int(8)
+		e.Ended, e.endedRows, e.MixedRows = Tally{r.Int(6), r.Int(7)}, r.Int(8), r.Int(9)
 		for _, id := range r.Ints(5) {
 			e.Mixed = append(e.Mixed, FileID(id))
 		}

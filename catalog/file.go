@@ -23,6 +23,8 @@ type File struct {
 	// Origin is the snapshot that loaded all its rows, or zero if there are several.
 	// It is Current if that snapshot is the transaction's own, and has no id yet.
 	Origin SnapshotID
+	// Deleted counts those of its Rows that the version for which it was listed does not see.
+	Deleted int64
 }
 
 // NewFile is a file that is written, but not yet in the catalog.
@@ -52,7 +54,7 @@ func inFiles[T ~int64](ids []T) string {
 
 func rowsOf(files []File) (rows int64) {
 	for _, f := range files {
-		rows += f.Rows
+		rows += f.Live()
 	}
 	return rows
 }
@@ -78,14 +80,11 @@ func (tx *Tx) passing(ctx context.Context, t *Table, at SnapshotID, own *overlay
 	}
 	files := slices.DeleteFunc(x.admitted(test, tested), own.hides)
 	if x.bare && len(files) > 0 {
-		ids := make([]FileID, len(files))
-		for i, f := range files {
-			ids[i] = f.ID
-		}
-		if files, err = tx.files(ctx, t, inFiles(ids)); err != nil {
+		if files, err = tx.filesAt(ctx, t, at, inFiles(idsOf(files))); err != nil {
 			return nil, err
 		}
 	}
+	own.thin(files)
 	drafts := &index{bounds: map[ID][]prune.Bounds{}}
 	for _, f := range own.added {
 		drafts.files = append(drafts.files, f.File)
@@ -129,6 +128,7 @@ func (tx *Tx) FilesOf(ctx context.Context, t *Table, ids []FileID) ([]File, erro
 	}
 	files, err := reader.files(ctx, t, visibleAt(Current)+" AND "+inFiles(ids))
 	files = slices.DeleteFunc(files, own.hides)
+	own.thin(files)
 	sorted := slices.Sorted(slices.Values(ids))
 	for _, f := range own.added {
 		if _, ok := slices.BinarySearch(sorted, f.ID); ok {
@@ -139,11 +139,16 @@ func (tx *Tx) FilesOf(ctx context.Context, t *Table, ids []FileID) ([]File, erro
 }
 
 func (tx *Tx) files(ctx context.Context, t *Table, condition string) ([]File, error) {
+	return tx.filesAt(ctx, t, Current, condition)
+}
+
+// filesAt returns the files that meet a condition, with the deletions that a version sees.
+func (tx *Tx) filesAt(ctx context.Context, t *Table, at SnapshotID, condition string) ([]File, error) {
 	files, err := duck.Collect(ctx, tx.conn, fmt.Sprintf(`
-		SELECT data_file_id, path, record_count, file_size_bytes, checksum_crc32, layout_id, origin_snapshot
-		FROM pga_data_file WHERE table_id = %d AND %s`, t.ID, condition), func(r duck.Row) File {
+		SELECT data_file_id, path, record_count, file_size_bytes, checksum_crc32, layout_id, origin_snapshot, %s
+		FROM pga_data_file WHERE table_id = %d AND %s`, deletedAt(at), t.ID, condition), func(r duck.Row) File {
 		layout := tx.view.defs.layouts[ID(r.Int(5))]
-		return File{FileID(r.Int(0)), r.Text(1), r.Int(2), r.Int(3), uint32(r.Int(4)), layout, SnapshotID(r.Int(6))}
+		return File{FileID(r.Int(0)), r.Text(1), r.Int(2), r.Int(3), uint32(r.Int(4)), layout, SnapshotID(r.Int(6)), r.Int(7)}
 	})
 	if i := slices.IndexFunc(files, func(f File) bool { return f.Layout == nil }); i >= 0 {
 		return nil, damaged("file %d has no layout", files[i].ID)
@@ -179,7 +184,7 @@ func (tx *Tx) RowCount(ctx context.Context, t *Table, at SnapshotID) (int64, err
 	if rows, ok := tx.catalog.indexes.count(t.ID, version); ok && shared {
 		return rows, nil
 	}
-	rows, err := reader.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND %s", t.ID, visibleAt(at)))
+	rows, err := reader.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count - %s) FROM pga_data_file WHERE table_id = %d AND %s", deletedAt(at), t.ID, visibleAt(at)))
 	if err == nil {
 		err = reader.checkRows(ctx, t, at, rows)
 	}

@@ -18,7 +18,7 @@ type index struct {
 	files []File
 	// bounds has, for the columns that queries have tested, an entry for each of the first files.
 	bounds map[ID][]prune.Bounds
-	// bare says that of each file it has only the id and the rows.
+	// bare says that of each file it has only the id and the counts of rows.
 	bare bool
 }
 
@@ -99,10 +99,10 @@ func (tx *Tx) index(ctx context.Context, t *Table, at SnapshotID, columns []Colu
 	var err error
 	if x.bare {
 		x.files, err = duck.Collect(ctx, tx.conn, fmt.Sprintf(
-			"SELECT data_file_id, record_count FROM pga_data_file WHERE table_id = %d AND %s ORDER BY data_file_id", t.ID, visibleAt(at)),
-			func(r duck.Row) File { return File{ID: FileID(r.Int(0)), Rows: r.Int(1)} })
+			"SELECT data_file_id, record_count, %s FROM pga_data_file WHERE table_id = %d AND %s ORDER BY data_file_id", deletedAt(at), t.ID, visibleAt(at)),
+			func(r duck.Row) File { return File{ID: FileID(r.Int(0)), Rows: r.Int(1), Deleted: r.Int(2)} })
 	} else {
-		x.files, err = tx.files(ctx, t, visibleAt(at))
+		x.files, err = tx.filesAt(ctx, t, at, visibleAt(at))
 	}
 	if err != nil {
 		return nil, err

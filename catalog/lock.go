@@ -150,7 +150,7 @@ func (tx *Tx) lockChanged(ctx context.Context) error {
 	for _, c := range tx.pending {
 		var claim locks.Claim
 		switch {
-		case len(c.ended) > 0 || c.search != nil:
+		case len(c.ended)+len(c.thinned) > 0 || c.search != nil:
 			claim = rewriteClaims([]*Table{c.table})[0]
 		case c.table != nil:
 			claim = appendClaim(c.table, false)

@@ -23,6 +23,7 @@ const (
 	CheckpointCron  Option = "checkpoint_cron"
 	TargetFileSize  Option = "target_file_size"
 	Compression     Option = "compression"
+	WriteMode       Option = "write_mode"
 	AuditOlderThan  Option = "audit_older_than"
 	GCEnabled       Option = "gc_enabled"
 

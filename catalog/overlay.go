@@ -9,15 +9,29 @@ import (
 // that the catalog's rows give.
 type overlay struct {
 	// ended is the files that its pending changes have ended, and added those that they leave.
-	ended map[FileID]bool
-	added []NewFile
+	ended     map[FileID]bool
+	added     []NewFile
+	deletions []Deletion
 	// A repeatable transaction does not see the files with from <= id < to.
 	from, to FileID
 }
 
-func (o *overlay) empty() bool { return len(o.ended)+len(o.added) == 0 && o.from == o.to }
+func (o *overlay) empty() bool {
+	return len(o.ended)+len(o.added)+len(o.deletions) == 0 && o.from == o.to
+}
 
 func (o *overlay) hides(f File) bool { return o.ended[f.ID] || o.from <= f.ID && f.ID < o.to }
+
+// thin adds its deletions to those of some files.
+func (o *overlay) thin(files []File) {
+	if len(o.deletions) == 0 {
+		return
+	}
+	counts := deletedBy(o.deletions)
+	for i, f := range files {
+		files[i].Deleted += counts[f.ID]
+	}
+}
 
 // overlay fails if there is no way to show the transaction a table as it should see it.
 func (tx *Tx) overlay(ctx context.Context, t *Table) (*overlay, error) {
@@ -43,6 +57,7 @@ func (tx *Tx) overlay(ctx context.Context, t *Table) (*overlay, error) {
 	o.ended = map[FileID]bool{}
 	for _, c := range own {
 		o.added = append(o.added, c.addedTo(t)...)
+		o.deletions = append(o.deletions, c.deletions...)
 		for _, f := range c.ended {
 			o.ended[f.ID] = true
 		}
@@ -64,7 +79,10 @@ func (tx *Tx) addPending(sizes map[ID]Size) {
 			sizes[c.table.ID] = Size{sizes[c.table.ID].Rows + f.Rows, sizes[c.table.ID].Bytes + f.Size}
 		}
 		for _, f := range c.ended {
-			sizes[c.table.ID] = Size{sizes[c.table.ID].Rows - f.Rows, sizes[c.table.ID].Bytes - f.Size}
+			sizes[c.table.ID] = Size{sizes[c.table.ID].Rows - f.Live(), sizes[c.table.ID].Bytes - f.Size}
+		}
+		for _, d := range c.deletions {
+			sizes[c.table.ID] = Size{sizes[c.table.ID].Rows - d.rows, sizes[c.table.ID].Bytes}
 		}
 	}
 }

@@ -244,7 +244,8 @@ func (tx *Tx) FilePartitionings(ctx context.Context, t *Table) (map[FileID]ID, e
 
 // SmallFiles returns a table's current files below a size, in the partitions that
 // have more than one. The rows of a file from an earlier partitioning may belong in
-// any partition, so if one of those is small, it returns all that are.
+// any partition, so if one of those is small, it returns all that are. A file with
+// deletions counts as small, and is returned even if it is alone.
 func (tx *Tx) SmallFiles(ctx context.Context, t *Table, below int64) ([]File, error) {
 	if err := tx.ViewFiles(ctx, t); err != nil {
 		return nil, err
@@ -253,8 +254,8 @@ func (tx *Tx) SmallFiles(ctx context.Context, t *Table, below int64) ([]File, er
 		SELECT data_file_id FROM pga_data_file LEFT JOIN (
 			SELECT data_file_id, partition_id, list(partition_value ORDER BY partition_key_index) AS folder
 			FROM pga_partition_value WHERE table_id = %[1]d GROUP BY data_file_id, partition_id) USING (data_file_id)
-		WHERE table_id = %[1]d AND end_snapshot IS NULL AND file_size_bytes < %[2]d
-		QUALIFY count(*) OVER (PARTITION BY folder) > 1 OR bool_or(coalesce(partition_id, 0) <> %[3]d) OVER ())`,
+		WHERE table_id = %[1]d AND end_snapshot IS NULL AND (file_size_bytes < %[2]d OR deleted_count > 0)
+		QUALIFY deleted_count > 0 OR count(*) OVER (PARTITION BY folder) > 1 OR bool_or(coalesce(partition_id, 0) <> %[3]d) OVER ())`,
 		t.ID, below, t.Partitioning.ID))
 }
 
@@ -272,7 +273,7 @@ var partitionsView = `
 		GROUP BY data_file_id, partition_id
 	)
 	SELECT table_name, "partition", sum(record_count)::BIGINT AS record_count, count(*) AS file_count,
-	       sum(file_size_bytes)::BIGINT AS bytes, 0::BIGINT AS pending_deletions, table_id
-	FROM pga_data_file JOIN ` + tableNames + ` USING (table_id) LEFT JOIN partitions USING (data_file_id)
+	       sum(file_size_bytes)::BIGINT AS bytes, sum(deleted_count)::BIGINT AS pending_deletions, table_id
+	FROM ` + liveFiles + ` JOIN ` + tableNames + ` USING (table_id) LEFT JOIN partitions USING (data_file_id)
 	WHERE end_snapshot IS NULL
 	GROUP BY table_id, table_name, partition_id, folder, "partition" ORDER BY table_name, "partition"`

@@ -46,11 +46,13 @@ func (tx *Tx) PlanRestore(ctx context.Context, t *Table, version SnapshotID) (_ 
 	if plan.NewColumns {
 		identity = "data_file_id"
 	}
-	notIn := func(at SnapshotID) string {
-		return fmt.Sprintf("%[1]s NOT IN (SELECT %[1]s FROM pga_data_file WHERE table_id = %d AND %s)", identity, t.ID, visibleAt(at))
+	// notIn is a condition on the files of one version.
+	notIn := func(own, other SnapshotID) string {
+		return fmt.Sprintf("concat(%[1]s, %[2]s) NOT IN (SELECT concat(%[1]s, %[3]s) FROM pga_data_file WHERE table_id = %[4]d AND %[5]s)",
+			identity, deletionsDigest(own), deletionsDigest(other), t.ID, visibleAt(other))
 	}
-	plan.ended = notIn(version)
-	if plan.Wanted, err = tx.files(ctx, t, visibleAt(version)+" AND "+notIn(Current)); err != nil {
+	plan.ended = notIn(Current, version)
+	if plan.Wanted, err = tx.files(ctx, t, visibleAt(version)+" AND "+notIn(version, Current)); err != nil {
 		return nil, err
 	}
 	plan.Ended, err = tx.tally(ctx, fmt.Sprintf("pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", t.ID, plan.ended))
@@ -99,14 +101,14 @@ func (tx *Tx) ApplyRestore(ctx context.Context, kind string, plan *Restoration, 
 	if err := tx.endFiles(ctx, t, plan.ended); err != nil {
 		return err
 	}
-	ids := make([]FileID, len(plan.Wanted))
-	for i, f := range plan.Wanted {
-		ids[i] = f.ID
-	}
+	ids, firstCopy := idsOf(plan.Wanted), tx.write.nextFile
 	err := tx.copyFiles(ctx, fmt.Sprintf(`
 		SELECT data_file_id, c.path, file_size_bytes
 		FROM (SELECT unnest(%s) AS data_file_id, unnest(%s) AS path) c JOIN pga_data_file USING (data_file_id)`, duck.Ints(ids), duck.Texts(copies)))
 	if err != nil {
+		return err
+	}
+	if err := tx.copyDeletions(ctx, ids, firstCopy, plan.Version); err != nil {
 		return err
 	}
 	if err := tx.restoreColumns(ctx, t, plan.Version); err != nil {
@@ -119,7 +121,7 @@ func (tx *Tx) ApplyRestore(ctx context.Context, kind string, plan *Restoration, 
 	return tx.Explain(ctx, op, []Detail{{Table: t, Arguments: fmt.Sprint("snapshot_id => ", plan.Version)}})
 }
 
-// copyFiles gives the open snapshot a copy of the rows of some files. The query has the
+// copyFiles gives the open snapshot a copy of the rows of some files, without deletions. The query has the
 // data_file_id of each, and the path and file_size_bytes of its copy. The caller must recount.
 func (tx *Tx) copyFiles(ctx context.Context, query string) error {
 	copies, count, err := tx.stage(ctx, fmt.Sprintf(`
@@ -133,7 +135,7 @@ func (tx *Tx) copyFiles(ctx context.Context, query string) error {
 		return fmt.Sprintf("INSERT INTO %[1]s SELECT f.* REPLACE (copy_id AS data_file_id%[2]s) FROM %[1]s f JOIN %[3]s c ON f.data_file_id = c.data_file_id ORDER BY copy_id;",
 			table, changed, copies)
 	}
-	file := fmt.Sprintf(", copy_id AS file_order, %d AS begin_snapshot, NULL AS end_snapshot, copy_path AS path, copy_size AS file_size_bytes", tx.Snapshot())
+	file := fmt.Sprintf(", copy_id AS file_order, %d AS begin_snapshot, NULL AS end_snapshot, copy_path AS path, copy_size AS file_size_bytes, 0 AS deleted_count", tx.Snapshot())
 	return tx.exec(ctx, "%s", copyRows("pga_data_file", file)+copyRows("pga_file_column_statistics", "")+
 		copyRows("pga_file_origin", "")+copyRows("pga_partition_value", ""))
 }
@@ -245,7 +247,7 @@ func (tx *Tx) checkRevivable(ctx context.Context, t *Table, last SnapshotID) (in
 	if err != nil {
 		return 0, err
 	}
-	intact, err := tx.revivableRows(ctx, t, visibleAt(last))
+	intact, err := tx.revivableRows(ctx, t, last, visibleAt(last))
 	if err == nil && intact < rows {
 		return 0, refuse("a sweep has claimed some of its files")
 	}

@@ -178,7 +178,7 @@ func recountTables(tables []*Table) string {
 		SELECT table_id, coalesce(f.record_count, 0) AS record_count, f.next_row_id,
 		       coalesce(f.file_size_bytes, 0) AS file_size_bytes
 		FROM pga_table_stats LEFT JOIN (
-			SELECT table_id, sum(record_count) AS record_count, max(row_id_start + record_count) AS next_row_id,
+			SELECT table_id, sum(record_count - deleted_count) AS record_count, max(row_id_start + record_count) AS next_row_id,
 			       sum(file_size_bytes) AS file_size_bytes
 			FROM pga_data_file WHERE %[1]s AND end_snapshot IS NULL GROUP BY table_id) f USING (table_id)
 		WHERE %[1]s`, inTables(tables))

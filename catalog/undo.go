@@ -93,11 +93,11 @@ func (tx *Tx) PlanUndo(ctx context.Context, op OperationID) (*Undo, error) {
 // file that is gone or was never committed makes them fewer, and none makes them more.
 func (tx *Tx) checkRowsReturn(ctx context.Context, plan *Undo, t *Table) error {
 	r := plan.removals[t.ID]
-	revived, err := tx.revivableRows(ctx, t, r.revived())
+	revived, err := tx.revivableRows(ctx, t, Current, r.revived())
 	if err != nil {
 		return err
 	}
-	ended, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", t.ID, r.ended()))
+	ended, err := tx.conn.Int(ctx, fmt.Sprintf("SELECT sum(record_count) FROM %s WHERE table_id = %d AND end_snapshot IS NULL AND %s", liveFiles, t.ID, r.ended()))
 	if err == nil && revived-ended != r.rows {
 		return cannotUndo(plan.expiry, "some rows of %s are only in files that a sweep has claimed, or that were replaced in the transaction that loaded them", t)
 	}
@@ -223,24 +223,26 @@ func (tx *Tx) restoreRows(ctx context.Context, t *Table, r removal, op Operation
 	return tx.Recount(ctx, t)
 }
 
-// revivableRows counts the rows in those files that meet a condition and that no sweep has claimed.
-func (tx *Tx) revivableRows(ctx context.Context, t *Table, condition string) (int64, error) {
+// revivableRows counts the rows that a version has in those files that meet a condition and that no sweep has claimed.
+func (tx *Tx) revivableRows(ctx context.Context, t *Table, at SnapshotID, condition string) (int64, error) {
 	return tx.conn.Int(ctx, fmt.Sprintf(`
-		SELECT sum(record_count) FROM pga_data_file
+		SELECT sum(record_count - %s) FROM pga_data_file
 		WHERE table_id = %d AND %s AND data_file_id NOT IN (
 			SELECT data_file_id FROM pga_files_scheduled_for_deletion WHERE attempts > 0 OR erased
 			UNION ALL
 			SELECT data_file_id FROM pga_operation_file WHERE operation_id IN (%s) AND data_file_id IS NOT NULL AND status = '%s')`,
-		t.ID, condition, unfinishedOperations, Pending))
+		deletedAt(at), t.ID, condition, unfinishedOperations, Pending))
 }
 
-// revive makes current again the files that meet a condition, none of which ended before
-// some version. The versions since would then see them too, so those expire, and become
+// revive makes current again the files that meet a condition, as they were before some version,
+// before which none ended. The versions since would then see them too, so those expire, and become
 // this operation's even if they had expired before, so that no undo brings them back.
 func (tx *Tx) revive(ctx context.Context, t *Table, condition string, since SnapshotID, op OperationID) error {
 	err := tx.exec(ctx, `
 		DELETE FROM pga_files_scheduled_for_deletion WHERE data_file_id IN (SELECT data_file_id FROM pga_data_file WHERE %[1]s);
-		UPDATE pga_data_file SET end_snapshot = NULL WHERE %[1]s`, fmt.Sprintf("table_id = %d AND %s", t.ID, condition))
+		DELETE FROM pga_deletion WHERE snapshot_id >= %[2]d AND data_file_id IN (SELECT data_file_id FROM pga_data_file WHERE %[1]s);
+		`+countDeletions("deleted_count > 0 AND %[1]s")+`
+		UPDATE pga_data_file SET end_snapshot = NULL WHERE %[1]s`, fmt.Sprintf("table_id = %d AND %s", t.ID, condition), since)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,10 @@ func (tx *Tx) Check(ctx context.Context, tables []*Table) ([]Problem, error) {
 		WHERE end_snapshot IS NULL OR snapshot_id < end_snapshot
 		UNION ALL
 		SELECT table_id, path, 'not_queued', 'no version sees it' FROM pga_data_file SEMI JOIN (%[3]s) USING (data_file_id)
+		UNION ALL
+		SELECT table_id, path, 'wrong_statistics', format('it has {} deleted rows, and pga_deletion lists {}', deleted_count, coalesce(listed, 0))
+		FROM pga_data_file LEFT JOIN (SELECT data_file_id, sum(record_count) AS listed FROM pga_deletion GROUP BY ALL) USING (data_file_id)
+		WHERE %[1]s AND deleted_count <> coalesce(listed, 0)
 		UNION ALL %[4]s`,
 		inTables(tables), recountTables(tables), tx.unseenFiles(tables, noFiles, noVersions), tx.lostRows(tables)), func(r duck.Row) Problem {
 		return Problem{tx.view.defs.Table(ID(r.Int(0))), r.Text(1), r.Text(2), r.Text(3)}
@@ -69,7 +73,9 @@ func (tx *Tx) lostRows(tables []*Table) string {
 			SELECT table_id, snapshot_id, sum(sum(step)) OVER (PARTITION BY table_id ORDER BY snapshot_id) AS total
 			FROM (SELECT table_id, begin_snapshot AS snapshot_id, record_count AS step FROM pga_data_file WHERE ` + theirs + `
 			      UNION ALL
-			      SELECT table_id, end_snapshot, -record_count FROM pga_data_file WHERE ` + theirs + ` AND end_snapshot IS NOT NULL)
+			      SELECT table_id, snapshot_id, -record_count FROM pga_deletion WHERE ` + theirs + `
+			      UNION ALL
+			      SELECT table_id, end_snapshot, -record_count FROM ` + liveFiles + ` WHERE ` + theirs + ` AND end_snapshot IS NOT NULL)
 			GROUP BY table_id, snapshot_id) f ON v.table_id = f.table_id AND v.snapshot_id >= f.snapshot_id
 		WHERE coalesce(total, 0) < v.record_count`
 }

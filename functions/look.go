@@ -27,8 +27,9 @@ func lookingFunctions() []*Function {
 		},
 	}, {
 		Name: "list_files", Topic: topicLooking,
-		Doc:     "Lists the data files of a version. It needs the right to read the table.",
-		Params:  []Param{theTable, {Name: "snapshot_id", Kind: Number, Default: "current"}},
+		Doc: "Lists the data files of a version. It needs the right to read the table. " +
+			"A version whose files hold [deleted rows](tables.md#write-modes) is refused (55000), unless `raw` is true.",
+		Params:  []Param{theTable, {Name: "snapshot_id", Kind: Number, Default: "current"}, {Name: "raw", Kind: Flag, Default: "false"}},
 		Counts:  "files",
 		Columns: []pgdata.Column{bigint("data_file_id"), text("path"), bigint("record_count"), bigint("file_size_bytes")},
 		run:     listFiles,
@@ -42,6 +43,11 @@ func listFiles(ctx context.Context, c *Call) (Result, error) {
 	}
 	if v.At == catalog.Current {
 		if err := c.Tx.ViewFiles(ctx, v.Table); err != nil {
+			return Result{}, err
+		}
+	}
+	if !c.flag("raw") {
+		if err := c.Tx.CheckFolded(ctx, v.Table, v.At); err != nil {
 			return Result{}, err
 		}
 	}

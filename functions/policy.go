@@ -51,7 +51,7 @@ func policyFunctions() []*Function {
 	}, {
 		Name: "checkpoint", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files deleted",
 		Doc: "Applies the options, in the steps `retire`, `compact`, `publish`, `expire_history`, `sweep` and `orphans`. " +
-			"A step whose option is unset does nothing, and `publish` renews what is published. " +
+			"A step whose option is unset does nothing, but `compact` always folds in the deletions of `merge_on_read`, and `publish` renews what is published. " +
 			"A dry run gives the rows of the real run, each step seeing the one before, and with `as_of` those of one run at that time. " +
 			"The statements `VACUUM` and `CHECKPOINT` are accepted, and never remove anything.",
 		Params:  []Param{anyTable, dryRun, optional("as_of", Time)},
@@ -60,7 +60,7 @@ func policyFunctions() []*Function {
 	}, {
 		Name: "merge_adjacent_files", Topic: topicPolicy, Admin: true, Changes: true, Counts: "files merged away",
 		Doc: "Merges, within each partition, the files that are under three quarters of `target_file_size`. " +
-			"Small files from an earlier `partition_by` move to the present one. It changes no rows and no origins.",
+			"Small files from an earlier `partition_by` move to the present one, and files with deletions are rewritten. It changes no rows and no origins.",
 		Params:  []Param{anyTable, optional("target_file_size", Size), dryRun},
 		Columns: []pgdata.Column{text(tableName), bigint("files_merged"), bigint("bytes_merged"), bigint("files_written")},
 		run:     mergeAdjacentFiles,

@@ -18,7 +18,7 @@ import (
 )
 
 // editor runs a MERGE, or a statement whose WITH changes data. Every part stages its
-// changes, then the statement's own rows are read, and only then is any table changed.
+// changes, and every scan has its files, before any table is changed.
 type editor struct {
 	*execution
 	node  *pg.Node
@@ -51,7 +51,7 @@ func (p *part) rowKey() []string {
 	if p.object.Table == nil {
 		return []string{lake.RowColumn}
 	}
-	return []string{lake.FileColumn, lake.RowColumn}
+	return []string{lake.FileColumn, lake.RowColumn, lake.OriginColumn}
 }
 
 // editorOf returns nil for a statement that needs no editor.
@@ -205,21 +205,29 @@ func (e *editor) run(command string, read func(translate.Query) error) error {
 	}
 	e.readsEngine = true
 	query, err := e.translate(true)
-	if err == nil && query.Columns != nil {
-		err = read(query)
-	}
 	if err != nil {
 		return err
 	}
-	// Heap tables come first, as a write to the lake may move the view.
-	for _, inLake := range []bool{false, true} {
-		for _, p := range e.parts {
-			if (p.object.Table != nil) != inLake || e.partsOn(p.object)[0] != p {
-				continue
-			}
-			if err := e.apply(p); err != nil {
-				return err
-			}
+	// The lake comes first, while the view is pinned in which its rows were named. Its
+	// changes do not show in the query, as those of a heap table would.
+	if err := e.applyAll(true); err != nil {
+		return err
+	}
+	if query.Columns != nil {
+		if err := read(query); err != nil {
+			return err
+		}
+	}
+	return e.applyAll(false)
+}
+
+func (e *editor) applyAll(inLake bool) error {
+	for _, p := range e.parts {
+		if (p.object.Table != nil) != inLake || e.partsOn(p.object)[0] != p {
+			continue
+		}
+		if err := e.apply(p); err != nil {
+			return err
 		}
 	}
 	return nil

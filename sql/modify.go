@@ -176,7 +176,7 @@ func (x *execution) target(object catalog.Object) translate.Target {
 	}
 	if t := object.Table; t != nil {
 		target.Scan = x.scanner(lake.Version{Table: t, At: catalog.Current}, true)
-		target.RowKey = []string{lake.FileColumn, lake.RowColumn}
+		target.RowKey = []string{lake.FileColumn, lake.RowColumn, lake.OriginColumn}
 	} else {
 		x.heapTarget(object.Relation, &target)
 	}

@@ -45,6 +45,11 @@ func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publ
 		if t == nil {
 			return none, false, lake.ErrRunAgain
 		}
+		if folded, err := fold(ctx, tx, t); err != nil {
+			return none, false, err
+		} else if folded {
+			continue
+		}
 		unwritten, err := tx.Savepoint(ctx)
 		if err != nil {
 			return none, false, err
@@ -65,6 +70,20 @@ func Publish(ctx context.Context, tx *lake.Tx, t *catalog.Table) (_ catalog.Publ
 			return none, false, err
 		}
 	}
+}
+
+// fold rewrites the files in which an engine would find deleted rows, and reports whether there were any.
+func fold(ctx context.Context, tx *lake.Tx, t *catalog.Table) (bool, error) {
+	if files, err := tx.Unfolded(ctx, t); err != nil || len(files) == 0 {
+		return false, err
+	}
+	if err := tx.BeginRewrite(ctx, t); err != nil {
+		return false, err
+	}
+	if t = tx.Definitions().Object(t.ID).Table; t == nil {
+		return false, lake.ErrRunAgain
+	}
+	return true, tx.Fold(ctx, t)
 }
 
 // lockFor takes the writer lock, and reports whether a publication may still be

@@ -167,15 +167,30 @@ func (tx *Tx) SetNotNull(ctx context.Context, t *catalog.Table, name string, not
 		return err
 	}
 	if c.NotNull = notNull; notNull {
-		withNulls, err := tx.Files(ctx, t, catalog.Current, filter.Condition{Op: filter.IsNull, Column: name})
+		found, err := tx.hasNull(ctx, t, name)
 		if err != nil {
 			return err
 		}
-		if len(withNulls) > 0 {
+		if found {
 			return containsNulls(t, c)
 		}
 	}
 	return tx.ChangeColumn(ctx, t, c)
+}
+
+// hasNull goes by statistics, unless the NULLs that they count may be in deleted rows.
+func (tx *Tx) hasNull(ctx context.Context, t *catalog.Table, column string) (bool, error) {
+	files, err := tx.Files(ctx, t, catalog.Current, filter.Condition{Op: filter.IsNull, Column: column})
+	if err != nil || len(files) == 0 || slices.ContainsFunc(files, func(f catalog.File) bool { return !f.HasDeletions() }) {
+		return len(files) > 0, err
+	}
+	defer tx.InnerLease()()
+	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, false)
+	if err != nil {
+		return false, err
+	}
+	found, err := tx.Conn().Int(ctx, "SELECT 1 FROM "+scan+" WHERE "+duck.Ident(column)+" IS NULL LIMIT 1")
+	return found == 1, err
 }
 
 // Rename gives a table or relation a new name. Without a schema, it stays in its

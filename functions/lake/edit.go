@@ -13,9 +13,9 @@ import (
 
 // Edit is the rows that a statement takes from a table, and those that it gives it.
 // Each field is a staged table, a parenthesised query of such tables, or empty for
-// no rows. No row of the table is named twice.
+// no rows. No row of the table is named twice, and the view has not moved since they were read.
 type Edit struct {
-	// Deleted names rows that go, by FileColumn and RowColumn.
+	// Deleted names rows that go, by the hidden columns of a scan.
 	Deleted string
 	// Updated names rows in the same way, and has the table's columns for the rows
 	// that take their places and their origins.
@@ -24,17 +24,36 @@ type Edit struct {
 	Inserted string
 }
 
-// EditRows is how DELETE, UPDATE and MERGE change a table. It rewrites the files that
-// hold a row which goes, and just drops one that loses all its rows.
+// EditRows is how DELETE, UPDATE and MERGE change a table, in its write_mode. In either,
+// a file that loses all its rows is just dropped.
 func (tx *Tx) EditRows(ctx context.Context, t *catalog.Table, e Edit) error {
+	remove := tx.copyOnWrite
+	if mode, _ := tx.Definitions().Option(catalog.WriteMode, t); mode == MergeOnRead {
+		remove = tx.mergeOnRead
+	}
+	return tx.edit(ctx, t, e, remove)
+}
+
+// DeleteRows removes the rows that a staged table names by FileColumn and RowColumn.
+// It rewrites their files, whatever the table's write_mode.
+func (tx *Tx) DeleteRows(ctx context.Context, t *catalog.Table, matched string) error {
+	return tx.edit(ctx, t, Edit{Deleted: matched}, tx.copyOnWrite)
+}
+
+// UpdateRows is the same for rows that take the values of the staged table's other columns.
+func (tx *Tx) UpdateRows(ctx context.Context, t *catalog.Table, matched string) error {
+	return tx.edit(ctx, t, Edit{Updated: matched}, tx.copyOnWrite)
+}
+
+func (tx *Tx) edit(ctx context.Context, t *catalog.Table, e Edit, remove func(context.Context, *catalog.Table, Edit) error) error {
 	if e.Updated != "" {
-		// New rows are checked in their files, but these go among rows that need no check.
+		// New rows are checked in their files, but these may go among rows that need no check.
 		if err := tx.checkRows(ctx, tx.Conn(), t, e.Updated); err != nil {
 			return err
 		}
 	}
 	if e.Deleted != "" || e.Updated != "" {
-		if err := tx.copyOnWrite(ctx, t, e); err != nil {
+		if err := remove(ctx, t, e); err != nil {
 			return err
 		}
 	}
@@ -45,54 +64,56 @@ func (tx *Tx) EditRows(ctx context.Context, t *catalog.Table, e Edit) error {
 	return err
 }
 
-// DeleteRows is EditRows with only Deleted.
-func (tx *Tx) DeleteRows(ctx context.Context, t *catalog.Table, matched string) error {
-	return tx.EditRows(ctx, t, Edit{Deleted: matched})
-}
-
-// UpdateRows is EditRows with only Updated.
-func (tx *Tx) UpdateRows(ctx context.Context, t *catalog.Table, matched string) error {
-	return tx.EditRows(ctx, t, Edit{Updated: matched})
-}
-
-func (tx *Tx) copyOnWrite(ctx context.Context, t *catalog.Table, e Edit) error {
-	all, surviving, err := tx.touched(ctx, t, e)
-	if err != nil {
-		return err
-	}
-	files, err := tx.rewrite(ctx, t, surviving, func(scan string) rows { return rows{query: e.appliedTo(t, scan), apart: FileColumn} })
-	if err != nil {
-		return err
-	}
+func (e Edit) kind() string {
 	if e.Updated == "" {
-		return tx.replace(ctx, t, catalog.Deleted, all, files)
+		return catalog.Deleted
 	}
-	return tx.replace(ctx, t, catalog.Updated, all, files)
+	return catalog.Updated
 }
 
-// touched returns the files that hold a row which goes, and those of them of which
-// something stays.
-func (tx *Tx) touched(ctx context.Context, t *catalog.Table, e Edit) (all, surviving []catalog.File, err error) {
-	var named []string
+// copyOnWrite rewrites the files that hold a row which goes.
+func (tx *Tx) copyOnWrite(ctx context.Context, t *catalog.Table, e Edit) error {
+	all, losses, err := tx.touched(ctx, t, e)
+	if err != nil {
+		return err
+	}
+	surviving := slices.DeleteFunc(slices.Clone(all), func(f catalog.File) bool { return losses[f.ID].deleted == f.Live() })
+	files, err := tx.rewriteEdited(ctx, t, e, surviving)
+	if err != nil {
+		return err
+	}
+	return tx.Rewrite(ctx, t, catalog.Rewrite{Kind: e.kind(), Ended: all, Added: files})
+}
+
+func (tx *Tx) rewriteEdited(ctx context.Context, t *catalog.Table, e Edit, files []catalog.File) ([]catalog.NewFile, error) {
+	return tx.rewrite(ctx, t, files, func(scan string) rows { return rows{query: e.appliedTo(t, scan), apart: FileColumn} })
+}
+
+// loss counts the rows that go from a file.
+type loss struct{ deleted, updated int64 }
+
+// touched returns the files that hold a row which goes, and what each loses.
+func (tx *Tx) touched(ctx context.Context, t *catalog.Table, e Edit) (files []catalog.File, losses map[catalog.FileID]loss, err error) {
+	var going []string
 	if e.Deleted != "" {
-		named = append(named, "SELECT "+FileColumn+", 1 FROM "+e.Deleted)
+		going = append(going, "SELECT "+FileColumn+", true FROM "+e.Deleted)
 	}
 	if e.Updated != "" {
-		named = append(named, "SELECT "+FileColumn+", 0 FROM "+e.Updated)
+		going = append(going, "SELECT "+FileColumn+", false FROM "+e.Updated)
 	}
-	lost := map[catalog.FileID]int64{}
-	query := "SELECT file, sum(lost)::BIGINT FROM (" + strings.Join(named, " UNION ALL ") + ") AS named(file, lost) GROUP BY file"
+	losses = map[catalog.FileID]loss{}
+	query := "SELECT file, count(*) FILTER (deleted), count(*) FILTER (NOT deleted) FROM (" + strings.Join(going, " UNION ALL ") + ") AS going(file, deleted) GROUP BY file"
 	err = tx.Conn().Each(ctx, query, func(r duck.Row) error {
-		lost[catalog.FileID(r.Int(0))] = r.Int(1)
+		losses[catalog.FileID(r.Int(0))] = loss{deleted: r.Int(1), updated: r.Int(2)}
 		return nil
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	if all, err = tx.FilesOf(ctx, t, slices.Collect(maps.Keys(lost))); err == nil && len(all) < len(lost) {
+	if files, err = tx.FilesOf(ctx, t, slices.Collect(maps.Keys(losses))); err == nil && len(files) < len(losses) {
 		err = ErrRunAgain
 	}
-	return all, slices.DeleteFunc(slices.Clone(all), func(f catalog.File) bool { return lost[f.ID] == f.Rows }), err
+	return files, losses, err
 }
 
 // appliedTo returns a query for what becomes of the rows of a scan.

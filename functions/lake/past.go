@@ -15,7 +15,8 @@ import (
 func DroppedColumn(id catalog.ID) string { return fmt.Sprint(hiddenPrefix, "dropped_", id) }
 
 // SearchPast has search read a scan, with the hidden columns, of all of a table's files
-// that are no longer current. They are read as having the table's columns of now.
+// that hold rows which are no longer current. They are read whole, deleted rows too, and as
+// having the table's columns of now.
 //
 // No pin keeps a file that is queued already, so a sweep may overtake the search.
 func (tx *Tx) SearchPast(ctx context.Context, t *catalog.Table, search func(scan string) error) error {
@@ -26,7 +27,11 @@ func (tx *Tx) SearchPast(ctx context.Context, t *catalog.Table, search func(scan
 	if queued, err = tx.stillStored(ctx, t, queued); err != nil {
 		return err
 	}
-	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, slices.Concat(history, queued), true)
+	files := slices.Concat(history, queued)
+	for i := range files {
+		files[i].Deleted = 0
+	}
+	scan, err := tx.scanFiles(ctx, Version{t, catalog.Current}, files, true)
 	if err == nil {
 		err = search(scan)
 	}

@@ -58,18 +58,6 @@ func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.Fil
 	return written, nil
 }
 
-// replace puts new files in the place of old ones.
-func (tx *Tx) replace(ctx context.Context, t *catalog.Table, change string, old []catalog.File, files []catalog.NewFile) error {
-	if len(old) == 0 {
-		return nil
-	}
-	ids := make([]catalog.FileID, len(old))
-	for i, f := range old {
-		ids[i] = f.ID
-	}
-	return tx.Replace(ctx, t, change, ids, files)
-}
-
 // Truncate removes every row without reading any, and returns their number.
 func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err error) {
 	files, err := tx.Files(ctx, t, catalog.Current, filter.Condition{})
@@ -80,9 +68,9 @@ func (tx *Tx) Truncate(ctx context.Context, t *catalog.Table) (count int64, err 
 		return 0, err
 	}
 	for _, f := range files {
-		count += f.Rows
+		count += f.Live()
 	}
-	return count, tx.replace(ctx, t, catalog.Deleted, files, nil)
+	return count, tx.Rewrite(ctx, t, catalog.Rewrite{Kind: catalog.Deleted, Ended: files})
 }
 
 // Merge is some small files of a table, to be merged within their partitions.
@@ -103,7 +91,7 @@ func (tx *Tx) Merge(ctx context.Context, merges []Merge) (err error) {
 		}
 	}
 	for _, m := range merges {
-		if err := tx.replace(ctx, m.Table, catalog.Compacted, m.Files, m.Merged); err != nil {
+		if err := tx.Rewrite(ctx, m.Table, catalog.Rewrite{Kind: catalog.Compacted, Ended: m.Files, Added: m.Merged}); err != nil {
 			return err
 		}
 	}

@@ -104,7 +104,11 @@ func (tx *Tx) scanFiles(ctx context.Context, v Version, files []catalog.File, hi
 		return "", err
 	}
 	var scans []string
-	for _, group := range groupBy(len(files), func(i int) string { return files[i].Layout.Key() }) {
+	type kind struct {
+		layout    string
+		deletions bool
+	}
+	for _, group := range groupBy(len(files), func(i int) kind { return kind{files[i].Layout.Key(), files[i].HasDeletions()} }) {
 		layout, extra := files[group[0]].Layout, ""
 		if hidden {
 			origin := perFile(group, func(i int) catalog.SnapshotID { return files[i].Origin })
@@ -113,7 +117,16 @@ func (tx *Tx) scanFiles(ctx context.Context, v Version, files []catalog.File, hi
 			}
 			extra = hiddenColumns(perFile(group, func(i int) catalog.FileID { return files[i].ID }), "file_row_number", origin)
 		}
-		scans = append(scans, selectFrom(pick(paths, group), layout, v.Columns(), extra))
+		scan := selectFrom(pick(paths, group), layout, v.Columns(), extra)
+		if files[group[0]].HasDeletions() {
+			// The engine moves no condition that can fail below the select list, so none meets a deleted row.
+			condition, err := tx.undeleted(ctx, v, pick(files, group))
+			if err != nil {
+				return "", err
+			}
+			scan += " WHERE " + condition
+		}
+		scans = append(scans, scan)
 	}
 	return "(" + strings.Join(scans, " UNION ALL ") + ")", nil
 }

@@ -65,7 +65,7 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 	onCatalog := func() error {
 		return c.take(ctx, tables, []stepSpec{
 			{"expire_snapshot", []catalog.Option{catalog.RetireOlderThan}, true, c.retire},
-			{"merge_adjacent_files", []catalog.Option{catalog.AutoCompact}, true, c.whole(c.compact)},
+			{"merge_adjacent_files", nil, true, c.whole(c.compact)},
 			{"publish_iceberg", nil, true, c.republish},
 			{"expire_history", []catalog.Option{catalog.ExpireOlderThan, catalog.RetainLast}, false, c.whole(c.expire)},
 			{"cleanup_old_files", []catalog.Option{catalog.DeleteOlderThan}, false, c.whole(c.sweep)},

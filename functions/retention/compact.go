@@ -57,9 +57,9 @@ func (s Scope) planMerges(ctx context.Context, tx *lake.Tx, fileSize int64) (mer
 		return nil, err
 	}
 	for _, t := range tables {
-		m, err := smallFiles(ctx, tx, t, fileSize)
+		m, err := s.smallFiles(ctx, tx, t, fileSize)
 		if err == nil && len(m.Files) > 0 && !s.DryRun {
-			m, err = beginMerge(ctx, tx, m)
+			m, err = s.beginMerge(ctx, tx, m)
 		}
 		if err != nil {
 			return nil, err
@@ -71,15 +71,24 @@ func (s Scope) planMerges(ctx context.Context, tx *lake.Tx, fileSize int64) (mer
 	return merges, nil
 }
 
-func smallFiles(ctx context.Context, tx *lake.Tx, t *catalog.Table, fileSize int64) (m lake.Merge, err error) {
+func (s Scope) smallFiles(ctx context.Context, tx *lake.Tx, t *catalog.Table, fileSize int64) (m lake.Merge, err error) {
 	m = lake.Merge{Table: t, FileSize: cmp.Or(fileSize, tx.TargetFileSize(t))}
 	// A file that is nearly full is not worth writing again.
-	m.Files, err = tx.SmallFiles(ctx, t, m.FileSize-m.FileSize/4)
+	small := m.FileSize - m.FileSize/4
+	if s.byOptions && !autoCompacts(tx, t) {
+		small = 0
+	}
+	m.Files, err = tx.SmallFiles(ctx, t, small)
 	return m, err
 }
 
+func autoCompacts(tx *lake.Tx, t *catalog.Table) bool {
+	value, _ := tx.Definitions().Option(catalog.AutoCompact, t)
+	return value == "true"
+}
+
 // beginMerge returns a merge as it is once its table may be rewritten.
-func beginMerge(ctx context.Context, tx *lake.Tx, m lake.Merge) (lake.Merge, error) {
+func (s Scope) beginMerge(ctx context.Context, tx *lake.Tx, m lake.Merge) (lake.Merge, error) {
 	seen := tx.LastSnapshot()
 	if err := tx.BeginRewrite(ctx, m.Table); err != nil {
 		return m, err
@@ -91,5 +100,5 @@ func beginMerge(ctx context.Context, tx *lake.Tx, m lake.Merge) (lake.Merge, err
 	case t == m.Table && tx.LastSnapshot() == seen:
 		return m, nil
 	}
-	return smallFiles(ctx, tx, t, m.FileSize)
+	return s.smallFiles(ctx, tx, t, m.FileSize)
 }

@@ -36,10 +36,11 @@ type target struct {
 	// versions is a lake table's count when it was listed.
 	versions int64
 
-	// matched says that some file has a row to erase. Rows counts the current ones, and
-	// files those that hold them.
-	matched     bool
-	rows, files int64
+	// matched says that some file has a row to erase. Rows counts the current ones.
+	matched bool
+	rows    int64
+	// files has, in a dry run, the current files that would be rewritten.
+	files []catalog.FileID
 }
 
 // erasure is one run. It is one transaction, however many tables it has.
@@ -152,7 +153,18 @@ func unheldLake(targets []*target) (tables []*catalog.Table) {
 func (e *erasure) searchOne(ctx context.Context, t *target, remove bool) error {
 	// The scan is over before the sweep, and must not hold its files.
 	defer e.tx.InnerLease()()
-	return e.search(ctx, t, remove && t.hold == "")
+	if err := e.search(ctx, t, remove && t.hold == ""); err != nil || !t.matched || t.hold != "" || t.Table == nil || t.Table.Dropped != 0 {
+		return err
+	}
+	// Rows that were deleted without a rewrite are history too, and may be the ones to erase.
+	if remove {
+		return e.tx.Fold(ctx, t.Table)
+	}
+	unfolded, err := e.tx.Unfolded(ctx, t.Table)
+	for _, f := range unfolded {
+		t.files = append(t.files, f.ID)
+	}
+	return err
 }
 
 func (e *erasure) preview(ctx context.Context) ([]*target, error) {
@@ -308,11 +320,11 @@ func (e *erasure) count(ctx context.Context, t *target, plan *catalog.Expiry, do
 	tables := []*catalog.Table{t.Table}
 	past, err := e.tx.Backlog(ctx, tables)
 	done.Files = past.History.Files + past.Queued.Files
-	if err != nil || !e.DryRun || t.rows == 0 {
+	if err != nil || !e.DryRun || len(t.files) == 0 {
 		return err
 	}
 	// The files with the rows are still current, and so is a version, unless that is the transaction's own.
-	done.Files += t.files
+	done.Files += int64(len(slices.Compact(slices.Sorted(slices.Values(t.files)))))
 	current, err := e.tx.Versions(ctx, tables, catalog.Current)
 	if !e.tx.Locked() || current[t.ID()].Snapshot != e.tx.Snapshot() {
 		done.Versions++

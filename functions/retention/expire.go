@@ -143,18 +143,19 @@ func countAged(ctx context.Context, tx *lake.Tx, plan *catalog.Expiry, keep stay
 	return nil
 }
 
-// sameMixed reports whether two plans rewrite the same files, to the same columns.
+// sameMixed reports whether two plans rewrite the same rows of the same files, to the same columns.
 func sameMixed(a, b *catalog.Expiry) bool {
 	type rewrite struct {
 		file    catalog.FileID
 		columns string
+		rows    int64
 	}
 	mixed := func(plan *catalog.Expiry) map[rewrite]bool {
 		rewrites := map[rewrite]bool{}
 		for _, e := range plan.Tables {
 			columns := duck.Join(e.Table.Columns, func(c catalog.Column) string { return fmt.Sprint(c.ID, duck.Ident(c.Name), c.Type, c.NotNull) })
 			for _, id := range e.Mixed {
-				rewrites[rewrite{id, columns}] = true
+				rewrites[rewrite{id, columns, e.MixedRows}] = true
 			}
 		}
 		return rewrites

@@ -156,7 +156,7 @@ func (e *erasure) matchCurrent(ctx context.Context, t *target, shape *catalog.Ta
 	if remove {
 		return e.tx.DeleteRows(ctx, t.Table, staged)
 	}
-	t.files, err = e.tx.Conn().Int(ctx, fmt.Sprintf("SELECT count(DISTINCT %s) FROM %s", lake.FileColumn, staged))
+	t.files, err = duck.Collect(ctx, e.tx.Conn(), "SELECT DISTINCT "+lake.FileColumn+" FROM "+staged, func(r duck.Row) catalog.FileID { return catalog.FileID(r.Int(0)) })
 	return err
 }
 

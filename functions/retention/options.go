@@ -41,6 +41,7 @@ func Options() []OptionSpec {
 		{catalog.CheckpointCron, "", "Or at these times: `0 3 * * *` in UTC, or `CRON_TZ=Europe/Berlin 0 3 * * *`. Of the two options, that of the narrowest scope counts.", checkCron},
 		{catalog.TargetFileSize, lake.DefaultFileSize, "The size at which a write begins another file.", checkSize},
 		{catalog.Compression, lake.DefaultCompression, "For new files: " + strings.Join(compressions[:], ", ") + ".", checkCompression},
+		{catalog.WriteMode, lake.CopyOnWrite, "With `merge_on_read`, `DELETE`, `UPDATE` and `MERGE` [record which rows are gone](tables.md#write-modes), and rewrite no file.", checkWriteMode},
 		{catalog.AuditOlderThan, defaultAudit, "Sweeps forget the operations, deleted files and expired versions that are older.", intervalOf(0)},
 		{catalog.GCEnabled, "true", "False at any scope is a legal hold: nothing in it expires or is deleted.", checkBool},
 		{catalog.BackupTo, "", "The folder or `s3://bucket/prefix` for [scheduled backups](backups.md). Each `backup_` option is for the whole lake.", checkBackupTo},
@@ -132,6 +133,13 @@ func checkBool(_ context.Context, _ *lake.Tx, value string) (string, error) {
 func checkSize(_ context.Context, _ *lake.Tx, value string) (string, error) {
 	_, err := lake.ParseSize(value)
 	return value, err
+}
+
+func checkWriteMode(_ context.Context, _ *lake.Tx, value string) (string, error) {
+	if value = strings.ToLower(strings.TrimSpace(value)); value != lake.CopyOnWrite && value != lake.MergeOnRead {
+		return "", invalidOption("write_mode must be %s or %s", lake.CopyOnWrite, lake.MergeOnRead)
+	}
+	return value, nil
 }
 
 func checkCompression(_ context.Context, _ *lake.Tx, value string) (string, error) {

@@ -24,6 +24,8 @@ type Scope struct {
 	among func(*catalog.Table) bool
 	// asked, if set, gives the arguments of the call for a table, or with nil for the lake.
 	asked func(*catalog.Table) string
+	// byOptions says that a compaction only folds deletions in, unless auto_compact is set.
+	byOptions bool
 }
 
 // begin takes the writer lock, which a dry run does not need, and returns the

@@ -80,7 +80,18 @@ func (c *checkpoint) suppose(ctx context.Context, expired Expired) error {
 }
 
 func (c *checkpoint) compact(ctx context.Context, scope Scope) error {
-	scope = c.narrowed(scope, catalog.AutoCompact, "true")
+	if _, err := c.tx.View(ctx); err != nil {
+		return err
+	}
+	unfolded, err := c.tx.WithDeletions(ctx)
+	if err != nil {
+		return err
+	}
+	among := scope.among
+	scope.byOptions, scope.among = true, func(t *catalog.Table) bool {
+		due := autoCompacts(c.tx, t) || slices.ContainsFunc(unfolded, func(u *catalog.Table) bool { return u.ID == t.ID })
+		return t.Dropped == 0 && due && (among == nil || among(t))
+	}
 	if tables, err := scope.tables(ctx, c.tx); err != nil || !slices.ContainsFunc(tables, scope.among) {
 		return err
 	}

@@ -196,7 +196,7 @@ func (l *lake) catalogProbes() []probe {
 		rows := t.current().rows()
 		tables.rows = append(tables.rows, fmt.Sprintf("%s|%d|%d", t.id, len(rows), size(t.current().files)))
 		for _, c := range t.current().columns {
-			columns.rows = append(columns.rows, t.id+"|"+statistics(rows, c))
+			columns.rows = append(columns.rows, t.id+"|"+statistics(t.current().storedRows(), c))
 		}
 	}
 	return []probe{versions, queue, tables, columns, origins, l.partitionsProbe()}

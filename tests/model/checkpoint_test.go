@@ -59,10 +59,11 @@ func (l *lake) checkpoint(name string, lone bool) (steps map[string]int, failure
 		endPiece()
 	}
 	for _, t := range l.mergeable(name) {
-		if !has(t, "auto_compact") {
-			continue
+		compact := l.fold
+		if has(t, "auto_compact") {
+			compact = l.merge
 		}
-		if merged := l.merge(t).ended; len(merged) > 0 {
+		if merged := compact(t).ended; len(merged) > 0 {
 			steps["compact"] += len(merged)
 			if lone && !has(t, "expire_older_than") {
 				passing[t] = retired[t]
@@ -134,7 +135,7 @@ func (m *machine) checkpoint() {
 func olderThan(limit hour, keepHistory bool) rule {
 	r := rule{rows: func(r row) bool { return r.values[timeColumn] != null && r.values[timeColumn] < limit.text() }}
 	if !keepHistory {
-		r.versions = func(v *version) bool { return slices.ContainsFunc(v.rows(), r.rows) }
+		r.versions = func(v *version) bool { return slices.ContainsFunc(v.storedRows(), r.rows) }
 	}
 	return r
 }

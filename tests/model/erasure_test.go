@@ -27,7 +27,8 @@ func (l *lake) erase(tables []*table, match func(row) bool, reference string) (r
 		case l.onHold(t):
 			l.erasures = append(slices.Clip(l.erasures), erasure{reference: reference, folder: t.folder, deferred: true})
 		default:
-			rows += l.rewrite(t, match, nil).rows
+			rows += l.remove(t, match, func(f *file) *file { return f }).rows
+			l.fold(t)
 			changed = append(changed, t)
 		}
 	}

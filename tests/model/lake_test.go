@@ -58,6 +58,11 @@ type file struct {
 	columns []column
 	// partitioning is that of its table then.
 	partitioning partitioning
+	// If it has deletions, whole is the file on disk, places has the position there of each
+	// row that is left, and deletions has those that each change took from each origin.
+	whole     *file
+	places    []int
+	deletions []string
 	// describes is the folder of its table, if it is metadata.
 	describes string
 	// original is the file of which a restore made it a copy, or nil.
@@ -94,7 +99,7 @@ func (v *version) rows() (rows []row) {
 	return rows
 }
 
-func (v *version) sees(f *file) bool { return slices.Contains(v.files, f) }
+func (v *version) sees(f *file) bool { return slices.Contains(onDisk(v.files), f) }
 
 // refuses reports whether a new file does not suit the version's columns.
 func (v *version) refuses(f *file) bool {
@@ -184,6 +189,8 @@ type lake struct {
 	// to, and refusals the reasons why its changes must fail.
 	rewritten []string
 	refusals  []sqlstate
+	// unrecorded is the files of the transaction's pending changes.
+	unrecorded []*file
 	// merged has the folders of those that it has compacted.
 	merged []string
 
@@ -319,39 +326,28 @@ type edit struct {
 	ended, written []*file
 }
 
-// rewrite replaces each file that holds a matching row. Those rows take the new
-// values, or with none, leave.
-func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) edit {
-	return l.rewriteBy(t, match, func(r row) (row, bool) {
+// remove rewrites, without the rows that match, each file for which holds gives one.
+func (l *lake) remove(t *table, match func(row) bool, holds func(*file) *file) (e edit) {
+	for _, f := range t.current().files {
+		if slices.ContainsFunc(holds(f).rows, match) {
+			kept := slices.DeleteFunc(slices.Clone(f.rows), match)
+			e.rows += len(f.rows) - len(kept)
+			e.ended, e.written = append(e.ended, f), append(e.written, l.write(t, kept)...)
+		}
+	}
+	if len(e.ended) > 0 {
+		l.replace(t, e.ended, e.written)
+	}
+	return e
+}
+
+// rewrite gives the rows that match new values, or with none, deletes them.
+func (l *lake) rewrite(t *table, match func(row) bool, values map[int]string) {
+	l.editRows(t, match, func(r row) (row, bool) {
 		r.values = maps.Clone(r.values)
 		maps.Copy(r.values, values)
 		return r, values != nil
 	})
-}
-
-// rewriteBy is rewrite with a function that says what becomes of a matching row.
-func (l *lake) rewriteBy(t *table, match func(row) bool, change func(row) (changed row, stays bool)) (e edit) {
-	for _, f := range t.current().files {
-		if !slices.ContainsFunc(f.rows, match) {
-			continue
-		}
-		var kept []row
-		for _, r := range f.rows {
-			stays := true
-			if match(r) {
-				e.rows++
-				r, stays = change(r)
-			}
-			if stays {
-				kept = append(kept, r)
-			}
-		}
-		e.ended, e.written = append(e.ended, f), append(e.written, l.write(t, kept)...)
-	}
-	if e.rows > 0 {
-		l.replace(t, e.ended, e.written)
-	}
-	return e
 }
 
 func (l *lake) alter(t *table, columns []column) { l.replace(t, nil, nil).columns = columns }
@@ -391,7 +387,7 @@ func (l *lake) commit() {
 
 func size(files []*file) (bytes int64) {
 	for _, f := range files {
-		bytes += f.size
+		bytes += f.onDisk().size
 	}
 	return bytes
 }

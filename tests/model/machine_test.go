@@ -135,6 +135,10 @@ func start(a attempt, answers map[sqlstate]int) *machine {
 		m.setOption()
 		m.actAs(m.actor)
 	}
+	if m.oneIn(2) {
+		m.toggleWriteMode()
+		m.actAs(m.actor)
+	}
 	m.create(tableNames[0])
 	return m
 }

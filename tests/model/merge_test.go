@@ -20,7 +20,7 @@ type search struct {
 func (m *machine) missed(w work) bool {
 	return slices.ContainsFunc(w.searches, func(s search) bool {
 		t := m.committed.inFolder(s.folder)
-		return t != nil && slices.ContainsFunc(without(t.current().files, s.seen), func(f *file) bool {
+		return t != nil && slices.ContainsFunc(without(onDisk(t.current().files), onDisk(s.seen)), func(f *file) bool {
 			byID := func(a, b row) int { return cmp.Compare(a.id, b.id) }
 			low, high := slices.MinFunc(f.rows, byID).id, slices.MaxFunc(f.rows, byID).id
 			return slices.ContainsFunc(s.ids, func(id int) bool { return low <= id && id <= high })
@@ -62,7 +62,7 @@ func (m *machine) mergeRows(t *table) {
 func (l *lake) mergeRows(t *table, source []row, set column, doomed int) {
 	stored := t.current().rows()
 	find := func(rows []row, id int) int { return slices.IndexFunc(rows, func(r row) bool { return r.id == id }) }
-	l.rewriteBy(t, func(r row) bool { return find(source, r.id) >= 0 }, func(r row) (row, bool) {
+	l.editRows(t, func(r row) bool { return find(source, r.id) >= 0 }, func(r row) (row, bool) {
 		r.values = maps.Clone(r.values)
 		r.values[set.key] = source[find(source, r.id)].value(set)
 		return r, r.id != doomed

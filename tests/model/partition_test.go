@@ -87,15 +87,16 @@ func (m *machine) repartition(t *table) {
 }
 
 func (l *lake) partitionsProbe() probe {
-	p := probe{sql: `SELECT table_name, replace(partition, '/', ' '), record_count, file_count, bytes FROM metastore.partitions`}
+	p := probe{sql: `SELECT table_name, replace(partition, '/', ' '), record_count, file_count, bytes, pending_deletions FROM metastore.partitions`}
 	for _, t := range l.tables {
 		partitions := map[string][]*file{}
 		for _, f := range t.current().files {
 			partitions[f.partition()] = append(partitions[f.partition()], f)
 		}
 		for name, files := range partitions {
-			rows := (&version{files: files}).rows()
-			p.rows = append(p.rows, fmt.Sprintf("%s|%s|%d|%d|%d", t.name, strings.ReplaceAll(name, "/", " "), len(rows), len(files), size(files)))
+			v := &version{files: files}
+			rows, stored := len(v.rows()), len(v.storedRows())
+			p.rows = append(p.rows, fmt.Sprintf("%s|%s|%d|%d|%d|%d", t.name, strings.ReplaceAll(name, "/", " "), rows, len(files), size(files), stored-rows))
 		}
 	}
 	return p

@@ -19,6 +19,7 @@ func (l *lake) publish(t *table) sqlstate {
 	if t.upToDate() {
 		return ""
 	}
+	l.fold(t)
 	v := t.current()
 	for _, c := range v.columns {
 		if c.initial != null && slices.ContainsFunc(v.files, func(f *file) bool { return f.column(c.key) == nil }) {
@@ -61,7 +62,8 @@ func (m *machine) publish(t *table) {
 		writer: !t.upToDate() || m.block().changed(t),
 		apply: func(l *lake) result {
 			t := l.named(t.name)
-			return count(int(t.current().id), l.publish(t))
+			failure := l.publish(t)
+			return count(int(t.current().id), failure)
 		},
 	})
 }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +21,7 @@ func (e edit) removed() []string { return without(rowIDs(e.ended), rowIDs(e.writ
 // undoing returns the current files that an undo ends, and those that it makes current.
 // If a file of the expiry's version has been merged since, it undoes every compaction too.
 func (t *table) undoing(part expiryPart) (ended, revived []*file) {
-	if part.rows == 0 {
+	if len(part.ended) == 0 {
 		return nil, nil
 	}
 	before, made := t.at(part.made-1), t.at(part.made)
@@ -89,15 +88,15 @@ func (l *lake) restore(t *table, at snapshot) (int, sqlstate) {
 	sameColumns := slices.Equal(then.columns, now.columns)
 	lacking := func(files, others []*file) []*file {
 		return slices.DeleteFunc(slices.Clone(files), func(f *file) bool {
-			return slices.ContainsFunc(others, func(g *file) bool { return f == g || sameColumns && cmp.Or(f.original, f) == cmp.Or(g.original, g) })
+			return slices.ContainsFunc(others, func(g *file) bool { return f.alike(g, sameColumns) })
 		})
 	}
 	var copies []*file
 	for _, f := range lacking(then.files, now.files) {
-		copies = append(copies, &file{rows: f.rows, columns: f.columns, partitioning: f.partitioning, original: cmp.Or(f.original, f)})
+		copies = append(copies, f.copied())
 	}
 	if ended := lacking(now.files, then.files); len(ended)+len(copies) > 0 || !sameColumns {
-		t.stored = append(t.stored, copies...)
+		t.stored = append(t.stored, onDisk(copies)...)
 		l.replace(t, ended, copies).columns = then.columns
 	}
 	return len(then.rows()), ""

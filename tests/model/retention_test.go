@@ -78,14 +78,14 @@ func (l *lake) expire(tables []*table, ruleOf func(*table) rule) []expiryPart {
 		l.requeue(t)
 		r, part := ruleOf(t), expiryPart{name: t.name, folder: t.folder, made: l.next}
 		if r.rows != nil {
-			part.edit = l.rewrite(t, r.rows, nil)
+			part.edit = l.remove(t, r.rows, (*file).onDisk)
 		}
 		for i := range len(t.versions) - 1 {
 			if v := &t.versions[i]; v.expiredBy == 0 && r.versions != nil && r.versions(v) {
 				v.expiredBy, part.versions = e.serial, append(part.versions, v.id)
 			}
 		}
-		if part.queued = l.requeue(t); part.rows > 0 || len(part.versions) > 0 {
+		if part.queued = l.requeue(t); len(part.ended) > 0 || len(part.versions) > 0 {
 			e.parts = append(e.parts, part)
 		}
 	}
@@ -107,7 +107,7 @@ func (l *lake) before(limit hour) func(snapshot) bool {
 func loadedBy(named func(snapshot) bool, keepHistory bool) rule {
 	r := rule{rows: func(r row) bool { return named(r.origin) }}
 	if !keepHistory {
-		r.versions = func(v *version) bool { return named(v.id) || slices.ContainsFunc(v.rows(), r.rows) }
+		r.versions = func(v *version) bool { return named(v.id) || slices.ContainsFunc(v.storedRows(), r.rows) }
 	}
 	return r
 }
@@ -142,10 +142,10 @@ func (l *lake) canUndo(e *expiry, part expiryPart) bool {
 		return false
 	}
 	ended, needed := t.undoing(part)
-	if part.rows > 0 && !sameRows(rowIDs(append(without(t.current().files, ended), needed...)), append(rowIDs(t.current().files), part.removed()...)) {
+	if len(part.ended) > 0 && !sameRows(rowIDs(append(without(t.current().files, ended), needed...)), append(rowIDs(t.current().files), part.removed()...)) {
 		return false
 	}
-	if part.rows > 0 {
+	if len(part.ended) > 0 {
 		needed = append(needed, t.at(part.made-1).files...)
 	}
 	rewrites := 0
@@ -161,10 +161,10 @@ func (l *lake) canUndo(e *expiry, part expiryPart) bool {
 		}
 	}
 	tagged := slices.ContainsFunc(slices.Collect(maps.Values(t.tags)), func(g tag) bool { return g.version >= part.made && g.lapses > l.now })
-	if part.rows > 0 && (rewrites > 1 || tagged || l.onHold(t)) {
+	if len(part.ended) > 0 && (rewrites > 1 || tagged || l.onHold(t)) {
 		return false
 	}
-	return !slices.ContainsFunc(needed, func(f *file) bool { return !slices.Contains(t.stored, f) || t.queue[f].claimed })
+	return !slices.ContainsFunc(onDisk(needed), func(f *file) bool { return !slices.Contains(t.stored, f) || t.queue[f].claimed })
 }
 
 // undo returns the number of files restored.
@@ -181,20 +181,20 @@ func (l *lake) undo(e *expiry) (int, sqlstate) {
 		t := l.inFolder(part.folder)
 		wasQueued := maps.Clone(t.queue)
 		ended, revived := t.undoing(part)
-		if part.rows > 0 {
+		if len(part.ended) > 0 {
 			l.replace(t, ended, revived)
 		}
 		for i := range t.versions {
 			if v := &t.versions[i]; v.expiredBy == e.serial {
 				v.expiredBy = 0
-			} else if part.rows > 0 && v.id >= part.made && v.id < l.next {
+			} else if len(part.ended) > 0 && v.id >= part.made && v.id < l.next {
 				v.expiredBy = l.serial
 			}
 		}
 		l.requeue(t)
 		for _, f := range t.stored {
 			_, was := wasQueued[f]
-			if _, is := t.queue[f]; was && !is || slices.Contains(revived, f) {
+			if _, is := t.queue[f]; was && !is || slices.Contains(onDisk(revived), f) {
 				restored[f] = true
 			}
 		}
@@ -308,12 +308,12 @@ func (l *lake) removeOrphans(search orphanSearch) (outcomes []outcome) {
 	return outcomes
 }
 
-// merge makes one file of each partition that has several, or of every one if
+// merge makes one file of each partition that has several or has deletions, or of every one if
 // some file is from an earlier partitioning.
 func (l *lake) merge(t *table) (e edit) {
 	files := t.current().files
 	for _, f := range files {
-		if slices.ContainsFunc(files, func(g *file) bool {
+		if f.hasDeletions() || slices.ContainsFunc(files, func(g *file) bool {
 			return g.partitioning != t.partitioning || g != f && g.partition() == f.partition()
 		}) {
 			e.ended = append(e.ended, f)

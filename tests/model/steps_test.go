@@ -75,7 +75,7 @@ func (m *machine) chooseStep() func() {
 			{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
 			{6, m.onTable(m.publish)}, {1 + 2*tags, m.unpublish},
 			{4, m.erase}, {2, m.eraseSubject}, {when(!open, 3), m.eraseHeap},
-			{4, m.setOption}, {3 + when(onHold, 20), m.toggleHold},
+			{4, m.setOption}, {2, m.toggleWriteMode}, {3 + when(onHold, 20), m.toggleHold},
 		}...)
 	}
 	var steps []func()

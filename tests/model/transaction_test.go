@@ -19,6 +19,8 @@ const (
 type change struct {
 	folder, name   string
 	ended, written []*file
+	// thinned is what its deletions leave of the files in ended.
+	thinned []*file
 	// merged says that it changes no row.
 	merged bool
 	// known has the keys of all the columns that its table had had.
@@ -92,6 +94,7 @@ func (l *lake) changesSince(before *lake) (changes []change) {
 		t := l.inFolder(was.folder)
 		c := change{folder: t.folder, name: t.name, ended: without(was.current().files, t.current().files), written: without(t.stored, was.stored)}
 		c.merged, c.known = slices.Contains(l.merged, t.folder), t.everHad()
+		c.thinned = slices.DeleteFunc(without(t.current().files, was.current().files), func(f *file) bool { return !f.hasDeletions() })
 		for _, f := range c.written {
 			for i := range f.rows {
 				if f.rows[i].origin == l.next {
@@ -124,7 +127,7 @@ func (l *lake) follow(changes []change) (conflicts []string) {
 		case c.merged:
 			l.compact(t, c.ended, c.written)
 		case len(c.ended) > 0:
-			l.replace(t, c.ended, c.written)
+			l.replace(t, c.ended, slices.Concat(c.written, c.thinned))
 		default:
 			l.add(t, c.written)
 		}
@@ -244,6 +247,10 @@ func (m *machine) predict(b *block, s statement) (after work, v verdict) {
 	}
 
 	l := before.clone()
+	l.unrecorded = nil
+	for _, c := range after.pending {
+		l.unrecorded = append(l.unrecorded, c.written...)
+	}
 	want := s.apply(l)
 	v.rows = want.rows
 	v.require(true, want.failure)

@@ -36,8 +36,9 @@ type Change struct {
 	Written []Written
 	// Checked is the constraints that their rows are known to meet.
 	Checked []CheckID
-	// Inputs is the files that it ends.
-	Inputs []FileID
+	// Inputs is the files that it ends or deletes rows from, and Deleted the rows that they had lost before.
+	Inputs  []FileID
+	Deleted int64
 	// Rewrites is the table's count when the inputs were seen to be current.
 	Rewrites int64
 }
@@ -70,8 +71,8 @@ type Column struct {
 type Lake interface {
 	// Table returns a table, unless it has been dropped.
 	Table(TableID) (Table, bool)
-	// Current returns how many of some files are current.
-	Current(context.Context, TableID, []FileID) (int, error)
+	// Current returns how many of some files are current, and how many rows those have lost.
+	Current(context.Context, TableID, []FileID) (files int, deleted int64, err error)
 }
 
 // ErrConflict is in the chain of every refusal. The work would succeed if it
@@ -126,8 +127,8 @@ func (j *Judge) check(ctx context.Context, c Change) error {
 	case len(c.Inputs) == 0 || t.Rewrites == c.Rewrites:
 		return nil
 	}
-	current, err := j.Lake.Current(ctx, c.Table, c.Inputs)
-	if err == nil && current < len(c.Inputs) {
+	current, deleted, err := j.Lake.Current(ctx, c.Table, c.Inputs)
+	if err == nil && (current < len(c.Inputs) || deleted != c.Deleted) {
 		return conflict(c, replaced)
 	}
 	return err

@@ -16,11 +16,11 @@ type lake struct {
 	asked   int
 }
 
-func (l *lake) Table(id TableID) (Table, bool) { return Table{l.columns, 1}, id == 1 }
+func (l *lake) Table(id TableID) (Table, bool) { return Table{Columns: l.columns, Rewrites: 1}, id == 1 }
 
-func (l *lake) Current(_ context.Context, _ TableID, ids []FileID) (int, error) {
+func (l *lake) Current(_ context.Context, _ TableID, ids []FileID) (int, int64, error) {
 	l.asked++
-	return len(slices.DeleteFunc(slices.Clone(ids), func(id FileID) bool { return !slices.Contains(l.current, id) })), nil
+	return len(slices.DeleteFunc(slices.Clone(ids), func(id FileID) bool { return !slices.Contains(l.current, id) })), 0, nil
 }
 
 func TestNewFilesMustFitTheColumns(t *testing.T) {

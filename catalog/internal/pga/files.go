@@ -16,9 +16,22 @@ type DataFile struct {
 	Checksum int64  `pga:"checksum_crc32"`
 	Layout   int64  `pga:"layout_id"`
 	Origin   int64  `pga:"origin_snapshot,null"`
+	Deleted  int64  `pga:"deleted_count"`
 }
 
 func (DataFile) table() string { return "pga_data_file" }
+
+// Deletion is the rows of one origin that a snapshot has deleted from a file without rewriting it.
+type Deletion struct {
+	File      int64  `pga:"data_file_id"`
+	Table     int64  `pga:"table_id"`
+	Snapshot  int64  `pga:"snapshot_id"`
+	Origin    int64  `pga:"origin_snapshot"`
+	Rows      int64  `pga:"record_count"`
+	Positions string `pga:"positions"`
+}
+
+func (Deletion) table() string { return "pga_deletion" }
 
 // FileOrigin is the rows of one origin in a file that has several.
 type FileOrigin struct {
