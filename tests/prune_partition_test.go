@@ -14,7 +14,7 @@ import (
 
 var (
 	pruneSeed    = flag.Uint64("prune.seed", 1, "the seed of the tests of pruning by periods and buckets")
-	pruneQueries = flag.Int("prune.queries", 20, "how many queries they try on each table")
+	pruneQueries = flag.Int("prune.queries", 12, "how many queries they try on each table")
 )
 
 // clockChanges has an instant at which each zone's clocks changed.

@@ -146,7 +146,7 @@ func (e *Evaluator) Value(transform, sourceType, value string) (string, error) {
 	case iceberg.DecimalLiteral:
 		return decimal.NewFromBigInt(result.Val.BigInt(), -int32(result.Scale)).StringFixed(int32(result.Scale)), nil
 	default:
-		return e.transform.ToHumanStr(result.Any()), nil
+		return e.transform.ToHumanStrType(result.Type(), result.Any()), nil
 	}
 }
 
