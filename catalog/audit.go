@@ -15,6 +15,9 @@ var partitionValue = regexp.MustCompile(`=[^/]*/`)
 
 const blankValue = "=.../"
 
+// Redact blanks the values of the partition folders in some text, for a record that an erasure cannot change.
+func Redact(text string) string { return partitionValue.ReplaceAllLiteralString(text, blankValue) }
+
 // withoutPartitionValues blanks the values of the partition folders in some text.
 func withoutPartitionValues(text string) string {
 	return fmt.Sprintf("regexp_replace(%s, '%s', '%s', 'g')", text, partitionValue, blankValue)

@@ -48,7 +48,7 @@ func (tx *Tx) RecordOperation(ctx context.Context, o Operation) (OperationID, er
 	}
 	return op, tx.change(ctx, change{operation: pga.Operation{
 		ID: int64(op), Kind: o.Kind, Role: tx.Author, State: string(Completed), Requested: o.Began, Completed: now, FilesTotal: o.Done.Files,
-		FilesDone: o.Done.Files, BytesDone: o.Done.Bytes, Error: partitionValue.ReplaceAllLiteralString(o.Error, blankValue), Tables: int64(o.tables),
+		FilesDone: o.Done.Files, BytesDone: o.Done.Bytes, Error: Redact(o.Error), Tables: int64(o.tables),
 	}})
 }
 

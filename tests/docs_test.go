@@ -23,7 +23,7 @@ var (
 // The SQL on each page runs on a new lake. A comment that is a number is the result.
 func TestSQLInTheDocs(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"../README.md", "../docs/retention.md", "../docs/tables.md", "../docs/iceberg.md"} {
+	for _, page := range []string{"../README.md", "../docs/retention.md", "../docs/erasure.md", "../docs/tables.md", "../docs/iceberg.md"} {
 		text, err := os.ReadFile(page)
 		testlake.Must(t, err)
 		c, count := testlake.Start(t).Connect(), 0

@@ -295,3 +295,17 @@ func TestScrubAmongWriters(t *testing.T) {
 		done[0], done[1], done[2])
 	wantSound(c)
 }
+
+// The new file is written by the process that has just had the rows in its memory.
+func TestScrubWritesNoStaleMemory(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	c := l.Connect()
+	c.Do(`CREATE TABLE h (email text, k text PRIMARY KEY, long text, list text[]); CREATE INDEX ON h (email);
+		INSERT INTO h SELECT email, email || i, CASE WHEN i < 40 THEN repeat(email || md5(i::text), 300) END, ARRAY[email]
+		FROM (SELECT i, CASE WHEN i %% 2 = 0 THEN '%s' ELSE 'ann' END AS email FROM generate_series(1, 2000) i) s`, subject)
+	c.Do(scrubNow)
+	c.Want("1000", eraseSubject)
+	c.Want("1", scrubNow)
+	wantErased(l, c)
+}

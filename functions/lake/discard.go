@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -40,7 +41,7 @@ func (l *Lake) removeWritten(files ...written) {
 	defer cancel()
 	for _, w := range files {
 		if err := pgerr.Catch(l.Logger, func() error { return w.remove(ctx) }); err != nil {
-			l.Logger.Warn("a rollback left files behind", "error", err)
+			l.Logger.Warn("a rollback left files behind", "error", catalog.Redact(err.Error()))
 		}
 	}
 }

@@ -130,19 +130,29 @@ func (m *machine) eraseHeap() {
 	m.conclude(b, sql, "", after, v)
 }
 
+func (m *machine) viewIsOpen() bool {
+	return m.others(func(o *block) bool { return o.isWriter() || o.fixed != nil || len(o.heap.locks) > 0 }) ||
+		slices.ContainsFunc(m.readers[:], func(r reader) bool { return r.view != nil && r.cursor == nil })
+}
+
+// scrubIsTelling reports whether one would succeed, and be the first after an erasure.
+func (m *machine) scrubIsTelling() bool {
+	return len(m.committed.erasures) > m.scrubbed && !m.viewIsOpen()
+}
+
 // scrub changes no row, and waits for the transactions that have a view in the engine.
 func (m *machine) scrub() {
 	const sql = "SELECT metastore.scrub() >= 0"
 	switch {
 	case m.actor.block != nil:
 		m.execute(statement{sql: sql, onRows: true, apply: func(*lake) result { return result{failure: inBlock} }})
-	case m.others(func(o *block) bool { return o.isWriter() || o.fixed != nil || len(o.heap.locks) > 0 }),
-		slices.ContainsFunc(m.readers[:], func(r reader) bool { return r.view != nil && r.cursor == nil }):
+	case m.viewIsOpen():
 		m.expect(m.actor.conn, sql, result{failure: busy})
 	default:
 		// The observer has the patience for the server's own work.
 		m.expect(m.observer, sql, result{rows: []string{"t"}})
 		m.keep(work{locked: m.scratch(m.committed)})
+		m.scrubbed = len(m.committed.erasures)
 		m.checkErasures()
 	}
 }

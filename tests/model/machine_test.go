@@ -102,6 +102,8 @@ type machine struct {
 	reopened      reopened
 	answers       map[sqlstate]int
 	rowIDs, names int
+	// scrubbed counts the erasures that came before the last scrub.
+	scrubbed int
 }
 
 // auditHours is short, so that sweeps forget operations and versions.
@@ -170,6 +172,9 @@ func (m *machine) finish() {
 	}
 	for i := range m.readers {
 		m.closeReader(&m.readers[i])
+	}
+	if m.scrubIsTelling() {
+		m.scrub()
 	}
 	m.checkContents()
 	m.verify()

@@ -48,7 +48,7 @@ func TestKilledErasure(t *testing.T) {
 		restart(true)
 	}
 
-	catalog := filepath.Join(l.Dir, "catalog.duckdb")
+	catalog, replaced := filepath.Join(l.Dir, "catalog.duckdb"), 0
 	for round := range *scrubKills {
 		before, err := os.Stat(catalog)
 		testlake.Must(t, err)
@@ -79,12 +79,16 @@ func TestKilledErasure(t *testing.T) {
 		p.Kill()
 		<-scrubbed
 		least := <-acknowledged
+		if now, err := os.Stat(catalog); err == nil && !os.SameFile(before, now) {
+			replaced++
+		}
 		restart(true)
 		c.Want("t", "SELECT count(*) BETWEEN %d AND %[1]d + 1 FROM counted", least)
 		if drafts, _ := filepath.Glob(catalog + ".scrub*"); len(drafts) > 0 {
 			t.Fatalf("a start has left %q", drafts)
 		}
 	}
+	t.Logf("%d of %d kills came after the draft had taken the catalog's place", replaced, *scrubKills)
 
 	c.Do("SELECT metastore.scrub()")
 	if isOpen() {
