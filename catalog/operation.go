@@ -72,7 +72,7 @@ func (tx *Tx) Explain(ctx context.Context, op OperationID, details []Detail) err
 	for i, d := range details {
 		rows[i] = pga.OperationDetail{
 			Operation: int64(op), Arguments: d.Arguments, RowsRemoved: d.RowsRemoved,
-			Warning: partitionValue.ReplaceAllLiteralString(d.Warning, blankValue),
+			Warning: Redact(d.Warning),
 		}
 		if d.Table != nil {
 			rows[i].Table, rows[i].TableName = int64(d.Table.ID), d.Table.String()

@@ -2,7 +2,6 @@ package retention
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/dredge/dredge/catalog"
@@ -94,6 +93,10 @@ func (e *erasure) named(ctx context.Context) (object catalog.Object, err error) 
 }
 
 func (e *erasure) run(ctx context.Context) ([]Erased, error) {
+	// The predicate and the value are left out.
+	e.asked = func(*catalog.Table) string {
+		return arguments(textArgument("column_name", e.column), textArgument("reference", e.Reference))
+	}
 	find := e.remove
 	if e.DryRun {
 		find = e.preview
@@ -291,7 +294,7 @@ func (e *erasure) plan(ctx context.Context, targets []*target) (*catalog.Expiry,
 	for i, t := range targets {
 		done[i].Table = t.table.String()
 		if t.hold != "" {
-			e.tx.Notify(pgerr.Warning("%s %s alone, though it has rows to erase: %s", e.tense("left", "would leave"), t.table, t.hold))
+			e.tx.Warn(t.table, pgerr.Warning("%s %s alone, though it has rows to erase: %s", e.tense("left", "would leave"), t.table, t.hold))
 			continue
 		}
 		done[i].Rows = t.rows
@@ -330,63 +333,4 @@ func (e *erasure) count(ctx context.Context, t *target, plan *catalog.Expiry, do
 		done.Versions++
 	}
 	return err
-}
-
-// finish expires history, records each table's erasure, and sweeps.
-func (e *erasure) finish(ctx context.Context, targets []*target, plan *catalog.Expiry, deferred map[catalog.ID]catalog.ErasureID, done []Erased) (err error) {
-	tables := unheldLake(changed(targets))
-	var expired Expired
-	if len(tables) > 0 {
-		if expired, err = e.apply(ctx, e.tx, plan, nil); err != nil {
-			return err
-		}
-	}
-	if expired.Operation == 0 {
-		if _, err := e.tx.RecordOperation(ctx, catalog.Operation{Kind: e.Kind}); err != nil {
-			return err
-		}
-	}
-	for _, t := range tables {
-		if err := e.tx.Erase(ctx, t); err != nil {
-			return err
-		}
-	}
-	if err := e.record(ctx, targets, deferred, done); err != nil {
-		return err
-	}
-	if len(tables) > 0 {
-		sweep := e.Scope
-		sweep.Table = nil
-		sweep.among = func(t *catalog.Table) bool {
-			return slices.ContainsFunc(tables, func(erased *catalog.Table) bool { return erased.ID == t.ID })
-		}
-		if _, err := SweepQueue(ctx, e.tx, sweep, nil); err != nil {
-			return err
-		}
-	}
-	e.tx.AfterCommit(func(ctx context.Context) error { return reportOpen(ctx, e.tx, done) })
-	return nil
-}
-
-func (e *erasure) record(ctx context.Context, targets []*target, deferred map[catalog.ID]catalog.ErasureID, done []Erased) (err error) {
-	reference := e.Reference
-	if reference == "" && slices.ContainsFunc(targets, func(t *target) bool { return t.hold != "" }) {
-		// Without one, a later call for somebody else would be taken for the repeat.
-		first, err := e.tx.NextErasure(ctx)
-		if err != nil {
-			return err
-		}
-		reference = fmt.Sprint("erasure-", first)
-		e.tx.Notify(pgerr.Notice("when the hold is lifted, repeat the call with reference => '%s'", reference))
-	}
-	for i, t := range targets {
-		done[i].ID, err = e.tx.RecordErasure(ctx, catalog.Erasure{
-			ID: deferred[t.ID()], Object: t.Object, Reference: reference, Column: e.column, Rows: done[i].Rows,
-			Deferred: t.hold != "", Idle: !t.matched,
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -57,10 +57,10 @@ type skips struct {
 	warned []catalog.ID
 }
 
-func (s *skips) warn(id catalog.ID, format string, args ...any) {
+func (s *skips) warn(t *catalog.Table, id catalog.ID, format string, args ...any) {
 	if !slices.Contains(s.warned, id) {
 		s.warned = append(s.warned, id)
-		s.tx.Notify(pgerr.Warning(format, args...))
+		s.tx.Warn(t, pgerr.Warning(format, args...))
 	}
 }
 
@@ -102,7 +102,7 @@ func (e *erasure) withNamesakes(ctx context.Context, named catalog.Object, predi
 		return nil, reason
 	}
 	for _, other := range unsuited {
-		skipped.warn(other.ID, "did not search the dropped table %s (id %d), whose columns do not suit the predicate", other, other.ID)
+		skipped.warn(other, other.ID, "did not search the dropped table %s (id %d), whose columns do not suit the predicate", other, other.ID)
 	}
 	return objects, nil
 }
@@ -249,7 +249,7 @@ func (s *subjectSearch) columnsOf(ctx context.Context, t *catalog.Table) (column
 			columns = append(columns, c)
 		case misfit(err):
 			refusal = err
-			s.skipped.warn(c.ID, "did not search column %s of %s, with whose type the value cannot be compared", catalog.QuoteName(s.Column), t)
+			s.skipped.warn(t, c.ID, "did not search column %s of %s, with whose type the value cannot be compared", catalog.QuoteName(s.Column), t)
 		default:
 			return nil, nil, err
 		}
