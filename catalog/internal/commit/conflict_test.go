@@ -16,7 +16,9 @@ type lake struct {
 	asked   int
 }
 
-func (l *lake) Table(id TableID) (Table, bool) { return Table{Columns: l.columns, Rewrites: 1}, id == 1 }
+func (l *lake) Table(id TableID) (Table, bool) {
+	return Table{Columns: l.columns, Rewrites: 1}, id == 1
+}
 
 func (l *lake) Current(_ context.Context, _ TableID, ids []FileID) (int, int64, error) {
 	l.asked++
