@@ -18,6 +18,8 @@ const (
 	NullNotAllowed              Code = "22004"
 	InvalidDatetimeFormat       Code = "22007"
 	DatetimeOverflow            Code = "22008"
+	InvalidZoneDisplacement     Code = "22009"
+	IntervalFieldOverflow       Code = "22015"
 	SequenceLimitExceeded       Code = "2200H"
 	SubstringError              Code = "22011"
 	DivisionByZero              Code = "22012"

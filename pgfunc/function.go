@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/internal/cron"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/internal/partition"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -27,6 +28,8 @@ const (
 	FormatInterval Name = "format_interval" // months, days, microseconds, template
 	FormatNumber   Name = "format_number"   // number, template, whether it is a float
 	ParseTime      Name = "parse_time"      // text, template
+	ReadTime       Name = "read_time"       // text, pgdata.Kind, order, zone, now in microseconds
+	ZoneOffset     Name = "zone_offset"     // zone, microseconds since 1970, whether by the wall clock
 	ParseNumber    Name = "parse_number"    // text, template
 	RegexpMatches  Name = "regexp_matches"  // text, pattern, flags
 	RegexpSplit    Name = "regexp_split"    // text, pattern, flags
@@ -52,6 +55,7 @@ type Caller struct {
 	pattern    *regexp.Regexp
 	zone       *time.Location
 	partitions partition.Evaluator
+	dates      datetime.Reader
 }
 
 // Call runs a function. All but Format give NULL if an argument is NULL.
@@ -87,6 +91,10 @@ func (c *Caller) strict(name Name, a []string) (string, error) {
 		return formatNumber(a[0], a[1], a[2] == "true")
 	case ParseTime:
 		return parseTime(a[0], a[1])
+	case ReadTime:
+		return c.readTime(a[0], a[1], a[2], a[3], a[4])
+	case ZoneOffset:
+		return c.zoneOffset(a[0], a[1], a[2] == "true")
 	case ParseNumber:
 		return parseNumber(a[0], a[1])
 	case RegexpMatches:

@@ -42,6 +42,7 @@ func (x *execution) copyFrom(stmt *pg.CopyStmt, options *copyformat.Options) (in
 	}
 	c := &copyIn{execution: x, stmt: stmt, object: object, load: copyformat.Load{
 		Options: options, Table: stmt.Relation.Relname, Columns: catalog.Shape(columns), Zone: x.session.settings.zone, Notify: x.tx.Notify,
+		Order: x.session.settings.dateOrder(),
 	}}
 	if options.Format == copyformat.Parquet {
 		return c.fromParquet(columns)

@@ -6,6 +6,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/pgcatalog"
@@ -149,4 +150,9 @@ func (e *env) Now() time.Time {
 		return began
 	}
 	return e.tx.Lake.Catalog.Now()
+}
+
+// Dates gives the walk the session's time zone and DateStyle.
+func (e *env) Dates() datetime.Reader {
+	return datetime.Reader{Order: e.session.settings.dateOrder(), Zone: e.session.settings.zone}
 }

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // so that every host knows the same zones
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -32,6 +32,8 @@ const (
 	idleInTransaction     = "idle_in_transaction_session_timeout"
 	idleWithLock          = "idle_with_writer_lock_timeout"
 	idleSession           = "idle_session_timeout"
+	// chosenOrder is kept beside DateStyle, and is empty until someone has named an order.
+	chosenOrder = "datestyle order"
 )
 
 // check returns a setting's value in its canonical form.
@@ -145,13 +147,29 @@ func encoding(_ context.Context, _ *Session, value string) (string, error) {
 	return "", errUnsupportedValue
 }
 
-func dateStyle(_ context.Context, _ *Session, value string) (string, error) {
+// dateStyle keeps the order unless the value names one. Dates are always written in the ISO style.
+func dateStyle(_ context.Context, s *Session, value string) (string, error) {
+	var named datetime.Order
 	for part := range strings.SplitSeq(strings.ToUpper(value), ",") {
-		if part = strings.TrimSpace(part); part != "ISO" && part != "MDY" && part != "US" {
+		switch part, order := strings.TrimSpace(part), datetime.OrderNamed(strings.TrimSpace(part)); {
+		case part == "SQL" || part == "POSTGRES" || part == "GERMAN":
 			return "", errUnsupportedValue
+		case part == "ISO" || part == "DEFAULT":
+		case order == datetime.NoOrder || named != datetime.NoOrder && named != order:
+			return "", errInvalidValue
+		default:
+			named = order
 		}
 	}
-	return "ISO, MDY", nil
+	return "ISO, " + cmp.Or(named, s.settings.dateOrder(), datetime.MDY).String(), nil
+}
+
+// orderIn returns the order that a value of DateStyle names, if any.
+func orderIn(dateStyle string) (order datetime.Order) {
+	for part := range strings.SplitSeq(dateStyle, ",") {
+		order = cmp.Or(order, datetime.OrderNamed(strings.TrimSpace(part)))
+	}
+	return order
 }
 
 func searchPath(_ context.Context, _ *Session, value string) (string, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/sql/translate"
@@ -90,6 +91,8 @@ func (s *settings) duration(name string) time.Duration {
 	return d
 }
 
+func (s *settings) dateOrder() datetime.Order { return datetime.OrderNamed(s.text(chosenOrder)) }
+
 func (s *settings) readOnly() bool { return s.text(transactionReadOnly) == "on" }
 
 func (s *settings) repeatable() bool { return !strings.HasPrefix(s.text(transactionIsolation), "read") }
@@ -112,6 +115,9 @@ func (s *Session) initSettings(ctx context.Context) error {
 	}
 	s.applyRoleSettings(ctx)
 	for name, value := range s.startup.Parameters {
+		if strings.EqualFold(name, "datestyle") && value == "ISO, MDY" && s.settings.dateOrder() == datetime.NoOrder {
+			continue // drivers send this by themselves, so it is nobody's choice
+		}
 		if err := s.set(ctx, name, &value, false); err != nil {
 			return err
 		}
@@ -139,6 +145,7 @@ func (s *Session) checkSetting(ctx context.Context, name string, value *string) 
 // set changes a setting, or resets it for a nil value.
 func (s *Session) set(ctx context.Context, name string, value *string, local bool) error {
 	name = strings.ToLower(name)
+	asked := value
 	value, err := s.checkSetting(ctx, name, value)
 	if err != nil {
 		return err
@@ -154,6 +161,13 @@ func (s *Session) set(ctx context.Context, name string, value *string, local boo
 		}
 	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && !s.block.began.IsZero() {
 		s.settings.put(current, s.settings.text(current), true) // it is for the next transaction
+	}
+	if name == "datestyle" {
+		order := s.settings.initial[chosenOrder]
+		if asked != nil {
+			order = cmp.Or(orderIn(*asked), s.settings.dateOrder()).String()
+		}
+		s.settings.put(chosenOrder, order, local)
 	}
 	if name == "session_authorization" {
 		s.settings.put("role", noRole, local)

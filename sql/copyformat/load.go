@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -19,7 +20,9 @@ type Load struct {
 	Table   string
 	Columns []pgdata.Column
 	// Zone is that of an instant written without one.
-	Zone   *time.Location
+	Zone *time.Location
+	// Order is that of dates. With none, an ambiguous date is refused.
+	Order  datetime.Order
 	Notify func(*pgerr.Error)
 }
 
@@ -47,7 +50,7 @@ func (l *Load) Spool(ctx context.Context, input io.Reader, output io.Writer) err
 	if err != nil {
 		return err
 	}
-	s := newSpool(output, l.Columns, l.Zone)
+	s := newSpool(output, l.Columns, &datetime.Reader{Order: l.Order, Zone: l.Zone, Loading: true})
 	for {
 		fields, err := reader.next()
 		if err == nil {

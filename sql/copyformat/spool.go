@@ -3,11 +3,11 @@ package copyformat
 import (
 	"fmt"
 	"io"
-	"time"
 	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -44,7 +44,7 @@ type spoolColumn struct {
 	values  []parquet.Value
 }
 
-func newSpool(output io.Writer, columns []pgdata.Column, zone *time.Location) *spool {
+func newSpool(output io.Writer, columns []pgdata.Column, dates *datetime.Reader) *spool {
 	s := &spool{columns: make([]spoolColumn, len(columns)+1)}
 	group := parquet.Group{}
 	options := []parquet.WriterOption{parquet.DefaultEncoding(&parquet.Plain)}
@@ -56,7 +56,7 @@ func newSpool(output io.Writer, columns []pgdata.Column, zone *time.Location) *s
 			t, path = t.Elem(), append(path, "list", "element")
 		}
 		var node parquet.Node
-		if node, s.columns[i].convert = converterOf(t, zone); c.Type.IsArray() {
+		if node, s.columns[i].convert = converterOf(t, dates); c.Type.IsArray() {
 			node = parquet.List(parquet.Optional(node))
 		}
 		group[name(i)] = parquet.Optional(node)

@@ -3,13 +3,13 @@ package copyformat
 import (
 	"encoding/json"
 	"strings"
-	"time"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/pgfunc"
@@ -24,7 +24,7 @@ func Unchecked(t pgdata.Type) bool {
 	if t.IsArray() {
 		t = t.Elem()
 	}
-	return t.Nested() || t.Kind == pgdata.Interval || t.Kind == pgdata.TimeTZ
+	return t.Nested()
 }
 
 // Invalid returns the error for text that is no value of a type.
@@ -37,7 +37,7 @@ func Invalid(text string, t pgdata.Type) *pgerr.Error {
 }
 
 // converterOf returns how the spool holds a type that is not an array.
-func converterOf(t pgdata.Type, zone *time.Location) (parquet.Node, converter) {
+func converterOf(t pgdata.Type, dates *datetime.Reader) (parquet.Node, converter) {
 	switch kind := t.Kind; {
 	case kind.Integer():
 		return integerConverter(t)
@@ -45,12 +45,8 @@ func converterOf(t pgdata.Type, zone *time.Location) (parquet.Node, converter) {
 		return parquet.Leaf(parquet.DoubleType), floatConverter(t)
 	case kind == pgdata.Decimal:
 		return decimalConverter(t)
-	case kind == pgdata.Date:
-		return parquet.Date(), dateConverter(t)
-	case kind == pgdata.Time:
-		return parquet.TimeAdjusted(parquet.Microsecond, false), timeConverter(t)
-	case kind >= pgdata.Timestamp && kind <= pgdata.TimestampNS:
-		return timestampConverter(t, zone)
+	case kind >= pgdata.Date && kind <= pgdata.Interval:
+		return timeConverter(t, dates)
 	case kind == pgdata.Bool:
 		return parquet.Int(32), toBool
 	case kind == pgdata.UUID:
@@ -61,8 +57,6 @@ func converterOf(t pgdata.Type, zone *time.Location) (parquet.Node, converter) {
 		return parquet.String(), toJSONB
 	case kind == pgdata.JSON || t.Nested():
 		return parquet.String(), toJSON
-	case kind == pgdata.Interval:
-		return parquet.String(), toInterval
 	}
 	return parquet.String(), textConverter(t)
 }
@@ -130,9 +124,4 @@ func toJSONB(text string) (parquet.Value, error) {
 		return parquet.Value{}, Invalid(text, pgdata.JSON.Type())
 	}
 	return textValue(canonical), nil
-}
-
-// toInterval drops the plus signs that PostgreSQL writes and the engine refuses.
-func toInterval(text string) (parquet.Value, error) {
-	return textValue(strings.TrimSpace(strings.ReplaceAll(" "+text, " +", " "))), nil
 }

@@ -2,92 +2,48 @@ package copyformat
 
 import (
 	"math"
-	"strings"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
-const secondsPerDay = 24 * 60 * 60
-
-func timeOutOfRange(text string) error {
-	return pgerr.New(pgerr.DatetimeOverflow, `date/time field value out of range: "%s"`, Shorten(text))
-}
-
-// infinity returns the sign of an infinite date or timestamp, or zero.
-func infinity(text string) int64 {
-	switch text = strings.TrimSpace(text); {
-	case strings.EqualFold(text, "infinity"):
-		return 1
-	case strings.EqualFold(text, "-infinity"):
-		return -1
-	}
-	return 0
-}
-
-func dateConverter(t pgdata.Type) converter {
-	p := &momentParser{t: t}
-	return func(text string) (parquet.Value, error) {
-		if sign := infinity(text); sign != 0 {
-			return parquet.Int32Value(int32(sign * math.MaxInt32)), nil
+// timeConverter is converterOf for a date, a time or an interval.
+func timeConverter(t pgdata.Type, dates *datetime.Reader) (parquet.Node, converter) {
+	read := dates.Timestamp
+	switch t.Kind {
+	case pgdata.Date:
+		return parquet.Date(), func(text string) (parquet.Value, error) {
+			days, err := dates.Date(text)
+			return parquet.Int32Value(days), err
 		}
-		m, err := p.parse(text)
-		if err == nil && m.days >= math.MaxInt32 {
-			err = timeOutOfRange(text)
+	case pgdata.Time:
+		return parquet.TimeAdjusted(parquet.Microsecond, false), func(text string) (parquet.Value, error) {
+			micros, err := dates.Time(text)
+			return parquet.Int64Value(micros), err
 		}
-		return parquet.Int32Value(int32(m.days)), err
-	}
-}
-
-func timeConverter(t pgdata.Type) converter {
-	p := &momentParser{t: t}
-	return func(text string) (parquet.Value, error) {
-		m, err := p.parse(text)
-		return parquet.Int64Value(m.seconds*1e6 + (m.nanos+500)/1000), err
-	}
-}
-
-func timestampConverter(t pgdata.Type, zone *time.Location) (parquet.Node, converter) {
-	unit, nanosPerUnit := parquet.Microsecond, int64(1000)
-	if t.Kind == pgdata.TimestampNS {
-		unit, nanosPerUnit = parquet.Nanosecond, 1
-	}
-	p, perSecond, instant := &momentParser{t: t}, 1e9/nanosPerUnit, t.Kind == pgdata.TimestampTZ
-	limit := math.MaxInt64/perSecond - 1
-	return parquet.TimestampAdjusted(unit, instant), func(text string) (parquet.Value, error) {
-		if sign := infinity(text); sign != 0 {
-			return parquet.Int64Value(sign * math.MaxInt64), nil
+	case pgdata.TimeTZ, pgdata.Interval:
+		return parquet.String(), func(text string) (parquet.Value, error) {
+			text, err := pgfunc.EngineTime(dates, text, t.Kind)
+			return textValue(text), err
 		}
-		m, err := p.parse(text)
-		seconds := m.days*secondsPerDay + m.seconds
-		switch {
-		case !instant: // PostgreSQL ignores the zone
-		case m.hasOffset:
-			seconds -= m.east
-		case m.zone != nil:
-			seconds -= offsetOfLocal(seconds, m.zone)
-		default:
-			seconds -= offsetOfLocal(seconds, zone)
+	case pgdata.TimestampNS:
+		return parquet.TimestampAdjusted(parquet.Nanosecond, false), func(text string) (parquet.Value, error) {
+			const limit = math.MaxInt64/int64(1e9) - 1
+			m, err := read(text)
+			if err == nil && (m.Seconds >= limit || m.Seconds <= -limit) {
+				err = pgerr.New(pgerr.DatetimeOverflow, `date/time field value out of range: "%s"`, Shorten(text))
+			}
+			return parquet.Int64Value(int64(m.Infinite)*math.MaxInt64 + m.Seconds*1e9 + m.Nanos), err
 		}
-		if err == nil && (seconds >= limit || seconds <= -limit) {
-			err = timeOutOfRange(text)
-		}
-		return parquet.Int64Value(seconds*perSecond + (m.nanos+nanosPerUnit/2)/nanosPerUnit), err
+	case pgdata.TimestampTZ:
+		read = dates.Instant
 	}
-}
-
-// offsetOfLocal returns a zone's offset at a time on its clocks. As in PostgreSQL,
-// a repeated time takes the later offset, and a skipped one the earlier.
-func offsetOfLocal(local int64, zone *time.Location) int64 {
-	at := func(unix int64) int64 {
-		_, east := time.Unix(unix, 0).In(zone).Zone()
-		return int64(east)
+	return parquet.TimestampAdjusted(parquet.Microsecond, t.Kind == pgdata.TimestampTZ), func(text string) (parquet.Value, error) {
+		m, err := read(text)
+		return parquet.Int64Value(m.Micros()), err
 	}
-	if later := at(local + secondsPerDay); at(local-later) == later {
-		return later
-	}
-	return at(local - secondsPerDay)
 }

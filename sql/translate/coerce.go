@@ -49,41 +49,19 @@ func (w *walker) constant(text string, t pgdata.Type) value {
 	if t.IsReg() {
 		return w.sessionCast(w.constant(text, pgdata.Text.Type()), t)
 	}
-	if familyOf(t) == instants && w.env != nil {
-		if v, ok := w.relativeTime(text); ok {
-			return w.convert(v, t)
-		}
-	}
 	if t.Equal(pgdata.Numeric()) {
 		t = exactType(text)
 	}
-	v := value{Expr: Expr{SQL: literal(text, t), Type: t, Literal: &text}}
+	v := value{Expr: Expr{SQL: w.literalOf(text, t), Type: t, Literal: &text}}
 	if t.IsArray() {
 		for _, element := range must(pgdata.ParseArray(text)) {
-			v.items = append(v.items, derive(itemLiteral(element, t.Elem()), t.Elem()))
+			v.items = append(v.items, derive(w.itemLiteral(element, t.Elem()), t.Elem()))
 		}
 	}
 	return v
 }
 
 func (w *walker) now() value { return derive(duck.Instant(w.env.Now()), pgdata.TimestampTZ.Type()) }
-
-func (w *walker) relativeTime(text string) (value, bool) {
-	var days string
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "now":
-		return w.now(), true
-	case "today":
-	case "yesterday":
-		days = " - 1"
-	case "tomorrow":
-		days = " + 1"
-	default:
-		return value{}, false
-	}
-	date := pgdata.Date.Type()
-	return derive("("+duck.Cast(w.now().SQL, date)+days+")", date), true
-}
 
 // resolve makes text of a value that no context has given a type.
 func (w *walker) resolve(v value) value { return w.adopt(v, pgdata.Text.Type()) }
@@ -116,8 +94,8 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		// The engine would round a fraction, and read hexadecimal.
 		raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type `+label(t)+`: "' || $1 || '"'`)
 		return derive(duck.Cast(expand(`CASE WHEN NOT regexp_full_match($1, '\s*[+-]?\d+\s*') THEN `+raise+` ELSE CAST($1 AS HUGEINT) END`, v), t), t, v)
-	case from.Kind == pgdata.Text && t.Kind == pgdata.Interval:
-		return derive(duck.Cast(expand("replace($1, '+', '')", v), t), t, v)
+	case from.Kind == pgdata.Text && isTemporal(t):
+		return w.textAsTime(v, t)
 	case from.Kind == pgdata.TimestampTZ && t.Kind == pgdata.Time:
 		return w.convert(w.convert(v, timestamp.typ), t)
 	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob:

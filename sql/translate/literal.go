@@ -14,9 +14,8 @@ import (
 	"github.com/dredge/dredge/pgfunc"
 )
 
-// literal turns a value in PostgreSQL's text form into a constant of a type.
-// Dates and times are checked only when the engine evaluates them.
-func literal(text string, t pgdata.Type) string {
+// literalOf turns a value in PostgreSQL's text form into a constant of a type.
+func (w *walker) literalOf(text string, t pgdata.Type) string {
 	trimmed := strings.TrimSpace(text)
 	switch {
 	case t.Kind == pgdata.Null || t.Kind == pgdata.Text:
@@ -43,12 +42,10 @@ func literal(text string, t pgdata.Type) string {
 		}
 	case t.Kind == pgdata.Blob:
 		return "unhex('" + hex.EncodeToString(must(pgdata.ParseBytea(text))) + "')"
-	case t.Kind == pgdata.Interval:
-		trimmed = strings.ReplaceAll(fromISODuration(trimmed), "+", "")
-	case familyOf(t) == instants:
-		trimmed = isoInstant(trimmed)
+	case isTemporal(t):
+		trimmed = must(pgfunc.EngineTime(w.dates(), text, t.Kind))
 	case t.IsArray() || t.Kind == pgdata.List && strings.HasPrefix(trimmed, "{"):
-		return itemLiteral(pgdata.Item{Array: append(pgdata.Array{}, must(pgdata.ParseArray(text))...)}, t)
+		return w.itemLiteral(pgdata.Item{Array: append(pgdata.Array{}, must(pgdata.ParseArray(text))...)}, t)
 	case t.Kind == pgdata.JSON || t.Nested():
 		if !json.Valid([]byte(text)) {
 			fail(invalidInput(text, t))
@@ -61,16 +58,16 @@ func literal(text string, t pgdata.Type) string {
 	return duck.Cast(duck.Quote(trimmed), t)
 }
 
-func itemLiteral(item pgdata.Item, t pgdata.Type) string {
+func (w *walker) itemLiteral(item pgdata.Item, t pgdata.Type) string {
 	switch {
 	case item.Null:
 		return nullOf(t).SQL
 	case item.Array == nil:
-		return literal(item.Text, t)
+		return w.literalOf(item.Text, t)
 	case t.Kind != pgdata.List:
 		fail(pgerr.Unsupported("a literal of a multidimensional array").WithHint("Write ARRAY[ARRAY[…], …]."))
 	}
-	return duck.Cast("["+duck.Join(item.Array, func(i pgdata.Item) string { return itemLiteral(i, t.Elem()) })+"]", t)
+	return duck.Cast("["+duck.Join(item.Array, func(i pgdata.Item) string { return w.itemLiteral(i, t.Elem()) })+"]", t)
 }
 
 func invalidInput(text string, t pgdata.Type) error {
@@ -154,26 +151,4 @@ func decimalWith(whole, fraction int) pgdata.Type {
 	whole = min(max(whole, 1), pgdata.MaxPrecision)
 	fraction = min(fraction, pgdata.MaxPrecision-whole)
 	return pgdata.DecimalOf(uint8(whole+fraction), uint8(fraction))
-}
-
-// fromISODuration rewrites a duration such as P1DT2H in words, which is the
-// only form that the engine reads. It leaves other text as it is.
-func fromISODuration(text string) string {
-	rest, ok := strings.CutPrefix(text, "P")
-	if !ok {
-		return text
-	}
-	units := map[rune]string{'Y': "years", 'M': "months", 'W': "weeks", 'D': "days"}
-	var spelled strings.Builder
-	for _, r := range rest {
-		switch unit, isUnit := units[r]; {
-		case r == 'T':
-			units = map[rune]string{'H': "hours", 'M': "minutes", 'S': "seconds"}
-		case isUnit:
-			spelled.WriteString(" " + unit + " ")
-		default:
-			spelled.WriteRune(r)
-		}
-	}
-	return strings.TrimSpace(spelled.String())
 }

@@ -52,6 +52,8 @@ type place struct {
 	barred string
 	// noSubquery names the kind of expression, if it may not have a subquery.
 	noSubquery string
+	// storing says that the engine will keep the expression, which then cannot call out of it.
+	storing bool
 }
 
 // failure carries an error up the recursion, to the exported function that began it.
@@ -187,6 +189,7 @@ func (w *Walk) Assign(node *pg.Node, to pgdata.Column) (string, error) {
 func (w *Walk) Check(node *pg.Node, columns []pgdata.Column) (string, error) {
 	q, err := w.run(func(w *walker) Query {
 		w.bareRow(columns, "check constraint")
+		w.storing = true
 		return Query{SQL: w.storable(w.boolean(w.rowwise("check constraints", node), "CHECK"))}
 	})
 	return q.SQL, err

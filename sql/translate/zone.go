@@ -1,67 +1,83 @@
 package translate
 
 import (
-	"cmp"
-	"regexp"
+	"strconv"
 	"strings"
-	"time"
 
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
-// posixZone is a zone such as UTC+3 or -05:30, whose offset counts westwards.
-var posixZone = regexp.MustCompile(`^(?:[A-Za-z]{3,})?([+-]?)(\d{1,2})(?::(\d\d))?$`)
+// localEnv is an Env that has a time zone and a DateStyle. Any other is in UTC, and puts the month first.
+type localEnv interface{ Dates() datetime.Reader }
+
+func (w *walker) dates() *datetime.Reader {
+	var r datetime.Reader
+	if local, ok := w.env.(localEnv); ok {
+		r = local.Dates()
+	}
+	if r.Order == datetime.NoOrder {
+		r.Order = datetime.MDY
+	}
+	if w.env != nil {
+		r.Now = w.env.Now
+	}
+	return &r
+}
+
+func isTemporal(t pgdata.Type) bool { return t.Kind >= pgdata.Date && t.Kind <= pgdata.Interval }
+
+// storedTime is all that a check constraint can read, since it cannot call out of the engine.
+const storedTime = `'\s*(\d{4}-\d\d?-\d\d?)?[ T]?(\d\d?:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?\s*|-?infinity|(\s*-?\d+ ?[a-z]+)+( \d+:\d\d:\d\d)?'`
+
+// textAsTime casts text to a date, a time or an interval.
+func (w *walker) textAsTime(v value, t pgdata.Type) value {
+	switch {
+	case v.Literal != nil && v.traits == 0:
+		if constant, err := catch(func() string { return w.literalOf(*v.Literal, t) }); err == nil {
+			return derive(constant, t)
+		}
+	case w.storing:
+		return derive(duck.Cast(expand(unless("NOT regexp_full_match($1, "+storedTime+")", pgerr.InvalidDatetimeFormat,
+			"a check constraint reads dates and times only in the form of ISO 8601", "$1"), v), t), t, v)
+	}
+	dates, now := w.dates(), "'0'"
+	if dates.Now != nil {
+		now = duck.Quote(strconv.FormatInt(dates.Now().UnixMicro(), 10))
+	}
+	kind := duck.Quote(strconv.Itoa(int(t.Kind)))
+	template := duck.Cast(duck.Call(pgfunc.ReadTime, "$1", kind, duck.Quote(dates.Order.String()), "current_setting('TimeZone')", now), t)
+	// The engine is quicker at the usual forms.
+	if usual, ok := map[pgdata.Kind]string{pgdata.Date: "'2___-__-__'", pgdata.Timestamp: "'2___-__-__ __:__:__'"}[t.Kind]; ok {
+		template = "coalesce(CASE WHEN $1 LIKE " + usual + " THEN TRY_" + duck.Cast("$1", t) + " END, " + template + ")"
+	}
+	return derive(expand(template, v), t, v)
+}
 
 // atZone is AT TIME ZONE, by a zone's name or by an interval east of UTC.
 func atZone(w *walker, args []value) value {
 	zone, moment := args[0], args[1]
-	if zone.Literal != nil && zone.Type.Kind == pgdata.Text {
-		if m := posixZone.FindStringSubmatch(*zone.Literal); m != nil {
-			east := "-"
-			if m[1] == "-" {
-				east = ""
-			}
-			zone = w.constant(east+m[2]+":"+cmp.Or(m[3], "00")+":00", interval.typ)
-		}
-	}
-	f, shifted := is(timestamptz, "timezone($*)"), "timezone('UTC', $2 - $1)"
+	f, shifted, wall := is(timestamptz, ""), "timezone('UTC', $2 - EAST)", "'true'"
 	if moment.Type.Kind == pgdata.TimestampTZ {
-		f, shifted = is(timestamp, f.sql), "(timezone('UTC', $2) + $1)"
+		f, shifted, wall = is(timestamp, ""), "(timezone('UTC', $2) + EAST)", "'false'"
 	}
-	if zone.Type.Kind == pgdata.Interval {
-		f.sql = shifted
-	}
-	return f.finish(expand(f.sql, zone, moment), args)
-}
-
-var (
-	// looseOffset is an offset that follows a space, or a date without a time, as JDBC sends them.
-	looseOffset = regexp.MustCompile(`^(\d{4,}-\d\d?-\d\d?)(?:[ T](\d\d?:\d\d(?::[\d.]+)?))? ([+-]\d[\d:]*)$`)
-	// otherDate is a date that is not written in the ISO way.
-	otherDate = regexp.MustCompile(`^(\d{8}|\d\d?/\d\d?/\d{4}|[A-Za-z]+ \d\d?,? \d{4}|\d\d?[ -][A-Za-z]+[ -]\d{4})( .*)?$`)
-)
-
-// isoInstant rewrites a date or timestamp in the one form that the engine
-// reads. It leaves text that it does not know as it is.
-func isoInstant(text string) string {
-	if m := otherDate.FindStringSubmatch(text); m != nil {
-		day := strings.NewReplacer(",", "", "-", " ").Replace(m[1])
-		for _, layout := range []string{"20060102", "1/2/2006", "Jan 2 2006", "January 2 2006", "2 Jan 2006", "2 January 2006"} {
-			if t, err := time.Parse(layout, day); err == nil {
-				text = t.Format(time.DateOnly) + m[2]
-			}
+	east := "to_seconds(" + duck.Cast(duck.Call(pgfunc.ZoneOffset, "$1", "CAST(CASE WHEN isfinite($2) THEN epoch_us($2) ELSE 0 END AS VARCHAR)", wall), bigint.typ) + ")"
+	switch {
+	case zone.Type.Kind == pgdata.Interval:
+		east = unless("date_part('year', $1) <> 0 OR date_part('month', $1) <> 0 OR date_part('day', $1) <> 0",
+			pgerr.InvalidParameterValue, "an interval time zone must not include months or days", "$1")
+	case zone.Literal != nil:
+		switch found := must(w.dates().ZoneNamed(*zone.Literal)); {
+		case found.Location == nil:
+			east = "to_seconds(" + strconv.FormatInt(found.East, 10) + ")"
+		case !found.Standard || w.storing:
+			return f.finish("timezone("+duck.Quote(found.Location.String())+", "+moment.SQL+")", args)
 		}
+	case w.storing:
+		return f.finish(expand("timezone($*)", zone, moment), args)
 	}
-	if m := looseOffset.FindStringSubmatch(text); m != nil {
-		clock := cmp.Or(m[2], "00:00")
-		if strings.Count(clock, ":") == 1 {
-			clock += ":00"
-		}
-		text = m[1] + " " + clock + m[3]
-	}
-	if date, ok := strings.CutSuffix(text, " BC"); ok {
-		day, clock, _ := strings.Cut(date, " ")
-		text = strings.TrimSpace(day + " (BC) " + clock)
-	}
-	return text
+	return f.finish(expand(strings.Replace(shifted, "EAST", east, 1), zone, moment), args)
 }
