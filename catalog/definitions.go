@@ -20,6 +20,9 @@ type Definitions struct {
 	Roles     []*Role
 	Tags      []Tag
 	Comments  map[ID]string
+
+	DefaultGrants []DefaultGrant
+	Extensions    []*Extension
 	// Restored says that the catalog is a backup, and may not know every file.
 	Restored bool
 
@@ -78,6 +81,8 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		func() error { return pga.Each(ctx, conn, "ORDER BY role_id", d.readRole) },
 		func() error { return pga.Each(ctx, conn, "", d.readRoleSetting) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readGrant) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readDefaultGrant) },
+		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readExtension) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY ALL", d.readTag) },
 		func() error { return pga.Each(ctx, conn, "", d.readOption) },
 	} {

@@ -69,6 +69,16 @@ func (d *Definitions) OwnOption(name Option, scope ID) (string, bool) {
 	return value, ok
 }
 
+// HasOptions reports whether any option is set for just that scope.
+func (d *Definitions) HasOptions(scope ID) bool {
+	for key := range d.options {
+		if key.scope == scope {
+			return true
+		}
+	}
+	return false
+}
+
 // SetOption sets an option for a scope, or unsets it for a nil value.
 func (tx *Tx) SetOption(ctx context.Context, name Option, scope ID, value *string) error {
 	if err := tx.exec(ctx, "DELETE FROM pga_option WHERE option_name = %s AND object_id = %d", duck.Quote(string(name)), scope); err != nil {

@@ -76,9 +76,13 @@ type Constraint struct {
 
 // Index is an index of a heap table.
 type Index struct {
-	Table   ID   `json:"table"`
+	Table ID `json:"table"`
+	// Columns is its keys, or if it has Keys, the columns that those and Where use.
 	Columns []ID `json:"columns"`
 	Unique  bool `json:"unique,omitempty"`
+	// Keys and Where are expressions in PostgreSQL's SQL. An index of whole columns and all rows has neither.
+	Keys  []string `json:"keys,omitempty"`
+	Where string   `json:"where,omitempty"`
 }
 
 // Sequence is a counter.

@@ -27,21 +27,26 @@ const AdminRole = "metastore_admin"
 // Public stands for every role in a grant.
 const Public ID = 0
 
+// Database is the object of the grants on the database, which is the lake under any name.
+const Database ID = -2
+
 // Privilege is what a grant allows.
 type Privilege string
 
 // The privileges. Membership is a grant on a role, and ownership, which allows
 // everything, a grant on the object.
 const (
-	Member   Privilege = "MEMBER"
-	Owner    Privilege = "OWNER"
-	Select   Privilege = "SELECT"
-	Insert   Privilege = "INSERT"
-	Update   Privilege = "UPDATE"
-	Delete   Privilege = "DELETE"
-	Truncate Privilege = "TRUNCATE"
-	Usage    Privilege = "USAGE"
-	Create   Privilege = "CREATE"
+	Member    Privilege = "MEMBER"
+	Owner     Privilege = "OWNER"
+	Select    Privilege = "SELECT"
+	Insert    Privilege = "INSERT"
+	Update    Privilege = "UPDATE"
+	Delete    Privilege = "DELETE"
+	Truncate  Privilege = "TRUNCATE"
+	Usage     Privilege = "USAGE"
+	Create    Privilege = "CREATE"
+	Connect   Privilege = "CONNECT"
+	Temporary Privilege = "TEMPORARY"
 )
 
 // Grant gives a role a privilege on an object.
@@ -180,10 +185,10 @@ func (tx *Tx) SetGrants(ctx context.Context, revoke, grant []Grant) error {
 // has not been dropped.
 func (d *Definitions) HasGrants(role ID) bool {
 	for object, grants := range d.grants {
-		live := d.Object(object).ID() != 0 || d.Schema(object) != nil || slices.ContainsFunc(d.Folders, func(f *Folder) bool { return f.ID == object })
+		live := object == Database || d.Object(object).ID() != 0 || d.Schema(object) != nil || slices.ContainsFunc(d.Folders, func(f *Folder) bool { return f.ID == object })
 		if live && slices.ContainsFunc(grants, func(g Grant) bool { return g.Role == role }) {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(d.DefaultGrants, func(g DefaultGrant) bool { return g.Owner == role || g.Role == role })
 }

@@ -44,6 +44,10 @@ func (tx *Tx) AddSchema(ctx context.Context, s *Schema) error {
 // tables do, so that dropping it lifts no legal hold.
 func (tx *Tx) RemoveSchema(ctx context.Context, s *Schema) error {
 	tx.record("dropped_schema", fmt.Sprint(s.ID))
-	return tx.define(ctx, "UPDATE pga_schema SET end_snapshot = %d WHERE schema_id = %d AND end_snapshot IS NULL",
+	return tx.define(ctx, `
+		UPDATE pga_schema SET end_snapshot = %[1]d WHERE schema_id = %[2]d AND end_snapshot IS NULL;
+		DELETE FROM pga_default_grant WHERE schema_id = %[2]d;
+		DELETE FROM pga_comment WHERE object_id IN (SELECT extension_id FROM pga_extension WHERE schema_id = %[2]d);
+		DELETE FROM pga_extension WHERE schema_id = %[2]d`,
 		tx.Snapshot(), s.ID)
 }

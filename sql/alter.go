@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -23,8 +24,15 @@ func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
 	if object.Table == nil && object.Relation.Heap == nil {
 		return pgerr.Unsupported("altering %s", object)
 	}
+	if slices.ContainsFunc(stmt.Cmds, func(node *pg.Node) bool { return x.hasKey(node.GetAlterTableCmd().Def) }) {
+		if object, err = x.keyable(object); err != nil {
+			return err
+		}
+	}
 	for _, node := range stmt.Cmds {
-		if cmd := node.GetAlterTableCmd(); object.Table != nil {
+		if cmd := node.GetAlterTableCmd(); cmd.Subtype == pg.AlterTableType_AT_SetAccessMethod {
+			object, err = x.setAccessMethod(x.tx.Definitions().Object(object.ID()), cmd.Name)
+		} else if object.Table != nil {
 			err = x.alterLakeTable(x.tx.Definitions().Table(object.ID()), cmd)
 		} else {
 			err = x.changeHeap(object.ID(), func(d *heapDraft) error { return d.alter(cmd) })

@@ -37,6 +37,12 @@ func (x *execution) commented(stmt *pg.CommentStmt) (catalog.ID, error) {
 			return 0, err
 		}
 		return object.ID(), commentable(object)
+	case pg.ObjectType_OBJECT_EXTENSION:
+		e, err := x.extension(stmt.Object.GetString_().GetSval())
+		if err != nil {
+			return 0, err
+		}
+		return e.ID, nil
 	case pg.ObjectType_OBJECT_COLUMN:
 		last := len(parts) - 1
 		if last == 0 {

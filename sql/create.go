@@ -25,8 +25,7 @@ type newTable struct {
 func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node, onCommit pg.OnCommitAction) (t newTable, err error) {
 	t.Name, t.Storage, t.isLake = tableName(name), lake.DefaultStorage, accessMethod == "parquet"
 	if !t.isLake && accessMethod != "" && accessMethod != "heap" {
-		return t, pgerr.New(pgerr.UndefinedObject, "access method %q does not exist", accessMethod).
-			WithHint("USING parquet makes a lake table, and USING heap a heap table.")
+		return t, noAccessMethod(accessMethod)
 	}
 	if err := t.readLifetime(name, onCommit); err != nil {
 		return t, err
@@ -67,7 +66,7 @@ func (x *execution) skip(allowed bool, code pgerr.Code, err error) error {
 }
 
 func (x *execution) createTable(stmt *pg.CreateStmt) error {
-	t, err := readNewTable(stmt.Relation, stmt.AccessMethod, stmt.Options, stmt.Oncommit)
+	t, err := readNewTable(stmt.Relation, x.accessMethod(stmt.Relation, stmt.AccessMethod, stmt.TableElts), stmt.Options, stmt.Oncommit)
 	switch {
 	case err != nil:
 		return err
@@ -84,7 +83,23 @@ func (x *execution) createTable(stmt *pg.CreateStmt) error {
 		return err
 	}
 	var constraints []*pg.Constraint
+	var likes []likeness
 	for _, element := range stmt.TableElts {
+		if clause := element.GetTableLikeClause(); clause != nil {
+			l, err := x.readLike(clause)
+			if err != nil {
+				return err
+			}
+			if x.needsHeap(l) {
+				return pgerr.Unsupported("a sequence, key or index in a lake table").WithHint("Leave out what LIKE takes with EXCLUDING.")
+			}
+			checks, err := l.constraints()
+			if err != nil {
+				return err
+			}
+			t.Columns, constraints, likes = append(t.Columns, l.columns()...), append(constraints, checks...), append(likes, l)
+			continue
+		}
 		definition := element.GetColumnDef()
 		if definition == nil {
 			constraints = append(constraints, element.GetConstraint())
@@ -106,7 +121,13 @@ func (x *execution) createTable(stmt *pg.CreateStmt) error {
 	if _, err := x.create(t); err != nil {
 		return err
 	}
-	return x.addChecks(x.tx.Definitions().Named(schema.ID, t.Name.Name).ID(), constraints...)
+	created := x.tx.Definitions().Named(schema.ID, t.Name.Name)
+	for _, l := range likes {
+		if err := x.commentLike(l, created.Columns()); err != nil {
+			return err
+		}
+	}
+	return x.addChecks(created.ID(), constraints...)
 }
 
 func (x *execution) create(t newTable) (int64, error) {
@@ -117,9 +138,6 @@ func (x *execution) create(t newTable) (int64, error) {
 }
 
 func unsupportedConstraint(c *pg.Constraint) error {
-	if c == nil {
-		return pgerr.Unsupported("LIKE in CREATE TABLE").WithHint("Use CREATE TABLE ... AS ... WITH NO DATA.")
-	}
 	kind := strings.TrimPrefix(strings.TrimPrefix(c.Contype.String(), "CONSTR_"), "ATTR_")
 	if kind == "PRIMARY" || kind == "FOREIGN" {
 		kind += " KEY"
@@ -208,7 +226,7 @@ func (x *execution) setDrawingDefault(c *catalog.Column, expr *pg.Node, sequence
 func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	const command = "CREATE TABLE AS"
 	into := stmt.Into
-	t, err := readNewTable(into.Rel, into.AccessMethod, into.Options, into.OnCommit)
+	t, err := readNewTable(into.Rel, x.accessMethod(into.Rel, into.AccessMethod, nil), into.Options, into.OnCommit)
 	switch {
 	case err != nil:
 		return nil, err

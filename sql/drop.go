@@ -14,6 +14,8 @@ func (x *execution) drop(stmt *pg.DropStmt) error {
 	cascade := stmt.Behavior == pg.DropBehavior_DROP_CASCADE
 	switch stmt.RemoveType {
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
+	case pg.ObjectType_OBJECT_EXTENSION:
+		return x.dropExtensions(stmt)
 	case pg.ObjectType_OBJECT_SCHEMA:
 		for _, node := range stmt.Objects {
 			if err := x.skip(stmt.MissingOk, pgerr.InvalidSchemaName, x.tx.DropSchema(x.ctx, node.GetString_().GetSval(), cascade)); err != nil {

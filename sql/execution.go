@@ -154,6 +154,8 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.define("ALTER "+objectKind(renamedKind(n.RenameStmt)), func() error { return x.rename(n.RenameStmt) })
 	case *pg.Node_AlterObjectSchemaStmt:
 		return x.define("ALTER "+objectKind(n.AlterObjectSchemaStmt.ObjectType), func() error { return x.setSchema(n.AlterObjectSchemaStmt) })
+	case *pg.Node_CreateExtensionStmt:
+		return x.define("CREATE EXTENSION", func() error { return x.createExtension(n.CreateExtensionStmt) })
 	case *pg.Node_CreateSchemaStmt:
 		return x.define("CREATE SCHEMA", func() error { return x.createSchema(n.CreateSchemaStmt) })
 	case *pg.Node_DropStmt:

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -11,24 +12,85 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-func (x *execution) grant(stmt *pg.GrantStmt) error {
+// readGrant returns what GRANT or REVOKE gives, and to whom.
+func (x *execution) readGrant(stmt *pg.GrantStmt) (privileges []string, roles []catalog.ID, err error) {
 	if stmt.GrantOption || stmt.Grantor != nil {
-		return pgerr.Unsupported("GRANT OPTION or GRANTED BY")
+		return nil, nil, pgerr.Unsupported("GRANT OPTION or GRANTED BY")
 	}
-	var privileges []string
 	for _, node := range stmt.Privileges {
 		if node.GetAccessPriv().Cols != nil {
-			return pgerr.Unsupported("a privilege on columns").WithHint("Grant SELECT on a view that has only those columns.")
+			return nil, nil, pgerr.Unsupported("a privilege on columns").WithHint("Grant SELECT on a view that has only those columns.")
 		}
 		privileges = append(privileges, node.GetAccessPriv().PrivName)
 	}
-	var roles []catalog.ID
 	for _, node := range stmt.Grantees {
 		role, err := x.tx.Grantee(x.roleName(node.GetRoleSpec()))
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		roles = append(roles, role)
+	}
+	return privileges, roles, nil
+}
+
+// onRoutines reports whether a grant is on functions, of which no user can make any.
+func onRoutines(stmt *pg.GrantStmt) bool {
+	return stmt.Objtype == pg.ObjectType_OBJECT_FUNCTION || stmt.Objtype == pg.ObjectType_OBJECT_PROCEDURE || stmt.Objtype == pg.ObjectType_OBJECT_ROUTINE
+}
+
+func (x *execution) alterDefaultPrivileges(stmt *pg.AlterDefaultPrivilegesStmt) error {
+	action, options := stmt.Action, map[string][]*pg.Node{}
+	for _, node := range stmt.Options {
+		options[node.GetDefElem().Defname] = node.GetDefElem().Arg.GetList().GetItems()
+	}
+	privileges, roles, err := x.readGrant(action)
+	if err != nil {
+		return err
+	}
+	owners, err := eachOr(options["roles"], x.tx.Definitions().Role(x.tx.Role), func(node *pg.Node) (*catalog.Role, error) { return x.roleOf(node.GetRoleSpec()) })
+	if err != nil {
+		return err
+	}
+	schemas, err := eachOr(options["schemas"], &catalog.Schema{}, func(node *pg.Node) (*catalog.Schema, error) { return x.tx.Schema(node.GetString_().GetSval()) })
+	if err != nil {
+		return err
+	}
+	kind, kept := map[pg.ObjectType]catalog.ObjectKind{
+		pg.ObjectType_OBJECT_TABLE: catalog.Tables, pg.ObjectType_OBJECT_SEQUENCE: catalog.Sequences, pg.ObjectType_OBJECT_SCHEMA: catalog.Schemas,
+	}[action.Objtype]
+	switch {
+	case owners[0] == nil:
+		return pgerr.New(pgerr.UndefinedObject, "role %q does not exist", x.tx.Author)
+	case kind == catalog.Schemas && options["schemas"] != nil:
+		return pgerr.New(pgerr.InvalidGrantOperation, "cannot use IN SCHEMA clause when using GRANT/REVOKE ON SCHEMAS")
+	case !kept && !onRoutines(action) && !action.IsGrant:
+		return pgerr.Unsupported("revoking the use of a type")
+	case !kept:
+		return nil
+	}
+	for _, owner := range owners {
+		for _, schema := range schemas {
+			if err := x.tx.GrantByDefault(x.ctx, action.IsGrant, privileges, kind, owner, schema.ID, roles); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// eachOr finds what each of some nodes names, or gives one default if there are none.
+func eachOr[T any](nodes []*pg.Node, otherwise T, find func(*pg.Node) (T, error)) (found []T, err error) {
+	found = slices.Repeat([]T{otherwise}, max(len(nodes), 1))
+	for i := 0; i < len(nodes) && err == nil; i++ {
+		found[i], err = find(nodes[i])
+	}
+	return found, err
+}
+
+func (x *execution) grant(stmt *pg.GrantStmt) error {
+	privileges, roles, err := x.readGrant(stmt)
+	if err != nil {
+		return err
 	}
 	var targets []lake.Grantable
 	for _, node := range stmt.Objects {
@@ -42,6 +104,13 @@ func (x *execution) grant(stmt *pg.GrantStmt) error {
 }
 
 func (x *execution) grantables(stmt *pg.GrantStmt, node *pg.Node) (found []lake.Grantable, err error) {
+	if stmt.Objtype == pg.ObjectType_OBJECT_DATABASE {
+		return []lake.Grantable{lake.OnDatabase(node.GetString_().GetSval())}, nil
+	}
+	if onRoutines(stmt) && stmt.Targtype == pg.GrantTargetType_ACL_TARGET_ALL_IN_SCHEMA {
+		_, err := x.tx.Schema(node.GetString_().GetSval())
+		return nil, err
+	}
 	sequences := stmt.Objtype == pg.ObjectType_OBJECT_SEQUENCE
 	if !sequences && stmt.Objtype != pg.ObjectType_OBJECT_TABLE && stmt.Objtype != pg.ObjectType_OBJECT_SCHEMA {
 		return nil, pgerr.Unsupported("a privilege on a %s", strings.ToLower(objectKind(stmt.Objtype)))
@@ -123,6 +192,8 @@ func (x *execution) rightsChange(node *pg.Node) (tag string, change func() error
 		return grantOrRevoke(n.GrantRoleStmt.IsGrant) + " ROLE", func() error { return x.grantRole(n.GrantRoleStmt) }
 	case *pg.Node_GrantStmt:
 		return grantOrRevoke(n.GrantStmt.IsGrant), func() error { return x.grant(n.GrantStmt) }
+	case *pg.Node_AlterDefaultPrivilegesStmt:
+		return "ALTER DEFAULT PRIVILEGES", func() error { return x.alterDefaultPrivileges(n.AlterDefaultPrivilegesStmt) }
 	case *pg.Node_AlterOwnerStmt:
 		return "ALTER SCHEMA", func() error { return x.setSchemaOwner(n.AlterOwnerStmt) }
 	case *pg.Node_RenameStmt:

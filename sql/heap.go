@@ -116,7 +116,7 @@ func (d *heapDraft) build(statements string) error {
 	case strings.Contains(err.Error(), "Invalid type for index key"):
 		return pgerr.Unsupported("a key or index on an array, interval or nested column")
 	case strings.Contains(err.Error(), "Lambda functions"):
-		return pgerr.Unsupported("this expression in a check constraint")
+		return pgerr.Unsupported("this expression in a check constraint or an index")
 	}
 	return err
 }
@@ -153,6 +153,14 @@ func (d *heapDraft) engineDefinition() (string, error) {
 	}
 	var indexes strings.Builder
 	for _, r := range d.indexesOf(d.table.ID) {
+		if r.Index.Keys != nil {
+			create, err := d.engineIndex(r)
+			if err != nil {
+				return "", err
+			}
+			indexes.WriteString(create)
+			continue
+		}
 		columns := duck.Join(columnNames(d.Columns, r.Index.Columns), duck.Ident)
 		if r.Index.Unique {
 			parts = append(parts, "UNIQUE ("+columns+")")

@@ -24,17 +24,18 @@ func (d *heapDraft) addElements(elements ...*pg.Node) error {
 	}
 	var constraints []pending
 	for _, element := range elements {
-		definition := element.GetColumnDef()
-		if definition == nil {
-			constraints = append(constraints, pending{Constraint: element.GetConstraint()})
-			continue
+		var err error
+		definition, rest := element.GetColumnDef(), []*pg.Constraint{element.GetConstraint()}
+		if definition != nil {
+			rest, err = d.addColumn(definition)
+		} else if like := element.GetTableLikeClause(); like != nil {
+			rest, err = d.addLike(like)
 		}
-		rest, err := d.addColumn(definition)
 		if err != nil {
 			return err
 		}
 		for _, c := range rest {
-			constraints = append(constraints, pending{c, definition.Colname})
+			constraints = append(constraints, pending{c, definition.GetColname()})
 		}
 	}
 	for _, c := range constraints {
@@ -105,12 +106,17 @@ func (d *heapDraft) addCounter(c *catalog.Column, identity string, options []*pg
 	if err != nil {
 		return err
 	}
-	sequence.Table, sequence.Column, sequence.Identity = d.table.ID, c.ID, identity
+	sequence.Identity = identity
+	return d.ownSequence(c, sequence)
+}
+
+func (d *heapDraft) ownSequence(c *catalog.Column, sequence *catalog.Sequence) error {
+	sequence.Table, sequence.Column = d.table.ID, c.ID
 	r := &catalog.Relation{Sequence: sequence}
 	if err := d.addBeside(d.freeName([]string{c.Name}, "seq"), r); err != nil {
 		return err
 	}
-	if c.NotNull, d.Draws[c.ID] = true, r.ID; identity == "" {
+	if c.NotNull, d.Draws[c.ID] = true, r.ID; sequence.Identity == "" {
 		c.Default = "nextval(" + duck.Quote(d.sequenceName(r)) + "::regclass)"
 	}
 	return d.startSequence(r, sequence.Start)
@@ -245,7 +251,7 @@ func (d *heapDraft) changeType(c *catalog.Column, definition *pg.ColumnDef) erro
 		return err
 	}
 	to := pgdata.Column{Name: c.Name, Type: lake.ColumnType(changed.Type)}
-	using := cmp.Or(definition.RawDefault, pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(c.Name)}, -1))
+	using := cmp.Or(definition.RawDefault, columnNode(c.Name))
 	d.values[c.ID], err = d.walk.Using(using, catalog.Shape(d.Columns), to)
 	switch {
 	case pgerr.Is(err, pgerr.DatatypeMismatch) && definition.RawDefault == nil:
@@ -285,7 +291,7 @@ func (d *heapDraft) renameColumn(from, to string) error {
 			return err
 		}
 	}
-	return nil
+	return d.renameInIndexes(from, to)
 }
 
 // heapTarget adds to a target what only a heap table has.
@@ -300,7 +306,14 @@ func (x *execution) heapTarget(r *catalog.Relation, target *translate.Target) {
 		}
 	}
 	for _, index := range x.indexesOf(r.ID) {
-		if index.Index.Unique {
+		switch {
+		case !index.Index.Unique:
+		case index.Index.Keys != nil:
+			// What was stored can be read, and the engine enforces the key in any case.
+			if key, err := indexKey(index.Index); err == nil {
+				target.Keys = append(target.Keys, key)
+			}
+		default:
 			target.Keys = append(target.Keys, translate.Key{
 				Constraint: constraintOf(r.Heap, index.ID), Columns: columnNames(r.Heap.Columns, index.Index.Columns),
 			})

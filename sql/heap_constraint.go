@@ -18,7 +18,7 @@ func (d *heapDraft) addConstraint(c *pg.Constraint, column string) error {
 	switch {
 	case c.GetContype() == pg.ConstrType_CONSTR_FOREIGN:
 		return pgerr.Unsupported("a foreign key").WithHint("Leave the constraint out: Dredge could not enforce it as PostgreSQL does.")
-	case c == nil || c.Contype != pg.ConstrType_CONSTR_CHECK && c.Contype != pg.ConstrType_CONSTR_PRIMARY && c.Contype != pg.ConstrType_CONSTR_UNIQUE:
+	case c.Contype != pg.ConstrType_CONSTR_CHECK && c.Contype != pg.ConstrType_CONSTR_PRIMARY && c.Contype != pg.ConstrType_CONSTR_UNIQUE:
 		return unsupportedConstraint(c)
 	case c.Deferrable || c.SkipValidation || c.NullsNotDistinct || c.Including != nil || c.Options != nil || c.Indexname != "" || c.Indexspace != "":
 		return pgerr.Unsupported("a constraint with DEFERRABLE, NOT VALID, NULLS NOT DISTINCT, INCLUDE, WITH or USING INDEX")
@@ -98,21 +98,27 @@ func (d *heapDraft) addIndex(name string, columns []string, unique bool) (*catal
 	return r, d.addBeside(name, r)
 }
 
-func (d *heapDraft) addCheck(name string, condition *pg.Node) error {
-	c := catalog.Constraint{ID: d.tx.Lake.Catalog.NewID(), Name: name, Kind: catalog.Check}
-	text, err := expressionText(condition)
+// storedExpression returns the text of an expression over the table's row, in which
+// columns have their bare names, and adds those that it uses to a list.
+func (d *heapDraft) storedExpression(expr *pg.Node, used *[]catalog.ID) (string, error) {
+	text, err := expressionText(expr)
 	if err != nil {
-		return err
+		return "", err
 	}
-	c.Check, err = rewritten(text, func(ref *pg.ColumnRef) {
+	return rewritten(text, func(ref *pg.ColumnRef) {
 		if len(ref.Fields) == 2 && ref.Fields[0].GetString_().GetSval() == d.table.Name {
 			ref.Fields = ref.Fields[1:]
 		}
 		// The translation reports a column that does not exist.
-		if column, err := d.column(ref.Fields[0].GetString_().GetSval()); err == nil && !slices.Contains(c.Columns, column.ID) {
-			c.Columns = append(c.Columns, column.ID)
+		if column, err := d.column(ref.Fields[0].GetString_().GetSval()); err == nil && !slices.Contains(*used, column.ID) {
+			*used = append(*used, column.ID)
 		}
 	})
+}
+
+func (d *heapDraft) addCheck(name string, condition *pg.Node) (err error) {
+	c := catalog.Constraint{ID: d.tx.Lake.Catalog.NewID(), Name: name, Kind: catalog.Check}
+	c.Check, err = d.storedExpression(condition, &c.Columns)
 	switch {
 	case name != "":
 	case len(c.Columns) == 1:

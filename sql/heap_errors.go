@@ -57,6 +57,12 @@ func (x *execution) violatedKey(r *catalog.Relation, message string) (v violatio
 		shown = match[1]
 	}
 	keys := slices.DeleteFunc(x.indexesOf(r.ID), func(i *catalog.Relation) bool { return !i.Index.Unique })
+	for _, key := range keys {
+		if key.Index.Keys != nil && strings.Contains(shown, indexMark(key)) {
+			return violation{name: key.Name}
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(i *catalog.Relation) bool { return i.Index.Keys != nil })
 	labelled := match != nil && match[0][0] == 'D'
 	var fitting []violation
 	for _, key := range keys {
@@ -113,6 +119,10 @@ func (x *execution) missedConflict(r *catalog.Relation, clause *pg.OnConflictCla
 	key := x.tx.Definitions().Named(r.Schema, x.violatedKey(r, err.Error()).name).Relation
 	if key == nil || clause.Infer == nil {
 		return key != nil
+	}
+	if key.Index.Keys != nil {
+		computed, err := indexKey(key.Index)
+		return err == nil && computed.Infers(clause.Infer)
 	}
 	columns := columnNames(r.Heap.Columns, key.Index.Columns)
 	return clause.Infer.Conname == key.Name || len(columns) == len(clause.Infer.IndexElems) &&

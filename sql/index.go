@@ -2,15 +2,22 @@ package sql
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/translate"
 )
 
 func (x *execution) createIndex(stmt *pg.IndexStmt) error {
 	object, err := x.owned(tableName(stmt.Relation), pg.ObjectType_OBJECT_TABLE)
+	if err == nil && stmt.Unique {
+		object, err = x.keyable(object)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -18,23 +25,130 @@ func (x *execution) createIndex(stmt *pg.IndexStmt) error {
 		return pgerr.Unsupported("an index on a lake table").WithHint("A scan skips files by the bounds of their columns.")
 	case stmt.Concurrent:
 		return pgerr.Unsupported("CREATE INDEX CONCURRENTLY").WithHint("Without CONCURRENTLY, the table's writers wait and its readers do not.")
-	case stmt.AccessMethod != "btree" || stmt.WhereClause != nil || stmt.IndexIncludingParams != nil || stmt.Options != nil ||
-		stmt.NullsNotDistinct || stmt.TableSpace != "":
-		return pgerr.Unsupported("an index that is not a btree, or has WHERE, INCLUDE, WITH, TABLESPACE or NULLS NOT DISTINCT,")
+	case stmt.AccessMethod != "btree" || stmt.IndexIncludingParams != nil || stmt.Options != nil || stmt.NullsNotDistinct || stmt.TableSpace != "":
+		return pgerr.Unsupported("an index that is not a btree, or has INCLUDE, WITH, TABLESPACE or NULLS NOT DISTINCT,")
 	}
-	var columns []string
+	var keys []*pg.Node
 	for _, node := range stmt.IndexParams {
 		// Its order can change no result, since the engine never reads an index in order.
 		element := node.GetIndexElem()
-		if element.Expr != nil || element.Collation != nil || element.Opclass != nil {
-			return pgerr.Unsupported("an index with an expression, a collation or an operator class")
+		if element.Collation != nil || element.Opclass != nil {
+			return pgerr.Unsupported("an index with a collation or an operator class")
 		}
-		columns = append(columns, element.Name)
+		keys = append(keys, keyOf(element))
 	}
 	return x.changeHeap(object.ID(), func(d *heapDraft) error {
-		_, err := d.addIndex(cmp.Or(stmt.Idxname, d.freeName(columns, "idx")), columns, stmt.Unique)
-		return x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err)
+		return x.skip(stmt.IfNotExists, pgerr.DuplicateTable, d.addIndexOn(stmt.Idxname, keys, stmt.WhereClause, stmt.Unique))
 	})
+}
+
+func keyOf(element *pg.IndexElem) *pg.Node { return cmp.Or(element.Expr, columnNode(element.Name)) }
+
+func columnNode(name string) *pg.Node {
+	return pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(name)}, -1)
+}
+
+// addIndexOn adds an index on expressions, of the rows that meet a condition if there is one.
+func (d *heapDraft) addIndexOn(name string, keys []*pg.Node, where *pg.Node, unique bool) (err error) {
+	plain, words := where == nil, make([]string, len(keys))
+	for i, key := range keys {
+		fields := key.GetColumnRef().GetFields()
+		plain = plain && len(fields) == 1
+		words[i] = cmp.Or(nameOf(fields).Name, nameOf(key.GetFuncCall().GetFuncname()).Name, "expr")
+	}
+	name = cmp.Or(name, d.freeName(words, "idx"))
+	if plain {
+		_, err := d.addIndex(name, words, unique)
+		return err
+	}
+	index := &catalog.Index{Table: d.table.ID, Unique: unique, Keys: make([]string, len(keys))}
+	for i, key := range keys {
+		if index.Keys[i], err = d.storedExpression(key, &index.Columns); err != nil {
+			return err
+		}
+	}
+	if where != nil {
+		if index.Where, err = d.storedExpression(where, &index.Columns); err != nil {
+			return err
+		}
+	}
+	if unique {
+		d.newKey = name
+	}
+	return d.addBeside(name, &catalog.Relation{Index: index})
+}
+
+// renameInIndexes makes the expressions of a table's indexes follow a column's new name.
+func (d *heapDraft) renameInIndexes(from, to string) (err error) {
+	for _, r := range d.indexesOf(d.table.ID) {
+		if r.Index.Keys == nil {
+			continue
+		}
+		index, changed := *r.Index, *r
+		texts := append(slices.Clone(index.Keys), index.Where)
+		for i, text := range texts {
+			if text == "" {
+				continue
+			}
+			if texts[i], err = withColumnRenamed(text, from, to); err != nil {
+				return err
+			}
+		}
+		index.Keys, index.Where, changed.Index = texts[:len(texts)-1], texts[len(texts)-1], &index
+		if err := d.tx.PutRelation(d.ctx, &changed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// indexKey returns a partial or expression index as the walk takes it.
+func indexKey(index *catalog.Index) (key translate.Key, err error) {
+	key.Expressions = make([]*pg.Node, len(index.Keys))
+	for i := 0; i < len(index.Keys) && err == nil; i++ {
+		key.Expressions[i], err = parseExpression(index.Keys[i])
+	}
+	if err == nil && index.Where != "" {
+		key.Where, err = parseExpression(index.Where)
+	}
+	key.Infers = func(clause *pg.InferClause) bool {
+		var named []string
+		for _, element := range clause.IndexElems {
+			text, _ := expressionText(keyOf(element.GetIndexElem())) // without which it matches nothing
+			named = append(named, text)
+		}
+		var where string
+		if clause.WhereClause != nil && index.Where != "" {
+			where, _ = expressionText(clause.WhereClause)
+		}
+		return where == index.Where && slices.Equal(slices.Sorted(slices.Values(named)), slices.Sorted(slices.Values(index.Keys)))
+	}
+	return key, err
+}
+
+// indexMark is the first key of such an index in the engine, whose error then shows which it was.
+func indexMark(r *catalog.Relation) string { return fmt.Sprintf("<index %d>", r.ID) }
+
+// engineIndex returns the statement that makes a partial or expression index. One that is
+// not unique is only checked, since the engine would never read it.
+func (d *heapDraft) engineIndex(r *catalog.Relation) (string, error) {
+	key, err := indexKey(r.Index)
+	if err != nil {
+		return "", err
+	}
+	e := &checkEnv{env: &env{execution: d.execution}}
+	values, err := (&translate.Walk{Env: e, Describing: true}).IndexKey(key, catalog.Shape(d.Columns), duck.Quote(indexMark(r)), r.Index.Unique)
+	switch {
+	case e.asked:
+		return "", translate.ErrMutableIndex
+	case err != nil:
+		return "", withoutPosition(err)
+	case !r.Index.Unique:
+		return "", nil
+	case len(r.Index.Columns) == 0:
+		return "", pgerr.Unsupported("a unique index that uses no column")
+	}
+	return fmt.Sprintf("; CREATE UNIQUE INDEX index_%d ON %s (%s)", r.ID, d.table.EngineName(), values), nil
 }
 
 func (x *execution) dropIndex(index *catalog.Relation) error {

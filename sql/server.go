@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/internal/locks"
@@ -51,6 +52,10 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 	role := srv.lake.Catalog.Definitions().RoleNamed(startup.User)
 	if role == nil {
 		return nil, pgerr.New(pgerr.InvalidAuthorization, "role %q does not exist", startup.User)
+	}
+	if !srv.lake.Catalog.Definitions().Allows(role.ID, catalog.Connect, catalog.Database) {
+		return nil, pgerr.New(pgerr.InsufficientPrivilege, "permission denied for database %q", startup.Database).
+			WithDetail("User does not have CONNECT privilege.")
 	}
 	tx, err := srv.lake.NewTx(fmt.Sprintf("connection %d", startup.ProcessID))
 	if err != nil {

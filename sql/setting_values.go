@@ -59,7 +59,7 @@ var settingDefinitions = sync.OnceValue(func() map[string]setting {
 		{"client_min_messages", "notice", oneOf(messageLevels[:]...), false},
 		{"DateStyle", "ISO, MDY", dateStyle, true},
 		{"default_tablespace", "", only(""), false},
-		{"default_table_access_method", "heap", only("heap"), false},
+		{defaultAccessMethod, heapMethod, oneOf(heapMethod, lakeMethod), false},
 		{"default_" + transactionDeferrable, "off", boolean, false},
 		{"default_" + transactionIsolation, "read committed", isolation, false},
 		{"default_" + transactionReadOnly, "off", boolean, true},

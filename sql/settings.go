@@ -159,7 +159,7 @@ func (s *Session) set(ctx context.Context, name string, value *string, local boo
 		if local = true; loosens && s.block.worked && text != s.settings.text(name) {
 			return pgerr.New(pgerr.ActiveTransaction, "%s must be set before any query", name)
 		}
-	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && !s.block.began.IsZero() {
+	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && strings.HasPrefix(current, "transaction_") && !s.block.began.IsZero() {
 		s.settings.put(current, s.settings.text(current), true) // it is for the next transaction
 	}
 	if name == "datestyle" {

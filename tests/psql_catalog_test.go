@@ -65,7 +65,7 @@ func TestPsqlDescribes(t *testing.T) {
 		`\du`:                       {`analyst\|\|\{\}`, `postgres\|Superuser.*\{metastore_admin\}`},
 		`\dp`:                       {`events\|table\|postgres=arwdD/postgres\s+analyst=r/postgres`},
 		`\l+`:                       {`\|UTF8\|C\|C\|.*bytes`},
-		`\dx`:                       {`installed extensions`, `\(0 rows\)`},
+		`\dx`:                       {`installed extensions`, `plpgsql\|1.0\|pg_catalog`},
 		`\dT`:                       {`data types`, `\(0 rows\)`},
 		`\dT+ int4`:                 {`pg_catalog\|integer\|int4\|4`},
 	} {

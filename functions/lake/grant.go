@@ -17,17 +17,36 @@ type Grantable struct {
 	all  []catalog.Privilege
 }
 
+func privilegesOn(kind catalog.ObjectKind) []catalog.Privilege {
+	switch kind {
+	case catalog.Sequences:
+		return []catalog.Privilege{catalog.Usage, catalog.Select, catalog.Update}
+	case catalog.Schemas:
+		return []catalog.Privilege{catalog.Usage, catalog.Create}
+	}
+	return []catalog.Privilege{catalog.Select, catalog.Insert, catalog.Update, catalog.Delete, catalog.Truncate}
+}
+
+func kindOf(o catalog.Object) catalog.ObjectKind {
+	if o.Relation != nil && o.Relation.Sequence != nil {
+		return catalog.Sequences
+	}
+	return catalog.Tables
+}
+
 // OnObject returns a table or relation as a Grantable.
 func OnObject(o catalog.Object) Grantable {
-	if o.Relation != nil && o.Relation.Sequence != nil {
-		return Grantable{o.ID(), o.String(), []catalog.Privilege{catalog.Usage, catalog.Select, catalog.Update}}
-	}
-	return Grantable{o.ID(), o.String(), []catalog.Privilege{catalog.Select, catalog.Insert, catalog.Update, catalog.Delete, catalog.Truncate}}
+	return Grantable{o.ID(), o.String(), privilegesOn(kindOf(o))}
+}
+
+// OnDatabase returns the lake as a Grantable.
+func OnDatabase(name string) Grantable {
+	return Grantable{catalog.Database, "database " + name, []catalog.Privilege{catalog.Connect, catalog.Temporary, catalog.Create}}
 }
 
 // OnSchema returns a schema as a Grantable.
 func OnSchema(s *catalog.Schema) Grantable {
-	return Grantable{s.ID, "schema " + s.Name, []catalog.Privilege{catalog.Usage, catalog.Create}}
+	return Grantable{s.ID, "schema " + s.Name, privilegesOn(catalog.Schemas)}
 }
 
 // OnFolder returns a drop folder as a Grantable.
@@ -55,6 +74,48 @@ func (tx *Tx) Grantee(name string) (catalog.ID, error) {
 	return role.ID, nil
 }
 
+// choose returns the privileges with some names, or for none, all.
+func (g Grantable) choose(names []string) (chosen []catalog.Privilege, err error) {
+	if names == nil {
+		return g.all, nil
+	}
+	for _, name := range names {
+		privilege := catalog.Privilege(strings.ToUpper(strings.TrimSpace(name)))
+		if privilege == "TEMP" {
+			privilege = catalog.Temporary
+		}
+		if !slices.Contains(g.all, privilege) {
+			return nil, pgerr.New(pgerr.InvalidGrantOperation, "invalid privilege type %s for %s", privilege, g.what).
+				WithHint("It takes %s.", duck.Join(g.all, func(p catalog.Privilege) string { return string(p) }))
+		}
+		chosen = append(chosen, privilege)
+	}
+	return chosen, nil
+}
+
+// GrantByDefault is Grant for the objects of a kind that an owner is yet to make in a
+// schema, or for zero, in any.
+func (tx *Tx) GrantByDefault(ctx context.Context, give bool, privileges []string, kind catalog.ObjectKind, owner *catalog.Role, schema catalog.ID, roles []catalog.ID) error {
+	if err := tx.requireMember(owner); err != nil {
+		return err
+	}
+	chosen, err := Grantable{what: "this kind of object", all: privilegesOn(kind)}.choose(privileges)
+	if err != nil {
+		return err
+	}
+	grants := slices.Clone(tx.Definitions().DefaultGrants)
+	for _, privilege := range chosen {
+		for _, role := range roles {
+			grant := catalog.DefaultGrant{Owner: owner.ID, Schema: schema, Kind: kind, Role: role, Privilege: privilege}
+			grants = slices.DeleteFunc(grants, func(g catalog.DefaultGrant) bool { return g == grant })
+			if give {
+				grants = append(grants, grant)
+			}
+		}
+	}
+	return tx.SetDefaultGrants(ctx, grants)
+}
+
 // Grant gives roles privileges, or with give false takes them back. No privileges
 // means all. The writer lock must be held.
 func (tx *Tx) Grant(ctx context.Context, give bool, privileges []string, targets []Grantable, roles []catalog.ID) error {
@@ -63,16 +124,9 @@ func (tx *Tx) Grant(ctx context.Context, give bool, privileges []string, targets
 		if err := tx.require(catalog.Owner, target.id, target.what); err != nil {
 			return err
 		}
-		chosen := target.all
-		if privileges != nil {
-			chosen = nil
-		}
-		for _, name := range privileges {
-			privilege := catalog.Privilege(strings.ToUpper(strings.TrimSpace(name)))
-			if chosen = append(chosen, privilege); !slices.Contains(target.all, privilege) {
-				return pgerr.New(pgerr.InvalidGrantOperation, "invalid privilege type %s for %s", privilege, target.what).
-					WithHint("It takes %s.", duck.Join(target.all, func(p catalog.Privilege) string { return string(p) }))
-			}
+		chosen, err := target.choose(privileges)
+		if err != nil {
+			return err
 		}
 		for _, privilege := range chosen {
 			for _, role := range roles {
@@ -92,12 +146,11 @@ func (tx *Tx) SetOwner(ctx context.Context, target Grantable, owner *catalog.Rol
 	if err := tx.require(catalog.Owner, target.id, target.what); err != nil {
 		return err
 	}
-	defs := tx.Definitions()
-	if !defs.IsAdmin(tx.Role) && !defs.IsMember(tx.Role, owner.ID) {
-		return pgerr.New(pgerr.InsufficientPrivilege, "must be member of role %q", owner.Name)
+	if err := tx.requireMember(owner); err != nil {
+		return err
 	}
 	owning := func(role catalog.ID) []catalog.Grant {
 		return []catalog.Grant{{Object: target.id, Role: role, Privilege: catalog.Owner}}
 	}
-	return tx.SetGrants(ctx, owning(defs.Owner(target.id)), owning(owner.ID))
+	return tx.SetGrants(ctx, owning(tx.Definitions().Owner(target.id)), owning(owner.ID))
 }

@@ -232,6 +232,15 @@ func (tx *Tx) SchemaOrDropped(name string) (catalog.ID, error) {
 	return 0, err
 }
 
+// CreationSchema returns the schema with a name, or for none, the first on the search path.
+func (tx *Tx) CreationSchema(name string) (*catalog.Schema, error) {
+	schemas := tx.schemasFor(Name{Schema: name})
+	if len(schemas) == 0 {
+		return nil, pgerr.New(pgerr.InvalidSchemaName, "no schema has been selected to create in")
+	}
+	return tx.Schema(schemas[0])
+}
+
 // Vacancy returns the schema in which a new name belongs, if it is free there
 // and the role may use it.
 func (tx *Tx) Vacancy(ctx context.Context, name Name) (*catalog.Schema, error) {
@@ -242,11 +251,7 @@ func (tx *Tx) Vacancy(ctx context.Context, name Name) (*catalog.Schema, error) {
 	if err := checkName("table", name.Name); err != nil {
 		return nil, err
 	}
-	schemas := tx.schemasFor(name)
-	if len(schemas) == 0 {
-		return nil, pgerr.New(pgerr.InvalidSchemaName, "no schema has been selected to create in")
-	}
-	schema, err := tx.Schema(schemas[0])
+	schema, err := tx.CreationSchema(name.Schema)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,13 @@ func reservedSchema(name string) bool {
 
 // CreateSchema makes a schema that a role owns.
 func (tx *Tx) CreateSchema(ctx context.Context, name string, owner catalog.ID) error {
-	if err := tx.RequireAdmin("to create a schema"); err != nil {
-		return err
+	if !tx.Definitions().Allows(tx.Role, catalog.Create, catalog.Database) {
+		return tx.RequireAdmin("to create a schema")
+	}
+	if role := tx.Definitions().Role(owner); role != nil {
+		if err := tx.requireMember(role); err != nil {
+			return err
+		}
 	}
 	if err := tx.Lock(ctx); err != nil {
 		return err
@@ -34,7 +39,8 @@ func (tx *Tx) CreateSchema(ctx context.Context, name string, owner catalog.ID) e
 	if err := tx.AddSchema(ctx, schema); err != nil {
 		return err
 	}
-	return tx.SetGrants(ctx, nil, []catalog.Grant{{Object: schema.ID, Role: owner, Privilege: catalog.Owner}})
+	grants := tx.Definitions().FirstGrants(schema.ID, catalog.Schemas, owner, 0)
+	return tx.SetGrants(ctx, nil, append(grants, catalog.Grant{Object: schema.ID, Role: owner, Privilege: catalog.Owner}))
 }
 
 // TemporaryVacancy fails unless a name is free for a temporary relation.
@@ -48,6 +54,9 @@ func (tx *Tx) TemporaryVacancy(name string) error {
 // CreateRelation gives a relation a name and an id, and records it.
 func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation) error {
 	if r.Temporary {
+		if !tx.Definitions().Allows(tx.Role, catalog.Temporary, catalog.Database) {
+			return pgerr.New(pgerr.InsufficientPrivilege, "permission denied to create temporary tables")
+		}
 		if err := tx.TemporaryVacancy(name.Name); err != nil {
 			return err
 		}
@@ -62,7 +71,7 @@ func (tx *Tx) CreateRelation(ctx context.Context, name Name, r *catalog.Relation
 		return err
 	}
 	r.ID, r.Schema, r.Name = tx.Lake.Catalog.NewID(), schema.ID, name.Name
-	if err := tx.PutRelation(ctx, r); err != nil || r.Parent() != 0 {
+	if err := tx.PutRelation(ctx, r); err != nil {
 		return err
 	}
 	return tx.own(ctx, r.ID)

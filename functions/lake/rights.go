@@ -50,7 +50,29 @@ func (l *Lake) warnOfMonitorName() {
 	}
 }
 
-// own makes the role the owner of a new object.
+// requireMember fails unless the role may act as another.
+func (tx *Tx) requireMember(role *catalog.Role) error {
+	if defs := tx.Definitions(); !defs.IsAdmin(tx.Role) && !defs.IsMember(tx.Role, role.ID) {
+		return pgerr.New(pgerr.InsufficientPrivilege, "must be member of role %q", role.Name)
+	}
+	return nil
+}
+
+// own makes the role the owner of a new table or relation, unless that is part of a
+// table, and gives it the role's default grants.
 func (tx *Tx) own(ctx context.Context, id catalog.ID) error {
-	return tx.SetGrants(ctx, nil, []catalog.Grant{{Object: id, Role: tx.Role, Privilege: catalog.Owner}})
+	defs := tx.Definitions()
+	object := defs.Object(id)
+	schema, _ := object.Name()
+	var grants []catalog.Grant
+	if object.Columns() != nil || kindOf(object) == catalog.Sequences {
+		grants = defs.FirstGrants(id, kindOf(object), tx.Role, schema)
+	}
+	if object.Relation.Parent() == 0 {
+		grants = append(grants, catalog.Grant{Object: id, Role: tx.Role, Privilege: catalog.Owner})
+	}
+	if len(grants) == 0 {
+		return nil
+	}
+	return tx.SetGrants(ctx, nil, grants)
 }

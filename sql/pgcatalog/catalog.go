@@ -40,14 +40,16 @@ const (
 	procCatalog       oid = 1255
 	namespaceCatalog  oid = 2615
 	constraintCatalog oid = 2606
+	extensionCatalog  oid = 3079
 	roleCatalog       oid = 1260
 
-	firstRoutine   oid = 7000
-	parquetMethod  oid = 14000
-	firstSchema    oid = 14001
-	firstLakeOwn   oid = 14100 // the pga_* tables and the metastore views
-	firstMetastore oid = 15000
-	firstUser      oid = 16384
+	firstRoutine    oid = 7000
+	parquetMethod   oid = 14000
+	firstSchema     oid = 14001
+	firstLakeOwn    oid = 14100 // the pga_* tables and the metastore views
+	firstMetastore  oid = 15000
+	firstUser       oid = 16384
+	firstDefaultACL oid = 1 << 30
 )
 
 func oidOf(id catalog.ID) oid { return firstUser + oid(id) }
@@ -159,8 +161,12 @@ func New(s Session) *Catalog {
 	for _, k := range c.classes {
 		if index := k.relation.Index; index != nil && c.byID[index.Table] != nil {
 			table := c.byID[index.Table]
-			for _, n := range table.numbers(index.Columns) {
-				k.columns = append(k.columns, catalog.Column{Name: table.columns[n-1].Name, Type: table.columns[n-1].Type})
+			for _, key := range table.keys(index) {
+				column := catalog.Column{Name: "expr", Type: pgdata.Text.Type()}
+				if key.number > 0 {
+					column.Name, column.Type = table.columns[key.number-1].Name, table.columns[key.number-1].Type
+				}
+				k.columns = append(k.columns, column)
 			}
 		}
 	}

@@ -207,6 +207,9 @@ func (c *Catalog) descriptions() (all []description) {
 			add(constraint.ID, oidOf(constraint.ID), constraintCatalog, 0)
 		}
 	}
+	for _, e := range c.Definitions.Extensions {
+		add(e.ID, oidOf(e.ID), extensionCatalog, 0)
+	}
 	for _, r := range c.routines() {
 		if r.doc != "" {
 			all = append(all, description{r.oid, procCatalog, 0, r.doc})

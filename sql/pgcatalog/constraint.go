@@ -2,9 +2,13 @@ package pgcatalog
 
 import (
 	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/sql/translate"
 )
 
 func (c *Catalog) pgConstraint() (rows []row) {
@@ -47,6 +51,35 @@ func (c *Catalog) indexes(yield func(index, table *class) bool) {
 	}
 }
 
+// key is a key of an index. Its number is its column's, or zero for an expression.
+type key struct {
+	number int
+	text   string
+}
+
+func (k *class) keys(index *catalog.Index) (keys []key) {
+	texts := index.Keys
+	if texts == nil {
+		for _, name := range k.names(index.Columns) {
+			texts = append(texts, quote(name))
+		}
+	}
+	for _, text := range texts {
+		number := 1 + slices.IndexFunc(k.columns, func(c catalog.Column) bool { return text == quote(c.Name) || text == duck.Ident(c.Name) })
+		if number == 0 && !isCall(text) {
+			text = "(" + text + ")"
+		}
+		keys = append(keys, key{number, text})
+	}
+	return keys
+}
+
+// isCall reports whether an expression is a call, which as a key needs no parentheses.
+func isCall(text string) bool {
+	parsed, err := translate.Parse("SELECT " + text)
+	return err == nil && parsed[0].Stmt.GetSelectStmt().TargetList[0].GetResTarget().Val.GetFuncCall().GetFuncformat() == pg.CoercionForm_COERCE_EXPLICIT_CALL
+}
+
 func (c *Catalog) pgIndex() (rows []row) {
 	for k, table := range c.indexes {
 		index, n := k.relation.Index, len(k.columns)
@@ -54,14 +87,22 @@ func (c *Catalog) pgIndex() (rows []row) {
 		for _, column := range k.columns {
 			collations = append(collations, collation(column.Type))
 		}
+		var numbers []int
+		var expressions []string
+		for _, key := range table.keys(index) {
+			numbers = append(numbers, key.number)
+			if key.number == 0 {
+				expressions = append(expressions, key.text)
+			}
+		}
 		rows = append(rows, row{
 			"indexrelid": k.oid, "indrelid": table.oid, "indnatts": n, "indnkeyatts": n, "indisunique": index.Unique,
 			"indisprimary": slices.ContainsFunc(table.constraints(), func(con catalog.Constraint) bool {
 				return con.Kind == catalog.PrimaryKey && con.Index == k.id
 			}),
 			"indimmediate": true, "indisvalid": true, "indisready": true, "indislive": true,
-			"indkey": table.numbers(index.Columns), "indcollation": collations, "indclass": make([]oid, n), "indoption": make([]int, n),
-		})
+			"indkey": numbers, "indcollation": collations, "indclass": make([]oid, n), "indoption": make([]int, n),
+		}.with(expressions != nil, "indexprs", strings.Join(expressions, ", ")).with(index.Where != "", "indpred", "("+index.Where+")"))
 	}
 	return rows
 }
@@ -74,7 +115,15 @@ func (c *Catalog) indexDefinition(k, table *class, pretty bool) string {
 	if pretty {
 		on = c.shortName(table)
 	}
-	return create + quote(k.name) + " ON " + on + " USING btree " + table.columnList(k.relation.Index.Columns)
+	index := k.relation.Index
+	definition := create + quote(k.name) + " ON " + on + " USING btree (" + duck.Join(table.keys(index), func(key key) string { return key.text }) + ")"
+	switch {
+	case index.Where == "":
+		return definition
+	case pretty:
+		return definition + " WHERE " + index.Where
+	}
+	return definition + " WHERE (" + index.Where + ")"
 }
 
 func (c *Catalog) pgIndexes() (rows []row) {

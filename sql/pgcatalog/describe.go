@@ -62,8 +62,8 @@ func (c *Catalog) indexDef(args arguments) string {
 	for k, table := range c.indexes {
 		for _, pretty := range []bool{false, true} {
 			l.put(pair(pair(k.oid, 0), pretty), c.indexDefinition(k, table, pretty))
-			for i, column := range k.columns {
-				l.put(pair(pair(k.oid, i+1), pretty), quote(column.Name))
+			for i, key := range table.keys(k.relation.Index) {
+				l.put(pair(pair(k.oid, i+1), pretty), key.text)
 			}
 		}
 	}

@@ -95,8 +95,12 @@ func (c *Catalog) hasSchemaPrivilege(args arguments) string {
 func (c *Catalog) hasDatabasePrivilege(args arguments) string {
 	args[len(args)-2] = typed(number(databaseOID), "oid")
 	return inquiry{strings.Fields("CONNECT TEMP TEMPORARY CREATE"), func(role catalog.ID, put func(oid, func(string) bool, bool)) {
-		admin := c.Definitions.IsAdmin(role)
-		put(databaseOID, func(word string) bool { return admin || word != "CREATE" }, admin)
+		put(databaseOID, func(word string) bool {
+			if word == "TEMP" {
+				word = string(catalog.Temporary)
+			}
+			return c.Definitions.Allows(role, catalog.Privilege(word), catalog.Database)
+		}, c.Definitions.IsAdmin(role))
 	}}.write(c, args)
 }
 

@@ -91,10 +91,11 @@ func (c *Catalog) pgShdescription() (rows []row) {
 }
 
 // aclLetters are the privileges as an aclitem writes them, in its order.
-const aclLetters = "arwdDUC"
+const aclLetters = "arwdDUCTc"
 
 var aclPrivileges = [...]catalog.Privilege{
 	catalog.Insert, catalog.Select, catalog.Update, catalog.Delete, catalog.Truncate, catalog.Usage, catalog.Create,
+	catalog.Temporary, catalog.Connect,
 }
 
 var tablePrivileges = aclPrivileges[:5]
@@ -102,8 +103,20 @@ var tablePrivileges = aclPrivileges[:5]
 // acl returns the grants on an object, whose owner has the privileges in all. As
 // in PostgreSQL, it is nil while only the owner has any.
 func (c *Catalog) acl(id catalog.ID, all string) []string {
-	grants, owner := c.Definitions.Grants(id), c.owner(id)
-	items := []string{catalog.QuoteName(owner.Name) + "=" + all + "/" + catalog.QuoteName(owner.Name)}
+	owner := c.owner(id)
+	others := c.aclItems(owner, c.Definitions.Grants(id))
+	if others == nil {
+		return nil
+	}
+	return append([]string{ownerItem(owner, all)}, others...)
+}
+
+func ownerItem(owner *catalog.Role, all string) string {
+	return catalog.QuoteName(owner.Name) + "=" + all + "/" + catalog.QuoteName(owner.Name)
+}
+
+// aclItems writes the grants on one object to others than its owner.
+func (c *Catalog) aclItems(owner *catalog.Role, grants []catalog.Grant) (items []string) {
 	seen := []catalog.ID{owner.ID}
 	for _, g := range grants {
 		if slices.Contains(seen, g.Role) {
@@ -115,16 +128,48 @@ func (c *Catalog) acl(id catalog.ID, all string) []string {
 			name.WriteString(catalog.QuoteName(role.Name))
 		}
 		for i, privilege := range aclPrivileges {
-			if slices.Contains(grants, catalog.Grant{Object: id, Role: g.Role, Privilege: privilege}) {
+			if slices.Contains(grants, catalog.Grant{Object: g.Object, Role: g.Role, Privilege: privilege}) {
 				letters.WriteByte(aclLetters[i])
 			}
 		}
 		items = append(items, name.String()+"="+letters.String()+"/"+catalog.QuoteName(owner.Name))
 	}
-	if len(items) == 1 {
+	return items
+}
+
+// databaseACL is nil while everyone has just what PostgreSQL gives by default.
+func (c *Catalog) databaseACL() []string {
+	grants, owner := c.Definitions.Grants(catalog.Database), c.owner(catalog.Database)
+	if slices.Equal(grants, []catalog.Grant{{Object: catalog.Database, Privilege: catalog.Connect}, {Object: catalog.Database, Privilege: catalog.Temporary}}) {
 		return nil
 	}
-	return items
+	return append([]string{ownerItem(owner, "CTc")}, c.aclItems(owner, grants)...)
+}
+
+func (c *Catalog) pgDefaultACL() (rows []row) {
+	var groups []catalog.DefaultGrant
+	grants := map[catalog.DefaultGrant][]catalog.Grant{}
+	for _, g := range c.Definitions.DefaultGrants {
+		group := catalog.DefaultGrant{Owner: g.Owner, Schema: g.Schema, Kind: g.Kind}
+		if grants[group] == nil {
+			groups = append(groups, group)
+		}
+		grants[group] = append(grants[group], catalog.Grant{Role: g.Role, Privilege: g.Privilege})
+	}
+	for i, g := range groups {
+		owner := c.Definitions.Role(g.Owner)
+		items := c.aclItems(owner, grants[g])
+		if items == nil {
+			continue
+		}
+		if g.Schema == 0 { // it replaces the built-in default, where a schema's adds to it
+			all := map[catalog.ObjectKind]string{catalog.Tables: "arwdDxt", catalog.Sequences: "rwU", catalog.Schemas: "UC"}
+			items = append([]string{ownerItem(owner, all[g.Kind])}, items...)
+		}
+		r := row{"oid": firstDefaultACL + oid(i), "defaclrole": oidOf(g.Owner), "defaclobjtype": string(g.Kind), "defaclacl": items}
+		rows = append(rows, r.with(g.Schema != 0, "defaclnamespace", oidOf(g.Schema)))
+	}
+	return rows
 }
 
 // may reports whether a role has a privilege on a relation. Anyone may read a

@@ -8,7 +8,7 @@ const utf8Encoding = 6
 func (c *Catalog) pgDatabase() []row {
 	return []row{{
 		"oid": databaseOID, "datname": c.Database, "datdba": oidOf(c.owner(0).ID), "encoding": utf8Encoding, "datlocprovider": "c",
-		"datallowconn": true, "datconnlimit": -1, "dattablespace": defaultSpace, "datcollate": "C", "datctype": "C",
+		"datallowconn": true, "datconnlimit": -1, "dattablespace": defaultSpace, "datcollate": "C", "datctype": "C", "datacl": c.databaseACL(),
 	}}
 }
 

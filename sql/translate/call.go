@@ -47,7 +47,7 @@ func (w *walker) plain(call *pg.FuncCall) {
 }
 
 func allowed(name Name) bool {
-	return name.system() && (scalars[name.Name] != nil || setReturning[name.Name] != nil)
+	return name.system() && (scalars[name.Name] != nil || uuidFunctions[name.Name] != nil || setReturning[name.Name] != nil)
 }
 
 // positional translates the arguments of a function that the engine runs.
@@ -82,7 +82,7 @@ func (w *walker) function(call *pg.FuncCall, args []value) (v value, set bool) {
 			return w.vectorCall(call, args)
 		}
 		if forms, set = setReturning[name.Name]; !set {
-			forms = scalars[name.Name]
+			forms = slices.Concat(scalars[name.Name], uuidFunctions[name.Name])
 		}
 		// A type's name can be called to cast to it.
 		if forms == nil && len(args) == 1 {

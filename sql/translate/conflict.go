@@ -15,6 +15,15 @@ import (
 type Key struct {
 	Constraint string // empty for a bare index
 	Columns    []string
+
+	// A partial or expression index has these in the place of Columns. Where may be nil.
+	Expressions []*pg.Node
+	Where       *pg.Node
+	// Infers reports whether ON CONFLICT names it.
+	Infers func(*pg.InferClause) bool
+
+	// of returns its values for the row with an alias, or for none, the one that has bare names.
+	of func(alias string) []string
 }
 
 // conflict is a translated ON CONFLICT.
@@ -46,7 +55,10 @@ func (w *walker) upsert(stmt *pg.InsertStmt, target Target, table fromItem, alia
 func (w *walker) onConflict(stmt *pg.InsertStmt, target Target, table fromItem, alias, rows string) conflict {
 	defer w.ascend(w.descend())
 	c := stmt.OnConflictClause
-	keys := w.arbiters(c, stmt.Relation, target)
+	keys := slices.Clone(w.arbiters(c, stmt.Relation, target))
+	for i, key := range keys {
+		keys[i].of = func(alias string) []string { return w.keyValues(key, target.columns(), alias, "true") }
+	}
 	names := duck.Join(target.Columns, func(c TargetColumn) string { return duck.Ident(c.Name) })
 	proposed, place := w.generate("proposed"), w.generate("place")
 	rows = fmt.Sprintf("SELECT *, row_number() OVER () AS %s FROM (%s) AS %s(%s)", place, rows, proposed, names)
@@ -95,18 +107,24 @@ func (w *walker) arbiters(c *pg.OnConflictClause, rel *pg.RangeVar, target Targe
 		}
 		return target.Keys
 	}
-	w.refuse(c.Infer.WhereClause != nil, c.Infer.Location, "ON CONFLICT with a partial index")
+	for _, key := range target.Keys {
+		if key.Infers != nil && key.Infers(c.Infer) {
+			return []Key{key}
+		}
+	}
 	var columns []string
 	for _, node := range c.Infer.IndexElems {
 		e := node.GetIndexElem()
-		w.refuse(e.Expr != nil || e.Collation != nil || e.Opclass != nil || e.Ordering > pg.SortByDir_SORTBY_DEFAULT ||
-			e.NullsOrdering > pg.SortByNulls_SORTBY_NULLS_DEFAULT, c.Infer.Location, "ON CONFLICT with anything but column names")
-		w.targetColumn(&pg.ResTarget{Name: e.Name, Location: c.Infer.Location}, rel, target)
+		w.refuse(e.Collation != nil || e.Opclass != nil || e.Ordering > pg.SortByDir_SORTBY_DEFAULT ||
+			e.NullsOrdering > pg.SortByNulls_SORTBY_NULLS_DEFAULT, c.Infer.Location, "ON CONFLICT with a collation, an operator class or an order")
+		if e.Expr == nil {
+			w.targetColumn(&pg.ResTarget{Name: e.Name, Location: c.Infer.Location}, rel, target)
+		}
 		columns = append(columns, e.Name)
 	}
 	slices.Sort(columns)
 	for _, key := range target.Keys {
-		if c.Infer.Conname != "" && key.Constraint == c.Infer.Conname || slices.Equal(columns, slices.Sorted(slices.Values(key.Columns))) {
+		if c.Infer.Conname != "" && key.Constraint == c.Infer.Conname || columns != nil && slices.Equal(columns, slices.Sorted(slices.Values(key.Columns))) {
 			return []Key{key}
 		}
 	}
@@ -117,20 +135,14 @@ func (w *walker) arbiters(c *pg.OnConflictClause, rel *pg.RangeVar, target Targe
 	return nil
 }
 
-func (k Key) list() string { return duck.Join(k.Columns, duck.Ident) }
+func (k Key) list() string { return strings.Join(k.of(""), ", ") }
 
-func (k Key) hasNull() string {
-	return k.each(" OR ", func(column string) string { return column + " IS NULL" })
-}
+func (k Key) hasNull() string { return strings.Join(k.of(""), " IS NULL OR ") + " IS NULL" }
 
 func (k Key) equal(a, b string) string {
-	return k.each(" AND ", func(column string) string { return a + "." + column + " = " + b + "." + column })
-}
-
-func (k Key) each(separator string, condition func(column string) string) string {
-	parts := make([]string, len(k.Columns))
-	for i, name := range k.Columns {
-		parts[i] = condition(duck.Ident(name))
+	terms := k.of(a)
+	for i, other := range k.of(b) {
+		terms[i] += " = " + other
 	}
-	return strings.Join(parts, separator)
+	return strings.Join(terms, " AND ")
 }

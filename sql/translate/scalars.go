@@ -110,9 +110,8 @@ var scalars = map[string][]form{
 	"asin": arc("asin"), "acos": arc("acos"), "atan": ofFloat("atan"),
 	"sinh": ofFloat("sinh"), "cosh": ofFloat("cosh"), "tanh": ofFloat("tanh"),
 	"degrees": ofFloat("degrees"), "radians": ofFloat("radians"),
-	"pi":              one(is(float8, "pi()")),
-	"random":          one(is(float8, "random()").with(hasVolatile)),
-	"gen_random_uuid": one(is(uuid, "gen_random_uuid()").with(hasVolatile)),
+	"pi":     one(is(float8, "pi()")),
+	"random": one(is(float8, "random()").with(hasVolatile)),
 	"width_bucket": one(is(integer, "CASE WHEN ($1 - $2) / ($3 - $2) < 0 THEN 0 WHEN ($1 - $2) / ($3 - $2) >= 1 THEN $4 + 1 "+
 		"ELSE floor(($1 - $2) * $4 / ($3 - $2)) + 1 END", float8, float8, float8, integer)),
 

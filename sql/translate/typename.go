@@ -52,7 +52,7 @@ func nameOf(nodes []*pg.Node) Name {
 }
 
 func (n Name) system() bool {
-	return n.Schema == "" || n.Schema == systemSchema || n == Name{"information_schema", "_pg_expandarray"}
+	return n.Schema == "" || n.Schema == systemSchema || n == Name{"information_schema", "_pg_expandarray"} || uuidFunctions[n.Name] != nil
 }
 
 func (n Name) dotted() string {

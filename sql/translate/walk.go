@@ -199,7 +199,7 @@ func (w *Walk) Check(node *pg.Node, columns []pgdata.Column) (string, error) {
 func (w *walker) storable(v value) string {
 	if duck.Calls(v.SQL) {
 		fail(pgerr.Unsupported("this %s", w.noSubquery).
-			WithHint("A check constraint cannot format or quote values, capture with a regular expression, compute jsonb, or divide wide numerics."))
+			WithHint("A check constraint or unique index cannot format or quote values, capture with a regular expression, compute jsonb, or divide wide numerics."))
 	}
 	return v.SQL
 }

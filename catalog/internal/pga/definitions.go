@@ -153,6 +153,26 @@ type Grant struct {
 
 func (Grant) table() string { return "pga_grant" }
 
+// DefaultGrant is a grant that new objects get.
+type DefaultGrant struct {
+	Owner     int64  `pga:"owner_id"`
+	Schema    int64  `pga:"schema_id"`
+	Kind      string `pga:"object_kind"`
+	Role      int64  `pga:"role_id"`
+	Privilege string `pga:"privilege"`
+}
+
+func (DefaultGrant) table() string { return "pga_default_grant" }
+
+// Extension is an extension that has been created.
+type Extension struct {
+	ID     int64  `pga:"extension_id"`
+	Name   string `pga:"extension_name"`
+	Schema int64  `pga:"schema_id"`
+}
+
+func (Extension) table() string { return "pga_extension" }
+
 // Comment is the comment on an object or a column.
 type Comment struct {
 	Object int64  `pga:"object_id"`
