@@ -30,8 +30,8 @@ func unread(column string) string {
 	switch column {
 	case "path", "partition":
 		return "NULL"
-	case "warning":
-		return fmt.Sprintf("regexp_replace(warning, %s, %s, 'g')", duck.Quote(pathWord.String()), duck.Quote(hiddenPath))
+	case "warning", "arguments":
+		return fmt.Sprintf("regexp_replace(%s, %s, %s, 'g')", column, duck.Quote(pathWord.String()), duck.Quote(hiddenPath))
 	}
 	return duck.Ident(column)
 }

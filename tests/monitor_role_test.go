@@ -57,6 +57,8 @@ func TestMonitorSeesNoValue(t *testing.T) {
 	}
 	live := c.Do("SELECT path FROM metastore.list_files('t')")
 	testlake.Must(t, os.WriteFile(filepath.Join(filepath.Dir(live), "stray"), nil, 0o644))
+	testlake.Must(t, os.WriteFile(filepath.Join(filepath.Dir(live), "junk"), nil, 0o644))
+	c.Want("1", "SELECT metastore.remove_orphan_files(older_than => '2999-01-01', force => true, include_pattern => 'city=%s3/junk')", value)
 	failing := func(op faulty.Op) testlake.Hook {
 		return func(_ context.Context, call faulty.Call) error {
 			if call.Op == op {

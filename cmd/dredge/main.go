@@ -35,7 +35,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(serveCommand(), statusCommand(), restoreCommand(), demoCommand(), versionCommand())
+	root.AddCommand(serveCommand(), statusCommand(), reportCommand(), restoreCommand(), demoCommand(), versionCommand())
 	return root
 }
 

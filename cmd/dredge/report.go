@@ -1,167 +1,49 @@
 package main
 
 import (
-	"context"
+	"bytes"
 	"fmt"
-	"io"
-	"strconv"
-	"strings"
-	"text/tabwriter"
-	"time"
-	"unicode"
+	"os"
 
-	"github.com/dustin/go-humanize"
-	"github.com/jackc/pgx/v5"
+	"github.com/spf13/cobra"
+
+	"github.com/dredge/dredge/cmd/dredge/internal/report"
 )
 
-// report is what "dredge status" shows. It is all read with plain SQL.
-type report struct {
-	tables []tableSize
-	runs   []pastRun
-	holds  []hold
-	// admin says that the role may see holds.
-	admin bool
-}
-
-type tableSize struct {
-	Name                  string
-	Rows                  *int64 // nil for the dropped tables, which share one line
-	Live, History, Queued int64
-}
-
-type pastRun struct {
-	ID           int64
-	Kind, State  string
-	Began        time.Time
-	Ended        *time.Time
-	Files, Bytes int64
-	Error        string
-}
-
-type hold struct {
-	Table        string
-	Files, Bytes int64
-	Reason       string
-}
-
-const (
-	selectSizes = `
-		(SELECT table_name, record_count, live_bytes, history_bytes, scheduled_bytes FROM metastore.tables
-		 UNION ALL
-		 SELECT '(dropped tables)', NULL, 0, coalesce(sum(file_size_bytes) FILTER (WHERE q.data_file_id IS NULL), 0)::bigint,
-		        coalesce(sum(file_size_bytes) FILTER (WHERE q.data_file_id IS NOT NULL), 0)::bigint
-		 FROM axe_catalog.pga_data_file f LEFT JOIN axe_catalog.pga_files_scheduled_for_deletion q USING (data_file_id)
-		 WHERE f.table_id NOT IN (SELECT table_id FROM axe_catalog.pga_table WHERE end_snapshot IS NULL) HAVING count(*) > 0)
-		ORDER BY 1`
-	selectRuns = `
-		SELECT operation_id, kind, state, requested_at, completed_at, files_done, bytes_done, coalesce(error, '')
-		FROM metastore.operations ORDER BY operation_id DESC LIMIT 5`
-	selectHolds = `
-		SELECT table_name, count(*), sum(file_size_bytes)::bigint, detail
-		FROM metastore.delete_expired_files(dry_run => true) WHERE status = 'held' GROUP BY table_name, detail ORDER BY 1, 4`
-	selectFailures = `
-		SELECT 'any table', count(*), sum(file_size_bytes)::bigint, 'could not be deleted: ' || min(last_error)
-		FROM axe_catalog.pga_files_scheduled_for_deletion JOIN axe_catalog.pga_data_file USING (data_file_id)
-		WHERE last_error IS NOT NULL HAVING count(*) > 0`
-)
-
-func collect[T any](ctx context.Context, conn *pgx.Conn, query string) ([]T, error) {
-	rows, _ := conn.Query(ctx, query) // the rows have its error
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])
-}
-
-func readReport(ctx context.Context, conn *pgx.Conn) (r report, err error) {
-	if r.tables, err = collect[tableSize](ctx, conn, selectSizes); err != nil {
-		return r, err
+func reportCommand() *cobra.Command {
+	var server target
+	var output string
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Write a page about the lake's retention, for whoever approves or audits it",
+		Long: "Connect to a running server as a member of metastore_monitor or metastore_admin, and write one HTML file: what is stored\n" +
+			"and was freed, the policy, what the next checkpoint will remove, holds, warnings and erasures. It changes nothing.\n" + targetHelp,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var r report.Report
+			conn, err := server.connect(cmd, r.Hear)
+			if err != nil {
+				return err
+			}
+			defer conn.Close(cmd.Context())
+			if err := r.Read(cmd.Context(), conn); err != nil {
+				return err
+			}
+			if output == "-" {
+				return r.Write(cmd.OutOrStdout())
+			}
+			var page bytes.Buffer
+			if err := r.Write(&page); err != nil {
+				return err
+			}
+			if err := os.WriteFile(output, page.Bytes(), 0o644); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "Wrote", output)
+			return err
+		},
 	}
-	if r.runs, err = collect[pastRun](ctx, conn, selectRuns); err != nil {
-		return r, err
-	}
-	if err := conn.QueryRow(ctx, "SELECT pg_has_role('metastore_admin', 'member')").Scan(&r.admin); err != nil || !r.admin {
-		return r, err
-	}
-	if r.holds, err = collect[hold](ctx, conn, selectHolds); err != nil {
-		return r, err
-	}
-	failures, err := collect[hold](ctx, conn, selectFailures)
-	r.holds = append(r.holds, failures...)
-	return r, err
-}
-
-// The marks of a bar, and the length of the longest.
-const (
-	liveMark, historyMark, queuedMark = "█", "▒", "░"
-	barWidth                          = 30
-)
-
-func (r report) print(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	line := func(cells ...string) {
-		for i := range cells {
-			cells[i] = printable(cells[i])
-		}
-		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
-	}
-	largest := int64(1)
-	for _, t := range r.tables {
-		largest = max(largest, t.Live+t.History+t.Queued)
-	}
-	bar := func(mark string, bytes int64) string {
-		// Anything at all gets one mark.
-		return strings.Repeat(mark, int(max(min(bytes, 1), (bytes*barWidth+largest/2)/largest)))
-	}
-	line("TABLE", "ROWS", "LIVE "+liveMark, "HISTORY "+historyMark, "QUEUED "+queuedMark, " ")
-	for _, t := range r.tables {
-		rows := ""
-		if t.Rows != nil {
-			rows = humanize.Comma(*t.Rows)
-		}
-		line(t.Name, rows, size(t.Live), size(t.History), size(t.Queued), bar(liveMark, t.Live)+bar(historyMark, t.History)+bar(queuedMark, t.Queued)+" ")
-	}
-
-	line()
-	if len(r.runs) == 0 {
-		line("Nothing has run yet.")
-	} else {
-		line("RUN", "KIND", "BEGAN (UTC)", "TOOK", "FILES", "BYTES", "STATE")
-	}
-	for _, run := range r.runs {
-		took, state := "", run.State
-		if run.Ended != nil {
-			took = run.Ended.Sub(run.Began).Round(time.Millisecond).String()
-		}
-		if run.Error != "" {
-			state = "failed: " + run.Error
-		}
-		line(fmt.Sprint(run.ID), run.Kind, run.Began.UTC().Format(time.DateTime), took, humanize.Comma(run.Files), size(run.Bytes), state)
-	}
-
-	line()
-	switch {
-	case !r.admin:
-		line("What holds files back is shown only to metastore_admin.")
-	case len(r.holds) == 0:
-		line("Nothing holds a queued file back.")
-	default:
-		line("HELD BACK IN", "FILES", "BYTES", "WHY")
-	}
-	for _, h := range r.holds {
-		line(h.Table, humanize.Comma(h.Files), size(h.Bytes), h.Reason)
-	}
-	return w.Flush()
-}
-
-func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
-
-// printable escapes what a terminal would act on, since users choose the names.
-func printable(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			shown.WriteRune(r)
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return shown.String()
+	server.addFlags(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "dredge-report.html", "the file to write, or - for standard output")
+	return cmd
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
 	"github.com/dredge/dredge/functions/lake"
@@ -16,36 +16,50 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	var url, dir, listen string
+	var server target
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show where a lake's bytes are, and what holds files back",
-		Long: "Connect to a running server, and show each table's bytes, the last runs, and what holds files back.\n" +
-			"Without --url it connects to --listen, as PGUSER or postgres, with PGPASSWORD, ~/.pgpass or the password in --data.",
-		Args: cobra.NoArgs,
+		Long:  "Connect to a running server, and show each table's bytes, the last runs, and what holds files back.\n" + targetHelp,
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			conn, err := connectForStatus(cmd.Context(), url, dir, listen)
+			conn, err := server.connect(cmd, nil)
 			if err != nil {
-				return fmt.Errorf("%w\nName the server with --url postgres://USER@HOST:PORT, and give the password in PGPASSWORD", err)
+				return err
 			}
 			defer conn.Close(cmd.Context())
-			r, err := readReport(cmd.Context(), conn)
+			r, err := readSummary(cmd.Context(), conn)
 			if err != nil {
 				return err
 			}
 			return r.print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringVar(&url, "url", "", "the server, as a PostgreSQL connection string")
-	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the address on which the server listens")
-	cmd.Flags().StringVar(&dir, "data", defaultData, "the server's data folder, which may hold its password")
+	server.addFlags(cmd)
 	return cmd
 }
 
-func connectForStatus(ctx context.Context, url, dir, listen string) (*pgx.Conn, error) {
+// target is the running server to which a command connects.
+type target struct{ url, dir, listen string }
+
+const targetHelp = "Without --url it connects to --listen, as PGUSER or postgres, with PGPASSWORD, ~/.pgpass or the password in --data."
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.url, "url", "", "the server, as a PostgreSQL connection string")
+	cmd.Flags().StringVar(&t.listen, "listen", defaultListen, "the address on which the server listens")
+	cmd.Flags().StringVar(&t.dir, "data", defaultData, "the server's data folder, which may hold its password")
+}
+
+func (t *target) connect(cmd *cobra.Command, hear pgconn.NoticeHandler) (_ *pgx.Conn, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w\nName the server with --url postgres://USER@HOST:PORT, and give the password in PGPASSWORD", err)
+		}
+	}()
+	url := t.url
 	own := url == ""
 	if own {
-		if url = "postgres://" + reachable(listen) + "/postgres"; os.Getenv("PGUSER") == "" {
+		if url = "postgres://" + reachable(t.listen) + "/postgres"; os.Getenv("PGUSER") == "" {
 			url += "?user=" + lake.FirstRole
 		}
 	}
@@ -54,12 +68,13 @@ func connectForStatus(ctx context.Context, url, dir, listen string) (*pgx.Conn, 
 		return nil, err
 	}
 	if own && config.Password == "" {
-		saved, _ := os.ReadFile(filepath.Join(dir, server.PasswordFile)) // without it, the login fails and says so
+		saved, _ := os.ReadFile(filepath.Join(t.dir, server.PasswordFile)) // without it, the login fails and says so
 		config.Password = strings.TrimSpace(string(saved))
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	config.RuntimeParams["application_name"] = "dredge status"
-	return pgx.ConnectConfig(ctx, config)
+	config.RuntimeParams["application_name"] = cmd.CommandPath()
+	config.OnNotice = hear
+	return pgx.ConnectConfig(cmd.Context(), config)
 }
