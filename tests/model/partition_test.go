@@ -59,12 +59,12 @@ func (f *file) partition() string { return f.partitioning.of(f.rows[0]) }
 
 // bucket is Iceberg's for an integer: the 32-bit Murmur3 hash of its eight bytes.
 func bucket(count uint32, value string) string {
-	n, err := strconv.ParseUint(value, 10, 64)
+	n, err := strconv.ParseInt(value, 10, 64)
 	if err != nil {
 		return null
 	}
 	var hash uint32
-	for data := binary.LittleEndian.AppendUint64(nil, n); len(data) > 0; data = data[4:] {
+	for data := binary.LittleEndian.AppendUint64(nil, uint64(n)); len(data) > 0; data = data[4:] {
 		hash ^= bits.RotateLeft32(binary.LittleEndian.Uint32(data)*0xcc9e2d51, 15) * 0x1b873593
 		hash = bits.RotateLeft32(hash, 13)*5 + 0xe6546b64
 	}
