@@ -51,6 +51,7 @@ const (
 	InvalidAuthorization        Code = "28000"
 	InvalidPassword             Code = "28P01"
 	DependentObjectsExist       Code = "2BP01"
+	InvalidTransactionEnd       Code = "2D000"
 	InvalidCursorName           Code = "34000"
 	InvalidSavepoint            Code = "3B001"
 	InvalidSchemaName           Code = "3F000"

@@ -36,6 +36,8 @@ type execution struct {
 	consumed bool
 	// probing says that it has its parameters' values, but is only being described.
 	probing bool
+	// caller is the DO block that runs it, or nil.
+	caller *doBlock
 	// scans, if set, gathers what each scan of a lake table reads, for EXPLAIN.
 	scans *[]string
 }
@@ -68,6 +70,9 @@ func (x *execution) attempt(lone bool, overtaken int) (*result, error) {
 	}
 	if err := x.work(); err != nil {
 		return nil, err
+	}
+	if do := node.GetDoStmt(); do != nil {
+		return tagged("DO", x.do(do))
 	}
 	wasLocked := x.tx.Locked()
 	r, err := x.run(node)

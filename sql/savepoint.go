@@ -29,11 +29,11 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 		if len(s.block.savepoints) >= maxSavepoints {
 			return "", pgerr.New(pgerr.ProgramLimitExceeded, "a transaction can have at most %d savepoints", maxSavepoints)
 		}
-		place, err := s.tx.Savepoint(x.ctx)
+		point, err := s.mark(x.ctx, stmt.SavepointName)
 		if err != nil {
 			return "", err
 		}
-		s.block.savepoints = append(s.block.savepoints, savepoint{place, stmt.SavepointName, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark()})
+		s.block.savepoints = append(s.block.savepoints, point)
 		return "SAVEPOINT", nil
 	}
 	for i, point := range slices.Backward(s.block.savepoints) {
@@ -48,6 +48,11 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 		return "ROLLBACK", s.rollbackTo(x.ctx, point)
 	}
 	return "", pgerr.New(pgerr.InvalidSavepoint, "savepoint %q does not exist", stmt.SavepointName)
+}
+
+func (s *Session) mark(ctx context.Context, name string) (savepoint, error) {
+	place, err := s.tx.Savepoint(ctx)
+	return savepoint{place, name, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark()}, err
 }
 
 // rollbackTo goes back to a savepoint. If it cannot, the whole transaction fails.

@@ -62,6 +62,11 @@ func (s *Session) Fail() {
 
 func (s *Session) rollback() {
 	s.closePortals(func(p *portal) bool { return !p.hold || !s.block.began.IsZero() && p.number > s.block.portalsBefore })
+	s.undo()
+}
+
+// undo is rollback that leaves the portals open.
+func (s *Session) undo() {
 	s.advisory.transaction.Truncate(0)
 	s.block = block{}
 	s.tx.TakeLease().Release()

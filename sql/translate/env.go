@@ -114,6 +114,8 @@ type Param struct {
 type Walk struct {
 	Env    Env
 	Params []Param
+	// Variables is nil outside a DO block.
+	Variables Variables
 	// Describing says that the statement will not run: parameters have types but
 	// no values, routines are skipped, and nothing is staged.
 	Describing bool

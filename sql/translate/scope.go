@@ -202,6 +202,9 @@ func (w *walker) columnRef(ref *pg.ColumnRef) value {
 		}
 		return w.wholeRow(w.qualifier(ref))
 	}
+	if v := w.variable(ref.Fields, ref.Location); v != nil {
+		return w.valueOf(*v)
+	}
 	name := ref.Fields[len(ref.Fields)-1].GetString_().GetSval()
 	if len(ref.Fields) > 1 {
 		s, in := w.qualifier(ref)
@@ -233,7 +236,12 @@ func (w *walker) wholeRow(s *source, in *scope) value {
 
 // star expands * or table.*.
 func (w *walker) star(ref *pg.ColumnRef) []output {
-	if len(ref.Fields) > 1 {
+	if name := ref.Fields[:len(ref.Fields)-1]; len(name) > 0 {
+		if s, _ := w.findSource(nameOf(name), ref.Location); s == nil {
+			if v := w.variable(name, ref.Location); v != nil && v.Fields != nil {
+				return w.fieldsOf(*v)
+			}
+		}
 		s, in := w.qualifier(ref)
 		return w.readAll(s.columns, in)
 	}
