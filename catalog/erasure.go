@@ -23,6 +23,8 @@ type Erasure struct {
 	Rows              int64
 	// Deferred says that a legal hold keeps it from changing the table. Idle says that it found nothing to change.
 	Deferred, Idle bool
+	// Obstacle is what has deferred it, if that is not a legal hold.
+	Obstacle string
 }
 
 // AsTable returns a lake table, or as much of a heap table as a name and a legal hold go by.
@@ -88,7 +90,7 @@ func (tx *Tx) RecordErasure(ctx context.Context, e Erasure) (_ ErasureID, err er
 	t := tx.view.defs.AsTable(e.Object)
 	row := pga.Erasure{
 		Reference: e.Reference, Table: int64(t.ID), TableName: t.String(), Column: e.Column, Rows: e.Rows, Role: tx.Author,
-		Requested: tx.catalog.Now(), Deferred: e.Deferred, Commit: int64(tx.write.commit + 1), Storage: int64(t.Storage), Folder: t.Path,
+		Requested: tx.catalog.Now(), Deferred: e.Deferred, Obstacle: e.Obstacle, Commit: int64(tx.write.commit + 1), Storage: int64(t.Storage), Folder: t.Path,
 	}
 	if e.ID == 0 {
 		e.ID, err = tx.NextErasure(ctx)
@@ -106,6 +108,9 @@ func (tx *Tx) RecordErasure(ctx context.Context, e Erasure) (_ ErasureID, err er
 		}
 		row.Snapshot = int64(versions[t.ID].Snapshot)
 		tx.write.erased = append(slices.Clip(tx.write.erased), t.ID)
+		for _, r := range tx.view.defs.DeletesReach(t.ID) {
+			tx.write.erased = append(tx.write.erased, r.ID)
+		}
 	}
 	return e.ID, insert(ctx, tx, row)
 }

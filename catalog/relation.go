@@ -72,6 +72,13 @@ type Constraint struct {
 	// References and ReferencedColumns are what a foreign key refers to.
 	References        ID   `json:"references,omitempty"`
 	ReferencedColumns []ID `json:"referenced_columns,omitempty"`
+	// ReferencedIndex is the unique index on those columns, and the rest is a foreign key's too.
+	ReferencedIndex ID     `json:"referenced_index,omitempty"`
+	OnDelete        Action `json:"on_delete,omitempty"`
+	OnUpdate        Action `json:"on_update,omitempty"`
+	MatchFull       bool   `json:"match_full,omitempty"`
+	Deferrable      bool   `json:"deferrable,omitempty"`
+	Deferred        bool   `json:"deferred,omitempty"`
 }
 
 // Index is an index of a heap table.

@@ -47,8 +47,8 @@ func erasuresView(files string) string {
 	return `
 		SELECT erasure_id, reference, table_name, rows_erased, if(completed_at IS NULL, 'open', 'completed') AS state,
 		       nullif(concat_ws('; ',
-		           if(deferred, 'a legal hold, after which the call must be repeated with this reference', NULL),
-		           reasons, obstacle, if(scrubbed_at IS NULL, 'a scrub', NULL)), '') AS waiting_for,
+		           if(deferred, coalesce(obstacle, 'a legal hold') || ', after which the call must be repeated with this reference', NULL),
+		           reasons, if(deferred, NULL, obstacle), if(scrubbed_at IS NULL, 'a scrub', NULL)), '') AS waiting_for,
 		       role_name, requested_at, completed_at, table_id
 		FROM pga_erasure LEFT JOIN (
 			SELECT erasure_id, string_agg(reason, '; ' ORDER BY reason) AS reasons FROM ` + remains(files) + ` GROUP BY erasure_id

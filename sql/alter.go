@@ -77,7 +77,7 @@ func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) erro
 	case pg.AlterTableType_AT_AddConstraint:
 		return x.addChecks(t.ID, cmd.Def.GetConstraint())
 	case pg.AlterTableType_AT_DropConstraint:
-		return x.skip(cmd.MissingOk, pgerr.UndefinedObject, x.changeChecks(t.ID, func(d *heapDraft) error { return d.dropConstraint(cmd.Name) }))
+		return x.skip(cmd.MissingOk, pgerr.UndefinedObject, x.changeChecks(t.ID, func(d *heapDraft) error { return d.dropConstraint(cmd.Name, false) }))
 	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
 		return x.alterParameters(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
 	}

@@ -256,7 +256,10 @@ func (c *copyIn) store(rows string) (int64, error) {
 		return c.tx.Append(c.ctx, c.object.Table, rows)
 	}
 	count, err := c.heap().Exec(c.ctx, c.object.Relation, heap.Adds, "INSERT INTO "+c.object.Relation.EngineName()+" ("+names+") "+rows)
-	return count, c.heapError(c.object.Relation, err)
+	if err != nil {
+		return 0, c.heapError(c.object.Relation, err)
+	}
+	return count, c.checkWritten(c.object.Relation)
 }
 
 // asPlainJSON says that what was read for a jsonb is not yet in canonical form.

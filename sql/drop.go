@@ -36,7 +36,7 @@ func (x *execution) drop(stmt *pg.DropStmt) error {
 		case err != nil:
 			err = x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 		case stmt.RemoveType == pg.ObjectType_OBJECT_INDEX:
-			err = x.dropIndex(object.Relation)
+			err = x.dropIndex(object.Relation, cascade)
 		default:
 			objects = append(objects, object)
 		}

@@ -23,6 +23,7 @@ type editor struct {
 	*execution
 	node  *pg.Node
 	parts []*part
+	keys  *heap.Keeper
 }
 
 // part is an INSERT, UPDATE, DELETE or MERGE in such a statement.
@@ -86,8 +87,18 @@ func (e *editor) resolve() (changed bool, err error) {
 func (e *editor) begin() error {
 	for {
 		// A wait may change what a name stands for.
-		if changed, err := e.resolve(); err != nil || !changed {
+		changed, err := e.resolve()
+		if err != nil {
 			return err
+		}
+		// These come first, lest a table that refers to itself be held twice, and again once no foreign key can be added.
+		for _, p := range e.parts {
+			if err := e.tx.HoldReferrers(e.ctx, p.object.ID(), removalBy(p.node, p.object)); err != nil {
+				return err
+			}
+		}
+		if !changed {
+			return nil
 		}
 		for _, p := range e.parts {
 			if err := e.hold(p.object, p.holding); err != nil {
@@ -218,7 +229,11 @@ func (e *editor) run(command string, read func(translate.Query) error) error {
 			return err
 		}
 	}
-	return e.applyAll(false)
+	e.keys = e.keeper()
+	if err := e.applyAll(false); err != nil {
+		return err
+	}
+	return e.keys.Settle(e.ctx)
 }
 
 func (e *editor) applyAll(inLake bool) error {
@@ -246,7 +261,7 @@ func (e *editor) apply(first *part) error {
 		Inserted: e.rowsOf(object, columns, translate.Inserts),
 	}
 	if object.Table == nil {
-		return e.writeError(object.Relation, first.conflictClause(), e.heap().Edit(e.ctx, object.Relation, edit))
+		return e.writeError(object.Relation, first.conflictClause(), e.keys.Edit(e.ctx, object.Relation, edit))
 	}
 	for _, p := range e.partsOn(object) {
 		if p.search == nil || p.count() == 0 {

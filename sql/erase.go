@@ -62,6 +62,13 @@ func (h host) DeleteHeap(ctx context.Context, r *catalog.Relation, predicate str
 	if err != nil {
 		return 0, err
 	}
+	if e := x.keyEditor(x.statement.node, object); e != nil {
+		x.immediate = true
+		if err := e.run("DELETE", nil); err != nil {
+			return 0, withoutPosition(err)
+		}
+		return e.parts[0].count(), nil
+	}
 	query, err := x.walk.HeapWrite(x.statement.node, x.target(object))
 	if err != nil {
 		return 0, withoutPosition(err)

@@ -36,6 +36,8 @@ type execution struct {
 	consumed bool
 	// probing says that it has its parameters' values, but is only being described.
 	probing bool
+	// immediate says that no check of a foreign key waits for the commit.
+	immediate bool
 	// caller is the DO block that runs it, or nil.
 	caller *doBlock
 	// scans, if set, gathers what each scan of a lake table reads, for EXPLAIN.
@@ -253,6 +255,13 @@ func nameOf(parts []*pg.Node) (name lake.Name) {
 		name = lake.Name{Schema: name.Name, Name: part.GetString_().GetSval()}
 	}
 	return name
+}
+
+func wordsOf(nodes []*pg.Node) (words []string) {
+	for _, node := range nodes {
+		words = append(words, node.GetString_().GetSval())
+	}
+	return words
 }
 
 func tableName(r *pg.RangeVar) lake.Name { return lake.Name{Schema: r.Schemaname, Name: r.Relname} }

@@ -50,7 +50,10 @@ func (x *execution) createHeap(t newTable, define func(*heapDraft) error) (*heap
 	if err := d.build(create); err != nil {
 		return nil, err
 	}
-	return d, x.tx.PutRelation(x.ctx, d.table)
+	if err := x.tx.PutRelation(x.ctx, d.table); err != nil {
+		return nil, err
+	}
+	return d, d.checkForeignKeys(nil)
 }
 
 // createHeapAs makes a heap table for a query's rows, and returns their number.
@@ -88,7 +91,10 @@ func (x *execution) changeHeap(id catalog.ID, change func(*heapDraft) error) err
 			return err
 		}
 	}
-	return x.tx.PutRelation(x.ctx, d.table)
+	if err := x.tx.PutRelation(x.ctx, d.table); err != nil {
+		return err
+	}
+	return d.checkForeignKeys(old.Heap.Constraints)
 }
 
 func (d *heapDraft) rebuild(old []catalog.Column, create string) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
@@ -38,9 +39,15 @@ func (d *heapDraft) addElements(elements ...*pg.Node) error {
 			constraints = append(constraints, pending{c, definition.GetColname()})
 		}
 	}
-	for _, c := range constraints {
-		if err := d.addConstraint(c.Constraint, c.column); err != nil {
-			return err
+	// A foreign key may refer to a key that is written after it.
+	for _, foreign := range []bool{false, true} {
+		for _, c := range constraints {
+			if (c.Contype == pg.ConstrType_CONSTR_FOREIGN) != foreign {
+				continue
+			}
+			if err := d.addConstraint(c.Constraint, c.column); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -89,6 +96,13 @@ func (d *heapDraft) addColumn(definition *pg.ColumnDef) (rest []*pg.Constraint, 
 			default:
 				err = d.addCounter(c, constraint.GeneratedWhen, constraint.Options)
 			}
+		case pg.ConstrType_CONSTR_ATTR_DEFERRABLE, pg.ConstrType_CONSTR_ATTR_DEFERRED:
+			if len(rest) == 0 {
+				return nil, pgerr.New(pgerr.SyntaxError, "misplaced DEFERRABLE clause")
+			}
+			last := proto.CloneOf(rest[len(rest)-1])
+			last.Deferrable, last.Initdeferred = true, last.Initdeferred || constraint.Contype == pg.ConstrType_CONSTR_ATTR_DEFERRED
+			rest[len(rest)-1] = last
 		default:
 			rest = append(rest, constraint)
 		}
@@ -182,7 +196,7 @@ func (d *heapDraft) alter(cmd *pg.AlterTableCmd) error {
 	case pg.AlterTableType_AT_AddConstraint:
 		return d.addElements(cmd.Def)
 	case pg.AlterTableType_AT_DropConstraint:
-		return d.skip(cmd.MissingOk, pgerr.UndefinedObject, d.dropConstraint(cmd.Name))
+		return d.skip(cmd.MissingOk, pgerr.UndefinedObject, d.dropConstraint(cmd.Name, cmd.Behavior == pg.DropBehavior_DROP_CASCADE))
 	case pg.AlterTableType_AT_DropColumn, pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull,
 		pg.AlterTableType_AT_AlterColumnType, pg.AlterTableType_AT_ColumnDefault:
 	default:
@@ -232,17 +246,23 @@ func (d *heapDraft) dropColumn(id catalog.ID, cascade bool) error {
 			parts = append(parts, catalog.Object{Relation: r})
 		}
 	}
+	if err := d.dropParts(parts, cascade); err != nil || d.table.Temporary {
+		return err
+	}
+	return d.tx.SetComment(d.ctx, id, "")
+}
+
+// dropParts drops some of the table's indexes and sequences.
+func (d *heapDraft) dropParts(parts []catalog.Object, cascade bool) error {
 	if err := d.tx.PutRelation(d.ctx, d.table); err != nil {
 		return err
 	}
 	if err := d.tx.Drop(d.ctx, parts, cascade); err != nil {
 		return err
 	}
-	// The cascade may have reached another column's default.
-	if *d.Heap = *d.relation(d.table.ID).Heap.Clone(); d.table.Temporary {
-		return nil
-	}
-	return d.tx.SetComment(d.ctx, id, "")
+	// The cascade may have reached its own defaults and foreign keys.
+	*d.Heap = *d.relation(d.table.ID).Heap.Clone()
+	return nil
 }
 
 func (d *heapDraft) changeType(c *catalog.Column, definition *pg.ColumnDef) error {

@@ -15,24 +15,21 @@ import (
 
 // addConstraint adds a table's constraint, or one that was written on a column.
 func (d *heapDraft) addConstraint(c *pg.Constraint, column string) error {
+	names := []string{column}
+	if column == "" {
+		names = wordsOf(slices.Concat(c.Keys, c.FkAttrs))
+	}
 	switch {
-	case c.GetContype() == pg.ConstrType_CONSTR_FOREIGN:
-		return pgerr.Unsupported("a foreign key").WithHint("Leave the constraint out: Dredge could not enforce it as PostgreSQL does.")
+	case d.constraintAt(c.Conname) >= 0:
+		return d.duplicateConstraint(c.Conname)
+	case c.Contype == pg.ConstrType_CONSTR_FOREIGN:
+		return d.addForeignKey(c, names)
 	case c.Contype != pg.ConstrType_CONSTR_CHECK && c.Contype != pg.ConstrType_CONSTR_PRIMARY && c.Contype != pg.ConstrType_CONSTR_UNIQUE:
 		return unsupportedConstraint(c)
 	case c.Deferrable || c.SkipValidation || c.NullsNotDistinct || c.Including != nil || c.Options != nil || c.Indexname != "" || c.Indexspace != "":
 		return pgerr.Unsupported("a constraint with DEFERRABLE, NOT VALID, NULLS NOT DISTINCT, INCLUDE, WITH or USING INDEX")
-	case d.constraintAt(c.Conname) >= 0:
-		return d.duplicateConstraint(c.Conname)
 	case c.Contype == pg.ConstrType_CONSTR_CHECK:
 		return d.addCheck(c.Conname, c.RawExpr)
-	}
-	names := []string{column}
-	if column == "" {
-		names = nil
-		for _, key := range c.Keys {
-			names = append(names, key.GetString_().GetSval())
-		}
 	}
 	return d.addKey(c.Conname, names, c.Contype == pg.ConstrType_CONSTR_PRIMARY)
 }
@@ -79,17 +76,24 @@ func (d *heapDraft) addKey(name string, columns []string, primary bool) error {
 	return nil
 }
 
-func (d *heapDraft) addIndex(name string, columns []string, unique bool) (*catalog.Relation, error) {
-	index := &catalog.Index{Table: d.table.ID, Unique: unique}
-	for _, name := range columns {
+func (d *heapDraft) columnIDs(names []string) (ids []catalog.ID, err error) {
+	for _, name := range names {
 		c, err := d.column(name)
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(index.Columns, c.ID) {
+		if slices.Contains(ids, c.ID) {
 			return nil, pgerr.New(pgerr.DuplicateColumn, "column %q appears twice in a key or index", name)
 		}
-		index.Columns = append(index.Columns, c.ID)
+		ids = append(ids, c.ID)
+	}
+	return ids, nil
+}
+
+func (d *heapDraft) addIndex(name string, columns []string, unique bool) (_ *catalog.Relation, err error) {
+	index := &catalog.Index{Table: d.table.ID, Unique: unique}
+	if index.Columns, err = d.columnIDs(columns); err != nil {
+		return nil, err
 	}
 	if unique {
 		d.newKey = name
@@ -149,7 +153,7 @@ func (d *heapDraft) missingConstraint(name string) error {
 	return pgerr.New(pgerr.UndefinedObject, "constraint %q of relation %q does not exist", name, d.table.Name)
 }
 
-func (d *heapDraft) dropConstraint(name string) error {
+func (d *heapDraft) dropConstraint(name string, cascade bool) error {
 	i := d.constraintAt(name)
 	if i < 0 {
 		return d.missingConstraint(name)
@@ -158,7 +162,7 @@ func (d *heapDraft) dropConstraint(name string) error {
 	if d.Constraints = slices.Delete(d.Constraints, i, i+1); index == nil {
 		return nil
 	}
-	return d.tx.RemoveRelation(d.ctx, index)
+	return d.dropIndex(index, cascade)
 }
 
 // renameConstraint renames a constraint, and the index that stands for it.

@@ -151,13 +151,13 @@ func (d *heapDraft) engineIndex(r *catalog.Relation) (string, error) {
 	return fmt.Sprintf("; CREATE UNIQUE INDEX index_%d ON %s (%s)", r.ID, d.table.EngineName(), values), nil
 }
 
-func (x *execution) dropIndex(index *catalog.Relation) error {
+func (x *execution) dropIndex(index *catalog.Relation, cascade bool) error {
 	return x.changeHeap(index.Index.Table, func(d *heapDraft) error {
 		if name := constraintOf(d.Heap, index.ID); name != "" {
 			return pgerr.New(pgerr.DependentObjectsExist, "cannot drop index %s because constraint %[1]s on table %s requires it", name, d.table.Name).
 				WithHint("You can drop constraint %s on table %s instead.", name, d.table.Name)
 		}
-		return x.tx.RemoveRelation(x.ctx, index)
+		return d.dropIndex(index, cascade)
 	})
 }
 

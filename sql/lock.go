@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -25,7 +26,7 @@ func (x *execution) lockDefinitions(node *pg.Node) error {
 		}
 	}
 	var temporary, shared bool
-	for _, name := range append(changedNames(node), x.droppedContents(node.GetDropStmt())...) {
+	for _, name := range slices.Concat(changedNames(node), referencedNames(node), x.droppedContents(node.GetDropStmt())) {
 		object, err := x.tx.Find(x.ctx, name)
 		if err != nil {
 			return err
@@ -47,7 +48,7 @@ func (x *execution) lockDefinitions(node *pg.Node) error {
 			return err
 		}
 	}
-	if temporary && !shared {
+	if temporary && !shared && created == nil {
 		return nil
 	}
 	return x.tx.Lock(x.ctx)

@@ -231,19 +231,33 @@ func (x *execution) lakeRows(node *pg.Node, target translate.Target) (string, er
 
 func (x *execution) modify(node *pg.Node) (*result, error) {
 	m := modificationOf(node)
-	object, err := x.beginWrite(tableName(m.relation), m.privilege)
+	// An editor takes its locks in a better order. But a foreign key may also come during a wait.
+	object, err := x.writable(tableName(m.relation), m.privilege)
+	if err != nil || x.keyEditor(node, object) == nil {
+		object, err = x.beginWrite(tableName(m.relation), m.privilege)
+	}
 	if err == nil {
 		err = x.requireAll(m, object)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if e := x.keyEditor(node, object); e != nil {
+		return e.result()
+	}
 	target := x.target(object)
 	if object.Table != nil {
 		return x.modifyLake(node, m, object.Table, target)
 	}
 	r, err := x.modifyHeap(node, m, object.Relation, target)
-	return r, x.writeError(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err)
+	if err != nil || m.privilege == catalog.Delete {
+		return r, x.writeError(object.Relation, node.GetInsertStmt().GetOnConflictClause(), err)
+	}
+	if err := x.checkWritten(object.Relation); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
 }
 
 // writeError is heapError for a statement that may have ON CONFLICT.
@@ -263,7 +277,7 @@ func (x *execution) modifyHeap(node *pg.Node, m modification, table *catalog.Rel
 	switch {
 	case m.privilege == catalog.Insert && !upserts(node):
 		effect = heap.Adds
-	case x.tx.Lone:
+	case x.tx.Lone && table.ForeignKeys() == nil: // whose check may move the view
 		effect = heap.RewritesLast
 	}
 	if m.returning == nil {
@@ -313,13 +327,26 @@ func (x *execution) modifyLake(node *pg.Node, m modification, t *catalog.Table, 
 
 func (x *execution) truncate(stmt *pg.TruncateStmt) error {
 	x.tx.Lone = false
+	var objects []catalog.Object
 	for _, node := range stmt.Relations {
 		object, err := x.beginWrite(tableName(node.GetRangeVar()), catalog.Truncate)
-		switch {
-		case err != nil:
-		case object.Table != nil:
+		if err != nil {
+			return err
+		}
+		objects = append(objects, object)
+	}
+	for i := 0; i < len(objects); i++ {
+		more, err := x.truncatedWith(objects[i], objects, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
+		if err != nil {
+			return err
+		}
+		objects = append(objects, more...)
+	}
+	for _, object := range objects {
+		var err error
+		if object.Table != nil {
 			_, err = x.tx.Truncate(x.ctx, object.Table)
-		default:
+		} else {
 			_, err = x.heap().Exec(x.ctx, object.Relation, heap.Rewrites, "DELETE FROM "+object.Relation.EngineName())
 		}
 		if err == nil && stmt.RestartSeqs {

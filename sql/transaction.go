@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgerr"
 )
@@ -18,6 +19,8 @@ type block struct {
 	worked   bool      // it has run a statement that reads or writes
 
 	savepoints []savepoint
+	// checked is the deferred foreign keys that its commit has checked.
+	checked []catalog.ID
 	// portalsBefore is how many portals the session had made at its start.
 	portalsBefore int
 }

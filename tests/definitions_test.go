@@ -1,6 +1,11 @@
 package tests
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -18,4 +23,40 @@ func TestConnectIsEnforced(t *testing.T) {
 	}
 	l.Connect().Do("GRANT CONNECT ON DATABASE dredge TO app")
 	l.ConnectAs("app").Want("app", "SELECT current_user")
+}
+
+// Writers of parents and children meet at random, and may fail, but never leave a child without its parent.
+func TestForeignKeysHoldBetweenTransactions(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	admin := l.Connect()
+	admin.Do(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE other (i int);
+		CREATE TABLE kept (id int REFERENCES parent ON UPDATE CASCADE); CREATE TABLE swept (id int REFERENCES parent ON DELETE CASCADE)`)
+	statements := []string{
+		"INSERT INTO parent VALUES (%d) ON CONFLICT DO NOTHING", "INSERT INTO parent VALUES (%d)", "DELETE FROM parent WHERE id = %d",
+		"UPDATE parent SET id = (id + 1) %% 3 WHERE id = %d", "INSERT INTO kept VALUES (%d)", "INSERT INTO swept VALUES (%d)",
+		"DELETE FROM kept WHERE id = %d", "INSERT INTO other VALUES (%d)",
+	}
+	const orphans = "SELECT count(*) FROM (TABLE kept UNION ALL TABLE swept) child WHERE id NOT IN (TABLE parent)"
+	var writers sync.WaitGroup
+	for seed := range uint64(4) {
+		c, random := l.Connect(), rand.New(rand.NewPCG(seed, 0))
+		writers.Go(func() {
+			for range 30 {
+				steps := []string{[]string{"BEGIN", "BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ", "ROLLBACK"}[random.IntN(4)]}
+				for range 2 {
+					steps = append(steps, fmt.Sprintf(statements[random.IntN(len(statements))], random.IntN(3)))
+				}
+				for _, sql := range append(steps, "COMMIT") {
+					if _, err := c.PgConn().Exec(t.Context(), sql).ReadAll(); err != nil && !slices.Contains([]string{"23503", "23505", "25P02", "40001", "40P01"}, testlake.Code(err)) {
+						t.Errorf("%s: %v", sql, err)
+					}
+				}
+				if got := ask(c, orphans); !strings.Contains(got.text, `["0"]`) {
+					t.Errorf("after %q: %s", steps, got)
+				}
+			}
+		})
+	}
+	writers.Wait()
 }

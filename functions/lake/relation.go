@@ -116,6 +116,9 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 	if err := tx.dropDefaults(ctx, doomed, cascade); err != nil {
 		return err
 	}
+	if err := tx.dropForeignKeys(ctx, doomed, cascade); err != nil {
+		return err
+	}
 	for _, o := range slices.Backward(objects) {
 		var err error
 		if o.Table != nil {
@@ -154,6 +157,38 @@ func (tx *Tx) dropDefaults(ctx context.Context, doomed map[catalog.ID]bool, casc
 		}
 		if len(changed.Heap.Draws) < len(r.Heap.Draws) {
 			if err := tx.PutRelation(ctx, &changed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// dropForeignKeys removes those that need doomed indexes from the tables that stay.
+func (tx *Tx) dropForeignKeys(ctx context.Context, doomed map[catalog.ID]bool, cascade bool) error {
+	defs := tx.Definitions()
+	for _, r := range defs.Relations {
+		if r.Heap == nil || doomed[r.ID] {
+			continue
+		}
+		changed := *r
+		changed.Heap = r.Heap.Clone()
+		for _, key := range r.ForeignKeys() {
+			if !doomed[key.ReferencedIndex] {
+				continue
+			}
+			needed := defs.Object(key.ReferencedIndex)
+			if doomed[key.References] {
+				needed = defs.Object(key.References)
+			}
+			if !cascade {
+				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop %s because other objects depend on it", needed).
+					WithDetail("constraint %s on table %s depends on %s", key.Name, r.Name, needed).
+					WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
+			}
+			tx.Notify(pgerr.Notice("drop cascades to constraint %s on table %s", key.Name, r.Name))
+			changed.Heap.Constraints = slices.DeleteFunc(changed.Heap.Constraints, func(c catalog.Constraint) bool { return c.ID == key.ID })
+			if err := tx.PutRelation(ctx, new(changed)); err != nil {
 				return err
 			}
 		}

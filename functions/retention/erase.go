@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -30,8 +31,9 @@ type Erased struct {
 type target struct {
 	catalog.Object
 	table *catalog.Table // by AsTable
-	// hold is the legal hold under which it is only searched.
-	hold string
+	// hold is the legal hold under which it is only searched, or with blocked, the foreign key that keeps its rows.
+	hold    string
+	blocked bool
 	// versions is a lake table's count when it was listed.
 	versions int64
 
@@ -137,6 +139,9 @@ func (e *erasure) targets(ctx context.Context) (targets []*target, err error) {
 	for _, o := range objects {
 		t := &target{Object: o, table: defs.AsTable(o)}
 		t.hold = defs.LegalHold(t.table)
+		for _, reached := range defs.DeletesReach(o.ID()) {
+			t.hold = cmp.Or(t.hold, defs.LegalHold(defs.AsTable(catalog.Object{Relation: reached})))
+		}
 		t.versions = e.tx.VersionCount(t.table)
 		targets = append(targets, t)
 	}
@@ -156,6 +161,9 @@ func unheldLake(targets []*target) (tables []*catalog.Table) {
 func (e *erasure) searchOne(ctx context.Context, t *target, remove bool) error {
 	// The scan is over before the sweep, and must not hold its files.
 	defer e.tx.InnerLease()()
+	if remove && e.isReferredTo(t) {
+		return e.removeReferred(ctx, t)
+	}
 	if err := e.search(ctx, t, remove && t.hold == ""); err != nil || !t.matched || t.hold != "" || t.Table == nil || t.Table.Dropped != 0 {
 		return err
 	}
@@ -175,8 +183,20 @@ func (e *erasure) preview(ctx context.Context) ([]*target, error) {
 		return nil, err
 	}
 	targets, err := e.targets(ctx)
-	for i := 0; i < len(targets) && err == nil; i++ {
-		err = e.searchOne(ctx, targets[i], false)
+	if err != nil {
+		return nil, err
+	}
+	rehearsed := slices.ContainsFunc(targets, e.isReferredTo)
+	for _, t := range targets {
+		if rehearsed && t.Table == nil {
+			continue
+		}
+		if err := e.searchOne(ctx, t, false); err != nil {
+			return nil, err
+		}
+	}
+	if rehearsed {
+		err = e.rehearseHeaps(ctx, targets)
 	}
 	return targets, err
 }
@@ -241,13 +261,8 @@ func (e *erasure) removeOnce(ctx context.Context, targets []*target) (done bool,
 			return false, err
 		}
 	}
-	for _, t := range targets {
-		if t.Table != nil || t.hold != "" {
-			continue
-		}
-		if err := e.tx.LockHeap(ctx, t.Relation, catalog.Exclusive, true); err != nil {
-			return false, err
-		}
+	if err := e.holdHeaps(ctx, targets); err != nil {
+		return false, err
 	}
 	if err := e.tx.Lock(ctx); err != nil {
 		return false, err

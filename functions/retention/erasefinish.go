@@ -67,12 +67,16 @@ func (e *erasure) record(ctx context.Context, targets []*target, deferred map[ca
 			return err
 		}
 		reference = fmt.Sprint("erasure-", first)
-		e.tx.Notify(pgerr.Notice("when the hold is lifted, repeat the call with reference => '%s'", reference))
+		once := "the hold is lifted"
+		if slices.ContainsFunc(targets, func(t *target) bool { return t.blocked }) {
+			once = "nothing is in the way"
+		}
+		e.tx.Notify(pgerr.Notice("when %s, repeat the call with reference => '%s'", once, reference))
 	}
 	for i, t := range targets {
 		done[i].ID, err = e.tx.RecordErasure(ctx, catalog.Erasure{
 			ID: deferred[t.ID()], Object: t.Object, Reference: reference, Column: e.column, Rows: done[i].Rows,
-			Deferred: t.hold != "", Idle: !t.matched,
+			Deferred: t.hold != "", Idle: !t.matched, Obstacle: t.obstacle(),
 		})
 		if err != nil {
 			return err

@@ -208,11 +208,7 @@ func (s *subjectSearch) tablesWithColumn(ctx context.Context) (objects []catalog
 	for _, t := range defs.Tables {
 		all = append(all, catalog.Object{Table: t})
 	}
-	for _, r := range defs.Relations {
-		if r.Heap != nil && !r.Temporary {
-			all = append(all, catalog.Object{Relation: r})
-		}
-	}
+	all = append(all, referrersFirst(defs)...)
 	var reason error
 	for _, o := range all {
 		t := defs.AsTable(o)

@@ -16,6 +16,10 @@ import (
 // inserts, so a table's changes are just such rows, and committed rows removed.
 const firstOwnRow = 36028797018960000
 
+// OwnRows returns a condition for the rows that the transaction has added or updated, in a
+// table with an alias and without a column named rowid.
+func OwnRows(alias string) string { return fmt.Sprint(alias, ".rowid >= ", firstOwnRow) }
+
 // table is what the transaction has done to the rows of one heap table.
 type table struct {
 	Object

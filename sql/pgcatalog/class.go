@@ -55,13 +55,27 @@ func (c *Catalog) indexed() map[catalog.ID]bool {
 	return indexed
 }
 
+// linked returns the tables at either end of a foreign key. In PostgreSQL those have
+// triggers, and psql and pg_dump look for the foreign keys of no other.
+func (c *Catalog) linked() map[catalog.ID]bool {
+	linked := map[catalog.ID]bool{}
+	for _, k := range c.classes {
+		for _, con := range k.constraints() {
+			if con.Kind == catalog.ForeignKey {
+				linked[k.id], linked[con.References] = true, true
+			}
+		}
+	}
+	return linked
+}
+
 func (c *Catalog) pgClass() (rows []row) {
-	indexed := c.indexed()
+	indexed, linked := c.indexed(), c.linked()
 	for _, k := range c.classes {
 		r := row{
 			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": oidOf(c.owner(k.id).ID),
 			"relam": k.accessMethod(), "relkind": k.kind, "relnatts": len(k.columns), "relchecks": k.count(catalog.Check),
-			"relhasindex": indexed[k.id], "relispopulated": true,
+			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": true,
 			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, "arwdD"),
 		}
 		if size, ok := c.size(k); ok {
@@ -249,6 +263,9 @@ func (c *Catalog) pgDepend() (rows []row) {
 		add(classCatalog, k.oid, namespaceCatalog, k.schema.oid, 0, "n")
 		for _, constraint := range k.constraints() {
 			onColumns(constraintCatalog, oidOf(constraint.ID), k, constraint.Columns, "a")
+			if parent := c.byID[constraint.References]; parent != nil {
+				onColumns(constraintCatalog, oidOf(constraint.ID), parent, constraint.ReferencedColumns, "n")
+			}
 		}
 	}
 	return rows

@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,6 +20,13 @@ func (c *Catalog) pgConstraint() (rows []row) {
 				"convalidated": true, "conrelid": k.oid, "conislocal": true, "connoinherit": con.Kind != catalog.Check,
 				"confupdtype": " ", "confdeltype": " ", "confmatchtype": " ", "conkey": k.numbers(con.Columns),
 			}
+			if parent := c.byID[con.References]; parent != nil {
+				maps.Copy(r, row{
+					"confrelid": parent.oid, "confkey": parent.numbers(con.ReferencedColumns), "conindid": oidOf(con.ReferencedIndex),
+					"confupdtype": string(con.OnUpdate), "confdeltype": string(con.OnDelete), "confmatchtype": "s",
+					"condeferrable": con.Deferrable, "condeferred": con.Deferred,
+				}.with(con.MatchFull, "confmatchtype", "f"))
+			}
 			rows = append(rows, r.with(con.Index != 0, "conindid", oidOf(con.Index)).with(con.Check != "", "conbin", "("+con.Check+")"))
 		}
 	}
@@ -29,8 +37,30 @@ func (k *class) columnList(ids []catalog.ID) string {
 	return "(" + duck.Join(k.names(ids), quote) + ")"
 }
 
-func (k *class) constraintDefinition(con catalog.Constraint, pretty bool) string {
+var actionWords = map[catalog.Action]string{
+	catalog.NoAction: "NO ACTION", catalog.Restrict: "RESTRICT", catalog.Cascade: "CASCADE", catalog.SetNull: "SET NULL", catalog.SetDefault: "SET DEFAULT",
+}
+
+func (c *Catalog) foreignKeyDefinition(k *class, con catalog.Constraint) string {
+	parent := c.byID[con.References]
+	parts := []string{"FOREIGN KEY", k.columnList(con.Columns), "REFERENCES", c.shortName(parent) + parent.columnList(con.ReferencedColumns)}
+	add := func(is bool, words string) {
+		if is {
+			parts = append(parts, words)
+		}
+	}
+	add(con.MatchFull, "MATCH FULL")
+	add(con.OnUpdate != catalog.NoAction, "ON UPDATE "+actionWords[con.OnUpdate])
+	add(con.OnDelete != catalog.NoAction, "ON DELETE "+actionWords[con.OnDelete])
+	add(con.Deferrable, "DEFERRABLE")
+	add(con.Deferred, "INITIALLY DEFERRED")
+	return strings.Join(parts, " ")
+}
+
+func (c *Catalog) constraintDefinition(k *class, con catalog.Constraint, pretty bool) string {
 	switch con.Kind {
+	case catalog.ForeignKey:
+		return c.foreignKeyDefinition(k, con)
 	case catalog.PrimaryKey:
 		return "PRIMARY KEY " + k.columnList(con.Columns)
 	case catalog.Unique:

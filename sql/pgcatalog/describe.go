@@ -77,8 +77,8 @@ func (c *Catalog) constraintDef(args arguments) string {
 	var l lookup
 	for _, k := range c.classes {
 		for _, con := range k.constraints() {
-			l.put(pair(oidOf(con.ID), false), k.constraintDefinition(con, false))
-			l.put(pair(oidOf(con.ID), true), k.constraintDefinition(con, true))
+			l.put(pair(oidOf(con.ID), false), c.constraintDefinition(k, con, false))
+			l.put(pair(oidOf(con.ID), true), c.constraintDefinition(k, con, true))
 		}
 	}
 	return l.at(args[0].SQL, optional(args, 1, "false"))

@@ -175,10 +175,10 @@ func (c *Catalog) shownConstraints() (all []shownConstraint) {
 
 func (c *Catalog) tableConstraints() (rows []row) {
 	kinds := map[catalog.ConstraintKind]string{
-		catalog.PrimaryKey: "PRIMARY KEY", catalog.Unique: "UNIQUE", catalog.Check: "CHECK",
+		catalog.PrimaryKey: "PRIMARY KEY", catalog.Unique: "UNIQUE", catalog.Check: "CHECK", catalog.ForeignKey: "FOREIGN KEY",
 	}
 	for _, con := range c.shownConstraints() {
-		r := con.row(row{"constraint_type": kinds[con.Kind], "is_deferrable": "NO", "initially_deferred": "NO", "enforced": "YES"})
+		r := con.row(row{"constraint_type": kinds[con.Kind], "is_deferrable": yesNo(con.Deferrable), "initially_deferred": yesNo(con.Deferred), "enforced": "YES"})
 		rows = append(rows, r.with(con.Kind == catalog.Unique, "nulls_distinct", "YES"))
 	}
 	return rows
@@ -199,7 +199,11 @@ func (c *Catalog) keyColumnUsage() (rows []row) {
 			continue
 		}
 		for i, name := range con.table.names(con.Columns) {
-			rows = append(rows, con.row(row{"column_name": name, "ordinal_position": i + 1}))
+			r := con.row(row{"column_name": name, "ordinal_position": i + 1})
+			if index := c.byID[con.ReferencedIndex]; index != nil {
+				r["position_in_unique_constraint"] = 1 + slices.Index(index.relation.Index.Columns, con.ReferencedColumns[i])
+			}
+			rows = append(rows, r)
 		}
 	}
 	return rows
@@ -207,8 +211,22 @@ func (c *Catalog) keyColumnUsage() (rows []row) {
 
 func (c *Catalog) constraintColumnUsage() (rows []row) {
 	for _, con := range c.shownConstraints() {
-		for _, name := range con.table.names(con.Columns) {
-			rows = append(rows, con.row(row{"column_name": name}))
+		table, columns := con.table, con.Columns
+		if con.Kind == catalog.ForeignKey {
+			table, columns = c.byID[con.References], con.ReferencedColumns
+		}
+		for _, name := range table.names(columns) {
+			rows = append(rows, c.ofTable(table, con.row(row{"column_name": name})))
+		}
+	}
+	return rows
+}
+
+func (c *Catalog) referentialConstraints() (rows []row) {
+	for _, con := range c.shownConstraints() {
+		if index := c.byID[con.ReferencedIndex]; index != nil {
+			r := con.row(row{"match_option": "NONE", "update_rule": actionWords[con.OnUpdate], "delete_rule": actionWords[con.OnDelete]})
+			rows = append(rows, c.named(r, "unique_constraint", index.schema, index.name).with(con.MatchFull, "match_option", "FULL"))
 		}
 	}
 	return rows

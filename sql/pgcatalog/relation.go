@@ -69,6 +69,7 @@ var sources = map[string]func(*Catalog) []row{
 	"information_schema_catalog_name": (*Catalog).catalogName,
 	"key_column_usage":                (*Catalog).keyColumnUsage,
 	"parameters":                      (*Catalog).parameters,
+	"referential_constraints":         (*Catalog).referentialConstraints,
 	"role_table_grants":               (*Catalog).tablePrivileges,
 	"routines":                        (*Catalog).routineRows,
 	"schemata":                        (*Catalog).schemata,

@@ -20,17 +20,21 @@ const Mover = "a column that makes each update of a row delete it and insert it 
 
 func columnName(c catalog.Column) string { return duck.Ident(c.Name) }
 
+func hidesRowid(table *catalog.Relation) bool {
+	return slices.ContainsFunc(table.Heap.Columns, func(c catalog.Column) bool { return strings.EqualFold(c.Name, "rowid") })
+}
+
 // Rows returns a parenthesised query for a table's columns and lake.RowColumn, which
 // names a row for as long as the transaction's view does not move.
 func Rows(table *catalog.Relation) (string, error) {
-	if slices.ContainsFunc(table.Heap.Columns, func(c catalog.Column) bool { return strings.EqualFold(c.Name, "rowid") }) {
-		return "", pgerr.Unsupported("MERGE, or a change of rows in a statement whose WITH changes data, on a heap table with a column named rowid")
+	if hidesRowid(table) {
+		return "", pgerr.Unsupported("MERGE, the action of a foreign key, or a change of rows in a statement whose WITH changes data, on a heap table with a column named rowid")
 	}
 	return fmt.Sprintf("(SELECT %s, rowid AS %s FROM %s)", duck.Join(table.Heap.Columns, columnName), lake.RowColumn, table.EngineName()), nil
 }
 
-// Edit changes rows that are named as Rows gave them. Those that go do so first, and free their keys.
-func (d Door) Edit(ctx context.Context, table *catalog.Relation, e lake.Edit) error {
+// edit changes rows that are named as Rows gave them. Those that go do so first, and free their keys.
+func (d Door) edit(ctx context.Context, table *catalog.Relation, e lake.Edit) error {
 	name, same := table.EngineName(), "stored.rowid = edited."+lake.RowColumn
 	if e.Deleted != "" {
 		if _, err := d.Exec(ctx, table, Rewrites, fmt.Sprintf("DELETE FROM %s AS stored USING %s AS edited WHERE %s", name, e.Deleted, same)); err != nil {
