@@ -77,6 +77,7 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 		func() error { return pga.Each(ctx, conn, "ORDER BY check_id", d.readCheck) },
 		func() error { return pga.Each(ctx, conn, "", d.readLayout) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY relation_id", d.readRelation) },
+		func() error { return pga.Each(ctx, conn, "", d.readMaterialized) },
 		func() error { return pga.Each(ctx, conn, "", d.readComment) },
 		func() error { return pga.Each(ctx, conn, "ORDER BY role_id", d.readRole) },
 		func() error { return pga.Each(ctx, conn, "", d.readRoleSetting) },
@@ -113,6 +114,8 @@ func (o Object) ID() ID {
 // Kind returns the word by which SQL knows the object.
 func (o Object) Kind() string {
 	switch {
+	case o.Materialized() != nil:
+		return "materialized view"
 	case o.Table != nil || o.Relation.Heap != nil:
 		return "table"
 	case o.Relation.Index != nil:

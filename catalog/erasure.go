@@ -107,9 +107,17 @@ func (tx *Tx) RecordErasure(ctx context.Context, e Erasure) (_ ErasureID, err er
 			return 0, err
 		}
 		row.Snapshot = int64(versions[t.ID].Snapshot)
-		tx.write.erased = append(slices.Clip(tx.write.erased), t.ID)
+	}
+	if !e.Deferred {
+		erased := []ID{t.ID}
 		for _, r := range tx.view.defs.DeletesReach(t.ID) {
-			tx.write.erased = append(tx.write.erased, r.ID)
+			erased = append(erased, r.ID)
+		}
+		if !e.Idle {
+			tx.write.erased = slices.Concat(tx.write.erased, erased)
+		}
+		if err := tx.noteCopies(ctx, e.ID, erased); err != nil {
+			return 0, err
 		}
 	}
 	return e.ID, insert(ctx, tx, row)

@@ -40,7 +40,8 @@ func remains(files string) string {
 			UNION ALL
 			SELECT table_id, 'published metadata', min(snapshot_id) + 1, false FROM pga_iceberg_file GROUP BY 1
 		) r USING (table_id)
-		WHERE ` + uncleared + ` AND coalesce(r.ended <= e.snapshot_id, r.metadata))`
+		WHERE ` + uncleared + ` AND coalesce(r.ended <= e.snapshot_id, r.metadata)
+		UNION ALL (` + copyRemains + `))`
 }
 
 func erasuresView(files string) string {
@@ -137,7 +138,10 @@ func (tx *Tx) RedactErasures(ctx context.Context, ids []ErasureID) (unready []Er
 
 // MarkCleared records that stage of some erasures.
 func (tx *Tx) MarkCleared(ctx context.Context, ids []ErasureID) error {
-	return tx.markErasures(ctx, "cleared_at", ids)
+	if err := tx.markErasures(ctx, "cleared_at", ids); err != nil || len(ids) == 0 {
+		return err
+	}
+	return tx.exec(ctx, "DELETE FROM pga_erasure_copy WHERE %s", inErasures(ids))
 }
 
 // MarkScrubbed records that stage of some erasures.

@@ -27,6 +27,19 @@ func (tx *Tx) Succeed(ctx context.Context, old, successor Object) error {
 			return err
 		}
 	}
+	for _, t := range tx.Definitions().Tables {
+		if t.Materialized == nil {
+			continue
+		}
+		m := *t.Materialized
+		m.View = *m.following(ids)
+		if slices.Contains(m.Sources, old.ID()) {
+			m.Sources = append(slices.Clip(m.Sources), successor.ID())
+		}
+		if err := tx.putMaterialized(ctx, t.ID, m); err != nil {
+			return err
+		}
+	}
 	pairs := duck.Join(slices.Collect(maps.Keys(ids)), func(id ID) string { return fmt.Sprintf("(%d, %d)", id, ids[id]) })
 	return tx.define(ctx, `
 		DELETE FROM pga_grant WHERE object_id = %[2]d;

@@ -27,6 +27,8 @@ type Table struct {
 	Partition    []ID
 	// Checks is the check constraints of its current version.
 	Checks []Constraint
+	// Materialized is nil unless it is a materialized view.
+	Materialized *Materialized
 	// Dropped is the snapshot that dropped it, or zero.
 	Dropped SnapshotID
 

@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/dredge/dredge/catalog"
@@ -159,7 +160,7 @@ func (c *Call) loadable(ctx context.Context) (*catalog.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t, c.Tx.Require(catalog.Insert, catalog.Object{Table: t})
+	return t, cmp.Or(c.Tx.Require(catalog.Insert, catalog.Object{Table: t}), t.CheckChangeable())
 }
 
 func addFiles(ctx context.Context, c *Call) (Result, error) {

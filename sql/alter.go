@@ -18,6 +18,9 @@ func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
 	if err != nil {
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	}
+	if object.Materialized() != nil {
+		return pgerr.Unsupported("altering %s", object)
+	}
 	if object.Table == nil && object.Relation.View != nil {
 		return x.alterView(*object.Relation, stmt.Cmds)
 	}
@@ -165,6 +168,8 @@ func (x *execution) rename(stmt *pg.RenameStmt) error {
 	switch {
 	case err != nil:
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
+	case object.Materialized() != nil && stmt.Subname != "":
+		return pgerr.Unsupported("renaming a column of %s", object)
 	case object.Table != nil && isConstraint:
 		return x.changeChecks(object.ID(), func(d *heapDraft) error { return d.renameConstraint(stmt.Subname, stmt.Newname) })
 	case object.Table != nil && stmt.Subname == "":
@@ -212,11 +217,12 @@ func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 	}
 	switch {
 	case object.Table != nil:
-		return x.tx.Rename(x.ctx, object, lake.Name{Schema: stmt.Newschema, Name: stmt.Relation.Relname})
+		err = x.tx.Rename(x.ctx, object, lake.Name{Schema: stmt.Newschema, Name: stmt.Relation.Relname})
 	case object.Relation.Parent() != 0:
 		return pgerr.Unsupported("moving %s without its table", object)
+	default:
+		err = x.moveRelation(object.Relation, stmt.Newschema, object.Relation.Name)
 	}
-	err = x.moveRelation(object.Relation, stmt.Newschema, object.Relation.Name)
 	for _, r := range x.tx.Definitions().Dependents(object.ID()) {
 		if err == nil && r.Parent() != 0 {
 			err = x.moveRelation(r, stmt.Newschema, r.Name)

@@ -31,7 +31,7 @@ func (x *execution) commented(stmt *pg.CommentStmt) (catalog.ID, error) {
 			return 0, pgerr.New(pgerr.InsufficientPrivilege, "must be owner of schema %s", schema.Name)
 		}
 		return schema.ID, nil
-	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_INDEX, pg.ObjectType_OBJECT_SEQUENCE:
+	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_INDEX, pg.ObjectType_OBJECT_SEQUENCE:
 		object, err := x.owned(nameOf(parts), stmt.Objtype)
 		if err != nil {
 			return 0, err

@@ -230,8 +230,6 @@ func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case stmt.Objtype != pg.ObjectType_OBJECT_TABLE:
-		return nil, pgerr.Unsupported("a materialized view")
 	case into.TableSpaceName != "":
 		return nil, pgerr.Unsupported("TABLESPACE")
 	}

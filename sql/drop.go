@@ -13,7 +13,7 @@ import (
 func (x *execution) drop(stmt *pg.DropStmt) error {
 	cascade := stmt.Behavior == pg.DropBehavior_DROP_CASCADE
 	switch stmt.RemoveType {
-	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
+	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
 	case pg.ObjectType_OBJECT_EXTENSION:
 		return x.dropExtensions(stmt)
 	case pg.ObjectType_OBJECT_SCHEMA:

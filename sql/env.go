@@ -70,6 +70,9 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 		e.readsHidden = true
 	}
 	switch r := object.Relation; {
+	case object.Materialized() != nil && !object.Materialized().Populated && !e.walk.Describing:
+		return translate.Relation{}, pgerr.New(pgerr.NotInPrerequisiteState, "materialized view %q has not been populated", object.Table.Name).
+			WithHint("Use the REFRESH MATERIALIZED VIEW command.")
 	case object.Table != nil:
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:

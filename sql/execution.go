@@ -132,7 +132,12 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 	case *pg.Node_CreateStmt:
 		return x.define("CREATE TABLE", func() error { return x.createTable(n.CreateStmt) })
 	case *pg.Node_CreateTableAsStmt:
+		if n.CreateTableAsStmt.Objtype == pg.ObjectType_OBJECT_MATVIEW {
+			return x.createMaterialized(n.CreateTableAsStmt)
+		}
 		return x.createTableAs(n.CreateTableAsStmt)
+	case *pg.Node_RefreshMatViewStmt:
+		return tagged(refreshCommand, x.refresh(n.RefreshMatViewStmt))
 	case *pg.Node_DeclareCursorStmt:
 		return tagged("DECLARE CURSOR", x.declare(n.DeclareCursorStmt))
 	case *pg.Node_IndexStmt:
@@ -267,5 +272,8 @@ func wordsOf(nodes []*pg.Node) (words []string) {
 func tableName(r *pg.RangeVar) lake.Name { return lake.Name{Schema: r.Schemaname, Name: r.Relname} }
 
 func objectKind(t pg.ObjectType) string {
+	if t == pg.ObjectType_OBJECT_MATVIEW {
+		return "MATERIALIZED VIEW"
+	}
 	return strings.ReplaceAll(strings.TrimPrefix(t.String(), "OBJECT_"), "_", " ")
 }

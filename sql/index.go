@@ -14,14 +14,18 @@ import (
 )
 
 func (x *execution) createIndex(stmt *pg.IndexStmt) error {
-	object, err := x.owned(tableName(stmt.Relation), pg.ObjectType_OBJECT_TABLE)
-	if err == nil && stmt.Unique {
+	kind := pg.ObjectType_OBJECT_TABLE
+	if found, _ := x.tx.Find(x.ctx, tableName(stmt.Relation)); found.Materialized() != nil { // any failure comes again below
+		kind = pg.ObjectType_OBJECT_MATVIEW
+	}
+	object, err := x.owned(tableName(stmt.Relation), kind)
+	if err == nil && stmt.Unique && object.Materialized() == nil {
 		object, err = x.keyable(object)
 	}
 	switch {
 	case err != nil:
 		return err
-	case object.Table != nil:
+	case object.Table != nil && object.Materialized() == nil:
 		return pgerr.Unsupported("an index on a lake table").WithHint("A scan skips files by the bounds of their columns.")
 	case stmt.Concurrent:
 		return pgerr.Unsupported("CREATE INDEX CONCURRENTLY").WithHint("Without CONCURRENTLY, the table's writers wait and its readers do not.")
@@ -37,7 +41,7 @@ func (x *execution) createIndex(stmt *pg.IndexStmt) error {
 		}
 		keys = append(keys, keyOf(element))
 	}
-	return x.changeHeap(object.ID(), func(d *heapDraft) error {
+	return x.changeIndexes(object.ID(), func(d *heapDraft) error {
 		return x.skip(stmt.IfNotExists, pgerr.DuplicateTable, d.addIndexOn(stmt.Idxname, keys, stmt.WhereClause, stmt.Unique))
 	})
 }
@@ -152,6 +156,9 @@ func (d *heapDraft) engineIndex(r *catalog.Relation) (string, error) {
 }
 
 func (x *execution) dropIndex(index *catalog.Relation, cascade bool) error {
+	if x.relation(index.Index.Table) == nil { // it is a materialized view's
+		return x.tx.RemoveRelation(x.ctx, index)
+	}
 	return x.changeHeap(index.Index.Table, func(d *heapDraft) error {
 		if name := constraintOf(d.Heap, index.ID); name != "" {
 			return pgerr.New(pgerr.DependentObjectsExist, "cannot drop index %s because constraint %[1]s on table %s requires it", name, d.table.Name).
@@ -162,7 +169,7 @@ func (x *execution) dropIndex(index *catalog.Relation, cascade bool) error {
 }
 
 func (x *execution) renameIndex(index *catalog.Relation, name string) error {
-	return x.changeHeap(index.Index.Table, func(d *heapDraft) error {
+	return x.changeIndexes(index.Index.Table, func(d *heapDraft) error {
 		if constraintOf(d.Heap, index.ID) != "" {
 			return d.renameConstraint(index.Name, name)
 		}

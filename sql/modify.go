@@ -130,6 +130,9 @@ func (x *execution) writable(name lake.Name, privilege catalog.Privilege) (catal
 	if err != nil {
 		return object, err
 	}
+	if object.Materialized() != nil {
+		return object, object.Table.CheckChangeable()
+	}
 	if object.Table == nil && object.Relation.Heap == nil {
 		return object, pgerr.Unsupported("writing to %s", object)
 	}

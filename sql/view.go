@@ -85,25 +85,32 @@ func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, 
 	return x.describe(translated)
 }
 
+// readView checks a view's query, whose first columns may get other names.
+func (x *execution) readView(query *pg.Node, names []*pg.Node) (*catalog.View, error) {
+	view := &catalog.View{}
+	result, err := x.viewColumns(query.GetSelectStmt(), &env{uses: &view.Uses})
+	if err != nil {
+		return nil, err
+	}
+	if view.Columns, err = namedColumns(result, names); err != nil {
+		return nil, err
+	}
+	if view.Columns, err = x.tx.NewColumns(nil, view.Columns); err != nil {
+		return nil, err
+	}
+	view.Query, err = statementText(query)
+	return view, err
+}
+
 func (x *execution) createView(stmt *pg.ViewStmt) error {
 	if stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION || stmt.View.Relpersistence != "p" {
 		return pgerr.Unsupported("a temporary view, or WITH CHECK OPTION,")
 	}
-	view := &catalog.View{}
-	if err := setViewOptions(view, stmt.Options, false); err != nil {
-		return err
-	}
-	result, err := x.viewColumns(stmt.Query.GetSelectStmt(), &env{uses: &view.Uses})
+	view, err := x.readView(stmt.Query, stmt.Aliases)
 	if err != nil {
 		return err
 	}
-	if view.Columns, err = namedColumns(result, stmt.Aliases); err != nil {
-		return err
-	}
-	if view.Columns, err = x.tx.NewColumns(nil, view.Columns); err != nil {
-		return err
-	}
-	if view.Query, err = statementText(stmt.Query); err != nil {
+	if err := setViewOptions(view, stmt.Options, false); err != nil {
 		return err
 	}
 	err = x.tx.CreateRelation(x.ctx, tableName(stmt.View), &catalog.Relation{View: view})
@@ -182,7 +189,11 @@ func (x *execution) reaches(view *catalog.View, id catalog.ID) bool {
 // checkViews fails if a view no longer gives the columns that it was made with,
 // now that a table has been altered.
 func (x *execution) checkViews(table catalog.ID) error {
-	for _, r := range x.tx.Definitions().Dependents(table) {
+	dependents := x.tx.Definitions().Dependents(table)
+	for _, t := range x.tx.Definitions().MaterializedOn(table) {
+		dependents = append(dependents, t.AsView())
+	}
+	for _, r := range dependents {
 		if r.View == nil {
 			continue
 		}

@@ -21,7 +21,7 @@ func (tx *Tx) Alterable(ctx context.Context, name Name) (*catalog.Table, error) 
 		if err != nil {
 			return nil, err
 		}
-		return t, tx.Require(catalog.Owner, catalog.Object{Table: t})
+		return t, cmp.Or(tx.Require(catalog.Owner, catalog.Object{Table: t}), t.CheckChangeable())
 	}
 	if _, err := tx.Held(ctx, owned); err != nil {
 		return nil, err

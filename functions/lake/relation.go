@@ -98,19 +98,25 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 		return twice
 	})
 	for i := 0; i < len(objects); i++ {
+		var dependents []catalog.Object
 		for _, r := range defs.Dependents(objects[i].ID()) {
-			dependent := catalog.Object{Relation: r}
-			switch {
-			case doomed[r.ID]:
+			dependents = append(dependents, catalog.Object{Relation: r})
+		}
+		for _, t := range defs.MaterializedOn(objects[i].ID()) {
+			dependents = append(dependents, catalog.Object{Table: t})
+		}
+		for _, dependent := range dependents {
+			switch isView := dependent.Table != nil || dependent.Relation.View != nil; {
+			case doomed[dependent.ID()]:
 				continue
-			case r.View != nil && !cascade:
+			case isView && !cascade:
 				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop %s because other objects depend on it", objects[i]).
 					WithDetail("%s depends on %s", dependent, objects[i]).
 					WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
-			case r.View != nil:
+			case isView:
 				tx.Notify(pgerr.Notice("drop cascades to %s", dependent))
 			}
-			doomed[r.ID], objects = true, append(objects, dependent)
+			doomed[dependent.ID()], objects = true, append(objects, dependent)
 		}
 	}
 	if err := tx.dropDefaults(ctx, doomed, cascade); err != nil {

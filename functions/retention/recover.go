@@ -87,6 +87,9 @@ func planRestore(ctx context.Context, tx *lake.Tx, find func() (lake.Version, er
 	if err != nil {
 		return nil, err
 	}
+	if err := v.Table.CheckChangeable(); err != nil {
+		return nil, err
+	}
 	return tx.PlanRestore(ctx, v.Table, v.At)
 }
 
@@ -101,6 +104,9 @@ func Undrop(ctx context.Context, tx *lake.Tx, scope Scope, name lake.Name) (int6
 			return 0, pgerr.New(pgerr.NotInPrerequisiteState, "%s is not a dropped table", scope.Table).WithHint(droppedHint)
 		}
 		return 0, pgerr.New(pgerr.UndefinedTable, "there is no dropped table %q", scope.Table).WithHint(droppedHint)
+	}
+	if t.Materialized != nil {
+		return 0, pgerr.Unsupported("bringing back a materialized view").WithHint("Create it again.")
 	}
 	rows, err := tx.Undrop(ctx, scope.Kind, t, lake.Name{Schema: cmp.Or(name.Schema, t.SchemaName), Name: cmp.Or(name.Name, t.Name)})
 	if err == nil {

@@ -74,19 +74,33 @@ func (s settler) clear(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	places, err := s.tx.CopiesOf(ctx, open)
+	if err != nil {
+		return err
+	}
 	// Such a write fails, and its files then go or become orphans, so this comes before any listing.
 	writing, strays := map[catalog.ErasureID]bool{}, map[catalog.ID]string{}
 	for _, e := range open {
-		writing[e.ID] = e.Storage != 0 && s.tx.Lake.WritingBefore(e.Folder, e.Commit)
+		places[e.ID] = slices.Insert(places[e.ID], 0, e)
+		writing[e.ID] = slices.ContainsFunc(places[e.ID], func(place catalog.OpenErasure) bool {
+			return place.Storage != 0 && s.tx.Lake.WritingBefore(place.Folder, place.Commit)
+		})
 	}
 	free, blocked := sortErasures(open, func(e catalog.OpenErasure) string {
 		if writing[e.ID] {
 			return "a write that began before it"
 		}
-		if _, looked := strays[e.Table]; !looked {
-			strays[e.Table] = s.strays(ctx, e)
+		for _, place := range places[e.ID] {
+			if _, looked := strays[place.Table]; !looked {
+				strays[place.Table] = s.strays(ctx, place)
+			}
+			if found := strays[place.Table]; found != "" && place.Table != e.Table {
+				return found + ", " + place.Folder
+			} else if found != "" {
+				return found
+			}
 		}
-		return strays[e.Table]
+		return ""
 	})
 	if len(free)+len(blocked) == 0 {
 		return nil

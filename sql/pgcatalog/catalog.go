@@ -201,6 +201,8 @@ func (c *Catalog) classOf(in *schema, object catalog.Object) *class {
 		columns: object.Columns(), table: object.Table, relation: object.Relation,
 	}
 	switch r := object.Relation; {
+	case object.Materialized() != nil:
+		k.kind = "m"
 	case r == nil || r.Heap != nil:
 		k.kind = "r"
 	case r.Index != nil:
@@ -294,6 +296,9 @@ func (k *class) constraints() []catalog.Constraint {
 // readable reports whether a relation is a table or a view.
 func (k *class) readable() bool { return k.kind == "r" || k.kind == "v" }
 
+// stored reports whether a relation has rows of its own.
+func (k *class) stored() bool { return k.kind == "r" || k.kind == "m" }
+
 // owner returns the role that owns an object. The admin role owns what is built in.
 func (c *Catalog) owner(id catalog.ID) *catalog.Role {
 	if k := c.byID[id]; k != nil && k.relation.Index != nil {
@@ -304,7 +309,7 @@ func (c *Catalog) owner(id catalog.ID) *catalog.Role {
 
 // size returns the size of a table, if the role may know it.
 func (c *Catalog) size(k *class) (catalog.Size, bool) {
-	if k.kind != "r" || k.id == 0 || !c.may(c.Role, catalog.Select, k) {
+	if !k.stored() || k.id == 0 || !c.may(c.Role, catalog.Select, k) {
 		return catalog.Size{}, false
 	}
 	if c.sizes == nil && c.err == nil {

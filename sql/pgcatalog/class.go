@@ -30,7 +30,7 @@ func (k *class) accessMethod() oid {
 	switch {
 	case k.kind == "i":
 		return btreeMethod
-	case k.kind != "r":
+	case !k.stored():
 		return 0
 	case k.table != nil:
 		return parquetMethod
@@ -75,7 +75,7 @@ func (c *Catalog) pgClass() (rows []row) {
 		r := row{
 			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": oidOf(c.owner(k.id).ID),
 			"relam": k.accessMethod(), "relkind": k.kind, "relnatts": len(k.columns), "relchecks": k.count(catalog.Check),
-			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": true,
+			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": k.kind != "m" || k.table.Materialized.Populated,
 			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, "arwdD"),
 		}
 		if size, ok := c.size(k); ok {
@@ -87,7 +87,7 @@ func (c *Catalog) pgClass() (rows []row) {
 		if k.relation.View != nil && k.relation.View.Barrier {
 			r["reloptions"] = []string{"security_barrier=true"}
 		}
-		rows = append(rows, r.with(k.schema.temporary(), "relpersistence", "t").with(k.kind == "r" && k.id != 0, "relreplident", "d"))
+		rows = append(rows, r.with(k.schema.temporary(), "relpersistence", "t").with(k.stored() && k.id != 0, "relreplident", "d"))
 	}
 	return rows
 }
@@ -168,6 +168,8 @@ func (c *Catalog) pgTables() (rows []row) {
 // viewDefinition returns the query of a view or an alias, or nothing.
 func (c *Catalog) viewDefinition(k *class) string {
 	switch {
+	case k.kind == "m":
+		return " " + k.table.Materialized.Query + ";"
 	case k.relation.View != nil:
 		return " " + k.relation.View.Query + ";"
 	case k.relation.Alias != 0:
@@ -186,9 +188,22 @@ func (c *Catalog) pgViews() (rows []row) {
 	return rows
 }
 
+func (c *Catalog) pgMatviews() (rows []row) {
+	indexed := c.indexed()
+	for _, k := range c.classes {
+		if k.kind == "m" {
+			rows = append(rows, row{
+				"schemaname": k.schema.name, "matviewname": k.name, "matviewowner": c.owner(k.id).Name,
+				"hasindexes": indexed[k.id], "ispopulated": k.table.Materialized.Populated, "definition": c.viewDefinition(k),
+			})
+		}
+	}
+	return rows
+}
+
 func (c *Catalog) pgStatTables() (rows []row) {
 	for _, k := range c.classes {
-		if k.kind == "r" && k.id != 0 {
+		if k.stored() && k.id != 0 {
 			size, ok := c.size(k)
 			rows = append(rows, row{"relid": k.oid, "schemaname": k.schema.name, "relname": k.name}.with(ok, "n_live_tup", size.Rows))
 		}

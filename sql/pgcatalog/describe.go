@@ -170,7 +170,7 @@ func listedIn(source func(*Catalog) []row) func(*Catalog, arguments) string {
 func (c *Catalog) relationSize(args arguments) string {
 	var l lookup
 	for _, k := range c.classes {
-		if size, ok := c.size(k); ok || k.kind != "r" || k.id == 0 {
+		if size, ok := c.size(k); ok || !k.stored() || k.id == 0 {
 			l.put(k.oid, size.Bytes)
 		}
 	}

@@ -42,6 +42,7 @@ var sources = map[string]func(*Catalog) []row{
 	"pg_indexes":              (*Catalog).pgIndexes,
 	"pg_language":             (*Catalog).pgLanguage,
 	"pg_locks":                (*Catalog).pgLocks,
+	"pg_matviews":             (*Catalog).pgMatviews,
 	"pg_namespace":            (*Catalog).pgNamespace,
 	"pg_prepared_statements":  (*Catalog).pgPreparedStatements,
 	"pg_proc":                 (*Catalog).pgProc,

@@ -124,6 +124,14 @@ type Relation struct {
 
 func (Relation) table() string { return "pga_relation" }
 
+// MaterializedView is the definition, as JSON, of a lake table that is one.
+type MaterializedView struct {
+	Table      int64  `pga:"table_id"`
+	Definition string `pga:"definition"`
+}
+
+func (MaterializedView) table() string { return "pga_materialized_view" }
+
 // Role is a user or a group.
 type Role struct {
 	ID              int64  `pga:"role_id"`

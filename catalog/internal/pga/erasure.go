@@ -29,3 +29,16 @@ type Erasure struct {
 }
 
 func (Erasure) table() string { return "pga_erasure" }
+
+// ErasureCopy is a materialized view that may have copied an erasure's rows.
+type ErasureCopy struct {
+	Erasure   int64  `pga:"erasure_id"`
+	Table     int64  `pga:"table_id"`
+	TableName string `pga:"table_name"`
+	Storage   int64  `pga:"storage_id"`
+	Folder    string `pga:"folder"`
+	// Refreshed is the first version that is free of them, or zero while there is none.
+	Refreshed int64 `pga:"snapshot_id,null"`
+}
+
+func (ErasureCopy) table() string { return "pga_erasure_copy" }
