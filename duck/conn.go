@@ -29,12 +29,17 @@ type Conn struct {
 	presence presence
 }
 
-// Connect opens a connection.
+// Connect opens a connection. It waits while Rewrite has the database.
 func (db *DB) Connect() (*Conn, error) {
 	c := &Conn{db: db, zone: "UTC", inserts: kept[*Statement]{}, constants: kept[constant]{}}
 	if db.config.Path != "" {
 		c.presence.gate = &db.gate
 	}
+	// A connection keeps the database that was in use when it opened, which during Rewrite is a stand-in.
+	if err := c.presence.enter(context.Background()); err != nil {
+		return nil, err
+	}
+	defer c.presence.leave()
 	if bindings.Connect(db.handle, &c.handle) == bindings.StateError {
 		return nil, errors.New("cannot connect to DuckDB")
 	}
