@@ -46,6 +46,7 @@ func (c *Catalog) Copy(ctx context.Context, to duck.Config) (copied *Copied, err
 		return nil, err
 	}
 	defer leave()
+	defer func() { err = c.copyFailure(err) }()
 	name, draft := fmt.Sprintf("backup_%d", c.NewID()), to.Path+".draft"
 	defer func() { err = errors.Join(err, os.RemoveAll(draft), os.RemoveAll(draft+".wal")) }()
 	_, err = conn.Exec(ctx, "SET GLOBAL checkpoint_on_detach = 'disabled'; ATTACH "+duck.Quote(draft)+" AS "+name+" (TYPE duckdb)")
@@ -95,7 +96,7 @@ func (c *Catalog) fill(ctx context.Context, attached string) (_ *Copied, unstage
 	if err != nil {
 		return nil, "", err
 	}
-	_, err = conn.Exec(ctx, fmt.Sprintf(`
+	_, err = conn.Exec(ctx, duck.Copying+fmt.Sprintf(`
 		COPY FROM DATABASE %[1]s TO %[2]s (SCHEMA); %[4]s
 		UPDATE %[2]s.%[3]s.pga_catalog SET restored = true;
 		COMMIT`, duck.Ident(names[0]), attached, SchemaName, rows))
@@ -137,7 +138,7 @@ func settle(ctx context.Context, draft string, to duck.Config, unstage string) e
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.Exec(ctx, unstage+"CHECKPOINT")
+	_, err = conn.Exec(ctx, duck.Copying+unstage+"CHECKPOINT")
 	return err
 }
 

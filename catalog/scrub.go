@@ -3,6 +3,8 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -23,7 +25,24 @@ func (c *Catalog) Scrub(ctx context.Context, patience time.Duration) (pause time
 		return 0, pgerr.New(pgerr.LockNotAvailable, "could not scrub the catalog, since a transaction stayed open for %v", patience).
 			WithHint("pg_stat_activity shows the open transactions. A backup counts as one.")
 	}
-	return pause, err
+	return pause, c.copyFailure(err)
+}
+
+// copyFailure names the table whose check has failed in a copy of the catalog. Only one that an
+// older release built is checked there, since it does not heed duck.Copying.
+func (c *Catalog) copyFailure(err error) error {
+	if !pgerr.Is(err, pgerr.CheckViolation) {
+		return err
+	}
+	defs := c.Definitions()
+	for _, r := range defs.Relations {
+		if r.Heap != nil && strings.Contains(err.Error(), fmt.Sprintf(`table "relation_%d"`, r.ID)) {
+			return pgerr.New(pgerr.CheckViolation, "cannot copy table %s, since a row of it does not meet a check constraint again", defs.AsTable(Object{Relation: r})).
+				WithDetail("The check depends on the time zone, or on chance.").
+				WithHint("Drop the constraint and add it again.")
+		}
+	}
+	return err
 }
 
 // checkRoomToScrub asks for a checkpoint, which must not fail, and a copy with its log.

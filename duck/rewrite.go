@@ -111,7 +111,7 @@ func (d *draft) fill(ctx context.Context, from string) error {
 	if err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, fmt.Sprintf(`
+	_, err = conn.Exec(ctx, Copying+fmt.Sprintf(`
 		ATTACH %s AS unscrubbed (TYPE duckdb, READ_ONLY);
 		COPY FROM DATABASE unscrubbed TO %s;
 		DETACH unscrubbed;

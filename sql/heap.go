@@ -155,7 +155,7 @@ func (d *heapDraft) engineDefinition() (string, error) {
 			return "", err
 		}
 		// The engine's error quotes the condition, and so gives the constraint's id.
-		parts = append(parts, fmt.Sprintf("CHECK (%d > 0 AND (%s))", c.ID, condition))
+		parts = append(parts, fmt.Sprintf("CHECK (%d > 0 AND %s)", c.ID, duck.UnlessCopying(condition)))
 	}
 	var indexes strings.Builder
 	for _, r := range d.indexesOf(d.table.ID) {
