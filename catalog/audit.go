@@ -11,9 +11,10 @@ import (
 	"github.com/dredge/dredge/duck"
 )
 
-var partitionValue = regexp.MustCompile(`=[^/]*/`)
+// partitionValue goes by the alphabet of storage.Escape, since an error may name a folder with no slash after it.
+var partitionValue = regexp.MustCompile(`=[\w%.~-]+`)
 
-const blankValue = "=.../"
+const blankValue = "=..."
 
 // Redact blanks the values of the partition folders in some text, for a record that an erasure cannot change.
 func Redact(text string) string { return partitionValue.ReplaceAllLiteralString(text, blankValue) }

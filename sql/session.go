@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +40,7 @@ func (s *Session) Query(ctx context.Context, sql string) error {
 	return s.serve(func() error {
 		s.CloseStatement("")
 		s.ClosePortal("")
-		statements, err := parse(sql)
+		statements, err := s.parse(sql)
 		if err != nil {
 			return err
 		}
@@ -146,6 +147,23 @@ func (s *Session) stopIdleTimer() {
 		s.idle.Stop()
 		s.idle = nil
 	}
+}
+
+// parse also keeps a text confidential if it has the arguments of a prepared statement that is.
+func (s *Session) parse(sql string) ([]*statement, error) {
+	statements, err := parse(sql)
+	confidential := slices.ContainsFunc(statements, func(stmt *statement) bool {
+		execute := stmt.node.GetExecuteStmt()
+		if execute == nil {
+			return stmt.confidential
+		}
+		prepared := s.statements[execute.Name]
+		return stmt.confidential || prepared != nil && prepared.confidential
+	})
+	for _, stmt := range statements {
+		stmt.confidential = confidential
+	}
+	return statements, err
 }
 
 func parse(sql string) ([]*statement, error) {

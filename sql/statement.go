@@ -78,7 +78,7 @@ const maxStatements = 10_000
 func (s *Session) Parse(ctx context.Context, name, sql string, paramTypes []pgdata.OID) error {
 	return s.serve(func() error {
 		s.CloseStatement("")
-		statements, err := parse(sql)
+		statements, err := s.parse(sql)
 		if err != nil {
 			return err
 		}

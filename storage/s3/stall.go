@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -75,6 +76,8 @@ func (w *watch) end() {
 func (w *watch) broken(err error) error {
 	if w.ctx.Err() != nil {
 		err = context.Cause(w.ctx)
+	} else if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // without the URL, which has the key in a spelling that no redaction finds
 	}
 	return brokenError{err}
 }

@@ -228,3 +228,24 @@ func TestSlowAnswerIsNoStall(t *testing.T) {
 		t.Errorf("read %q, %v", got, err)
 	}
 }
+
+// An erasure finds a partition value in a record only as its key spells it, and a URL spells it otherwise.
+func TestErrorsSpellAKeyOneWay(t *testing.T) {
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	const key = "t/email=marker/f"
+	for name, trouble := range troubles {
+		if strings.Contains(name, "stall") {
+			continue
+		}
+		server := s3test.Fake(t)
+		store := server.Open(t, "")
+		storagetest.Fill(t, store, key)
+		server.Intercept(trouble)
+		_, readErr := store.Read(t.Context(), key)
+		_, outcomes := store.Stat(t.Context(), []storage.Key{key})
+		err := errors.Join(readErr, outcomes[0], store.Replace(t.Context(), key, nil))
+		if err == nil || strings.Contains(strings.ReplaceAll(err.Error(), key, ""), "marker") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
