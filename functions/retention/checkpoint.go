@@ -89,7 +89,6 @@ func Checkpoint(ctx context.Context, tx *lake.Tx, scope Scope) ([]Step, int64, e
 	if scope.DryRun {
 		return c.steps, c.freed.Files, nil
 	}
-	scrubIfAwaited(tx)
 	return c.steps, c.freed.Files, c.finish(ctx, tables, began)
 }
 
@@ -197,6 +196,7 @@ func (c *checkpoint) finish(ctx context.Context, tables []*catalog.Table, began 
 	if err != nil {
 		return err
 	}
+	scrubIfAwaited(c.tx, op)
 	details := c.warnings
 	for _, t := range tables {
 		if policy := policyOf(c.tx.Definitions(), t); policy != "" || c.scope.Table != nil {

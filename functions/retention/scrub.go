@@ -24,14 +24,22 @@ func Scrub(ctx context.Context, tx *lake.Tx) (int64, error) {
 	return scrub(ctx, tx, true)
 }
 
-// scrubIfAwaited ends a checkpoint. It runs after the commit, where a failure is a warning.
-func scrubIfAwaited(tx *lake.Tx) {
+// scrubIfAwaited ends a checkpoint. It runs after the commit, where a failure is a warning,
+// and is added to the checkpoint's record.
+func scrubIfAwaited(tx *lake.Tx, checkpoint catalog.OperationID) {
 	tx.AfterCommit(func(ctx context.Context) error {
-		_, err := scrub(ctx, tx, false)
-		if err != nil && ctx.Err() == nil {
-			tx.Lake.Logger.Warn("a checkpoint could not scrub the catalog", "sqlstate", pgerr.From(err).Code)
+		_, failure := scrub(ctx, tx, false)
+		if failure == nil || ctx.Err() != nil {
+			return failure
 		}
-		return err
+		// The message is kept nowhere, since it may quote a row.
+		code := pgerr.From(failure).Code
+		warning := catalog.Detail{Warning: "could not scrub the catalog: SQLSTATE " + string(code)}
+		err := settle(tx.Lake, briefly, func(s settler) error {
+			return s.commit(ctx, func() error { return s.tx.Explain(ctx, checkpoint, []catalog.Detail{warning}) })
+		})
+		tx.Lake.Logger.Warn("a checkpoint could not scrub the catalog", "sqlstate", code, "recorded", err == nil)
+		return failure
 	})
 }
 
