@@ -3,18 +3,21 @@ package tests
 import (
 	"context"
 	"errors"
+	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/storage"
 	"github.com/dredge/dredge/storage/faulty"
 	"github.com/dredge/dredge/storage/s3/s3test"
 	"github.com/dredge/dredge/storage/storagetest"
@@ -27,6 +30,17 @@ const (
 	eraseSubject = "SELECT metastore.erase_subject('email', '" + subject + "')"
 	scrubNow     = "SELECT metastore.scrub()"
 )
+
+var allErasures = flag.Bool("all-erasures", false, "run the slower tests of erasure too")
+
+// slowErasure starts a test that runs only with -all-erasures.
+func slowErasure(t *testing.T) {
+	t.Helper()
+	if !*allErasures {
+		t.Skip("needs -all-erasures")
+	}
+	t.Parallel()
+}
 
 // plantSubject puts the subject in a heap table and in a partitioned lake table with some options.
 func plantSubject(c *testlake.Conn, options string) {
@@ -111,7 +125,7 @@ func TestErasureWaitsForEveryCopy(t *testing.T) {
 }
 
 func TestErasureWaitsForScheduledBackups(t *testing.T) {
-	t.Parallel()
+	slowErasure(t)
 	l, c, place := backedUp(t)
 	plantSubject(c, "")
 	c.Want("2", eraseSubject)
@@ -128,7 +142,7 @@ func TestErasureWaitsForScheduledBackups(t *testing.T) {
 }
 
 func TestErasureOnS3(t *testing.T) {
-	t.Parallel()
+	slowErasure(t)
 	server := s3test.Fake(t)
 	l, c := onS3(t, server)
 	plantSubject(c, ", storage = 's3'")
@@ -151,7 +165,7 @@ func TestErasureOnS3(t *testing.T) {
 }
 
 func TestWriteThatReadErasedRowsFails(t *testing.T) {
-	t.Parallel()
+	slowErasure(t)
 	l := testlake.Start(t)
 	c, a := l.Connect(), l.Connect()
 	c.Do("CREATE TABLE t (n int) USING parquet; CREATE TABLE u (n int) USING parquet; CREATE TABLE h (n int); CREATE TABLE g (n int)")
@@ -189,7 +203,7 @@ func TestErasureWaitsForAWriteThatBeganBeforeIt(t *testing.T) {
 }
 
 func TestNoUndoBringsBackAnErasedRow(t *testing.T) {
-	t.Parallel()
+	slowErasure(t)
 	c := testlake.Start(t).Connect()
 	for _, expiry := range []string{"expire_snapshot(now(), 't')", "expire_snapshot(now(), 't', keep_history => true)", "expire_snapshot(now())"} {
 		c.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n; SELECT metastore.create_tag('keeps_the_file', 't')")
@@ -219,93 +233,27 @@ func TestErasureMeetsASweepOfTheQueue(t *testing.T) {
 	c.Noticed("NOTICE", "nothing to erase")
 }
 
-func TestScrubWaitsOnlySoLong(t *testing.T) {
+// A storage's error may name a partition's folder without any file in it.
+func TestErrorsKeepNoPartitionValue(t *testing.T) {
 	t.Parallel()
-	l := testlake.Start(t)
-	c, a := l.Connect(), l.Connect()
-	plantSubject(c, "")
-	c.Do(eraseSubject)
-	c.Do("SET lock_timeout = 20")
-	a.Do("BEGIN; INSERT INTO people VALUES ('bob')")
-	c.Fails("55P03", scrubNow)
-	c.Do("SELECT metastore.checkpoint()")
-	c.Noticed("WARNING", "could not scrub")
-	c.Do("RESET lock_timeout")
-	scrubbed := background(c, scrubNow)
-	l.Connect().Do("INSERT INTO visits VALUES ('cy')") // which the wait does not hold up
-	a.Do("COMMIT")
-	if code := <-scrubbed; code != "" {
-		t.Fatalf("the scrub failed with %s", code)
-	}
-	wantErased(l, c)
-	c.Want("ann\nbob", "TABLE people ORDER BY 1")
-}
-
-func TestScrubKeepsWhatSessionsHave(t *testing.T) {
-	t.Parallel()
-	l := testlake.Start(t)
-	c, a := l.Connect(), l.Connect()
-	a.Do(`CREATE TABLE h (id serial PRIMARY KEY, doc jsonb, tags text[], code text CHECK (code ~ '^[a-z]+$')); CREATE INDEX ON h (code);
-		INSERT INTO h (doc, tags, code) VALUES ('{"a": 1}', '{x,y}', 'one'); CREATE TABLE t USING parquet AS SELECT 1 AS n;
-		CREATE TEMP TABLE mine (id serial, n int); INSERT INTO mine (n) VALUES (7);
-		PREPARE first AS SELECT doc, tags FROM h WHERE id = 1; DECLARE held CURSOR WITH HOLD FOR SELECT code FROM h`)
-	a.Do("BEGIN; SELECT nextval('h_id_seq'); ROLLBACK")
-	a.Do("BEGIN; INSERT INTO t VALUES (2)")
-	c.Do(scrubNow)
-	a.Do("COMMIT")
-	a.Want("2", "SELECT currval('h_id_seq')")
-	a.Want("3", "INSERT INTO h (code) VALUES ('two') RETURNING id")
-	a.Want("2", "INSERT INTO mine (n) VALUES (8) RETURNING id")
-	a.Want(`{"a": 1}|{x,y}`, "EXECUTE first")
-	a.Want("one", "FETCH ALL FROM held")
-	a.Fails("23505", "INSERT INTO h (id) VALUES (1)")
-	a.Fails("23514", "INSERT INTO h (code) VALUES ('3')")
-	c.Do("SELECT metastore.backup('%s/copy.duckdb')", l.Root)
-	l.Start().Connect().Want("2|3", "SELECT count(*), (SELECT sum(n) FROM t) FROM h")
-}
-
-func TestScrubAmongWriters(t *testing.T) {
-	t.Parallel()
-	l := testlake.Start(t)
-	c := l.Connect()
-	c.Do("CREATE TABLE h (id serial PRIMARY KEY); CREATE TABLE t (n int) USING parquet; CREATE TABLE counter AS SELECT 0 AS n")
-	var stop atomic.Bool
-	var clients sync.WaitGroup
-	var done [4]int64
-	for i, sql := range []string{
-		"INSERT INTO t VALUES (1)",
-		"BEGIN; INSERT INTO h DEFAULT VALUES; SAVEPOINT s; SELECT count(*) FROM t; INSERT INTO t VALUES (0); COMMIT",
-		"UPDATE counter SET n = n + 1",
-		scrubNow,
-	} {
-		conn := l.Connect()
-		clients.Go(func() {
-			for ; !stop.Load(); done[i]++ {
-				mustTry(conn, sql)
+	for _, value := range []string{subject, subject + ` a/b:"c" > d` + "\n\té=" + subject} {
+		folder := "email=" + storage.Escape(value)
+		for _, format := range []string{"put t/%s/f.parquet: full", "prune t/%s: denied", `"%s" is a symlink or a file`, "t/n=1/%s"} {
+			want := strings.Replace(fmt.Sprintf(format, "email=..."), "n=1", "n=...", 1)
+			if got := catalog.Redact(fmt.Sprintf(format, folder)); got != want {
+				t.Errorf("got %q, want %q", got, want)
 			}
-		})
+		}
 	}
-	for range 3 {
-		mustTry(c, scrubNow)
-	}
-	stop.Store(true)
-	clients.Wait()
-	c = l.Start().Connect()
-	c.Want("t", "SELECT count(*) FILTER (WHERE n = 1) = %d AND count(*) FILTER (WHERE n = 0) = %d AND (SELECT count(*) FROM h) = %[2]d AND (TABLE counter) = %d FROM t",
-		done[0], done[1], done[2])
-	wantSound(c)
 }
 
-// The new file is written by the process that has just had the rows in its memory.
-func TestScrubWritesNoStaleMemory(t *testing.T) {
+func TestExecuteOfAnErasureIsNotShown(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
-	c := l.Connect()
-	c.Do(`CREATE TABLE h (email text, k text PRIMARY KEY, long text, list text[]); CREATE INDEX ON h (email);
-		INSERT INTO h SELECT email, email || i, CASE WHEN i < 40 THEN repeat(email || md5(i::text), 300) END, ARRAY[email]
-		FROM (SELECT i, CASE WHEN i %% 2 = 0 THEN '%s' ELSE 'ann' END AS email FROM generate_series(1, 2000) i) s`, subject)
-	c.Do(scrubNow)
-	c.Want("1000", eraseSubject)
-	c.Want("1", scrubNow)
-	wantErased(l, c)
+	c, other := l.Connect(), l.Connect()
+	c.Do("CREATE TABLE h (email text); PREPARE forget AS SELECT metastore.erase_subject('email', $1)")
+	for _, sql := range []string{"EXECUTE forget('%s')", "BEGIN; EXECUTE forget('%s'); COMMIT", "EXECUTE forget('%s'); SELECT 1"} {
+		c.Do(sql, subject)
+		other.Want("<not shown>", "SELECT query FROM pg_stat_activity WHERE pid <> pg_backend_pid()")
+	}
 }

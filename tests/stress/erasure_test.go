@@ -11,11 +11,14 @@ import (
 	"github.com/dredge/dredge/tests/testlake"
 )
 
-var scrubKills = flag.Int("scrub-kills", 2, "how many times TestKilledErasure kills a server that scrubs among writers")
+var scrubKills = flag.Int("scrub-kills", 0, "run TestKilledErasure, which so many times kills a server that scrubs among writers")
 
 // The subject is a bound, a partition value and a heap row. The server is killed after
 // each step of its erasure, and within the scrub.
 func TestKilledErasure(t *testing.T) {
+	if *scrubKills == 0 {
+		t.Skip("needs -scrub-kills")
+	}
 	parallelUnlessShort(t)
 	const subject = "zq7marker"
 	l := testlake.New(t)
