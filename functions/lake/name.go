@@ -158,8 +158,10 @@ func (tx *Tx) Resolve(ctx context.Context, name Name) (catalog.Object, error) {
 	case object.ID() != 0 && object.ID() != t.ID:
 		return catalog.Object{}, pgerr.New(pgerr.AmbiguousAlias, "%s is both the id of table %s and the name of another", name, t).
 			WithHint("To mean the name, put it in double quotes.")
+	case tx.Definitions().Schema(t.Schema) != nil && !tx.allows(catalog.Usage, t.Schema):
+		return catalog.Object{}, tx.require(catalog.Usage, t.Schema, "schema "+t.SchemaName)
 	case t.Dropped == 0:
-		return catalog.Object{Table: t}, tx.require(catalog.Usage, t.Schema, "schema "+t.SchemaName)
+		return catalog.Object{Table: t}, nil
 	}
 	if r := object.Relation; r != nil && r.Alias != 0 {
 		object = tx.Definitions().Object(r.Alias)
