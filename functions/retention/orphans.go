@@ -29,7 +29,7 @@ type OrphanSearch struct {
 }
 
 func (r OrphanSearch) arguments(t *catalog.Table) string {
-	return arguments(r.OlderThan.argument(t), textArgument("retain_pattern", r.Retain), textArgument("include_pattern", r.Include), flagArgument("force", r.Force))
+	return arguments(r.OlderThan.argument(t), globArgument("retain_pattern", r.Retain), globArgument("include_pattern", r.Include), flagArgument("force", r.Force))
 }
 
 // DefaultOrphanAge is one day, or the option orphan_older_than.

@@ -34,6 +34,11 @@ func textArgument(name, value string) string {
 	return name + " => " + pgfunc.Literal(value)
 }
 
+// globArgument leaves out the values of partition folders, which are data, and would outlast an erasure.
+func globArgument(name, glob string) string {
+	return textArgument(name, strings.TrimSuffix(catalog.Redact(glob+"/"), "/"))
+}
+
 func timeArgument(name string, value time.Time) string {
 	if value.IsZero() {
 		return ""
