@@ -16,7 +16,7 @@ type Restoration struct {
 	Table   *Table
 	Version SnapshotID
 	Rows    int64
-	// Wanted is the version's files that are no longer current, and must be copied.
+	// Wanted is the version's files, with its deletions, that are no longer current and must be copied.
 	Wanted []File
 	// Ended is the current files that the version does not have.
 	Ended      Tally
@@ -52,7 +52,7 @@ func (tx *Tx) PlanRestore(ctx context.Context, t *Table, version SnapshotID) (_ 
 			identity, deletionsDigest(own), deletionsDigest(other), t.ID, visibleAt(other))
 	}
 	plan.ended = notIn(Current, version)
-	if plan.Wanted, err = tx.files(ctx, t, visibleAt(version)+" AND "+notIn(version, Current)); err != nil {
+	if plan.Wanted, err = tx.filesAt(ctx, t, version, visibleAt(version)+" AND "+notIn(version, Current)); err != nil {
 		return nil, err
 	}
 	plan.Ended, err = tx.tally(ctx, fmt.Sprintf("pga_data_file WHERE table_id = %d AND end_snapshot IS NULL AND %s", t.ID, plan.ended))
@@ -82,16 +82,36 @@ func (tx *Tx) checkRestorable(ctx context.Context, t *Table, version SnapshotID)
 			WithHint("First change its partitioning with ALTER TABLE ... SET (partition_by = ...).")
 	}
 	for _, check := range t.Checks {
-		for _, c := range t.Columns {
-			same := func(old Column) bool { return old.ID == c.ID && old.Name == c.Name && old.Type.Equal(c.Type) }
-			if slices.Contains(check.Columns, c.ID) && !slices.ContainsFunc(then, same) {
-				return pgerr.New(pgerr.DependentObjectsExist, "check constraint %q of table %s uses column %q, which version %d does not have as it is", check.Name, t, c.Name, version).
-					WithHint("First drop the constraint.")
-			}
+		if c, lost := t.lostTo(check, then); lost && t.Dropped == 0 { // an undrop leaves it behind
+			return pgerr.New(pgerr.DependentObjectsExist, "check constraint %q of table %s uses column %q, which version %d does not have as it is", check.Name, t, c.Name, version).
+				WithHint("First drop the constraint.")
 		}
 	}
 	_, err = tx.retireByUnder(t, then)
 	return err
+}
+
+// lostTo returns a column of one of the table's checks that some other columns do not have as it is.
+func (t *Table) lostTo(check Constraint, columns []Column) (Column, bool) {
+	for _, c := range t.Columns {
+		same := func(other Column) bool { return other.ID == c.ID && other.Name == c.Name && other.Type.Equal(c.Type) }
+		if slices.Contains(check.Columns, c.ID) && !slices.ContainsFunc(columns, same) {
+			return c, true
+		}
+	}
+	return Column{}, false
+}
+
+// ChecksAt divides the table's checks into those that suit the columns of a version, and the rest.
+func (t *Table) ChecksAt(version SnapshotID) (suited, rest []Constraint) {
+	for _, check := range t.Checks {
+		if _, lost := t.lostTo(check, t.ColumnsAt(version)); lost {
+			rest = append(rest, check)
+		} else {
+			suited = append(suited, check)
+		}
+	}
+	return suited, rest
 }
 
 // ApplyRestore carries out a plan. Copies has the path of a copy of each Wanted file.
@@ -179,7 +199,7 @@ func (tx *Tx) restoreColumns(ctx context.Context, t *Table, version SnapshotID) 
 const restorableTables = `(
 	SELECT table_id FROM pga_table_version v JOIN ` + tablesInSchemas + ` USING (table_id) WHERE snapshot_id < dropped_in
 	QUALIFY snapshot_id = max(snapshot_id) OVER (PARTITION BY table_id)
-	    AND NOT EXISTS (FROM pga_erasure e WHERE e.table_id = v.table_id AND e.snapshot_id > v.snapshot_id)
+	    AND NOT EXISTS (FROM ` + erasedBefore + ` e WHERE e.table_id = v.table_id AND e.snapshot_id > v.snapshot_id)
 	    AND (expired_at IS NULL OR (table_id, snapshot_id) IN (SELECT table_id, snapshot_id FROM pga_tag WHERE coalesce(expires_at > ` + nowSlot + `, true))))`
 
 // Undrop gives a dropped table a name, and the files of its last version before the drop,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -72,6 +73,11 @@ func (r Rehearsal) Merge(ctx context.Context, t *Table, files []File) error {
 		return err
 	}
 	return r.tx.copyFiles(ctx, fmt.Sprintf("SELECT %d AS data_file_id, '%s' AS path, %d AS file_size_bytes", files[0].ID, Unwritten, TallyOf(files).Bytes))
+}
+
+// Restore applies a restoration, with a likeness in the place of each copy.
+func (r Rehearsal) Restore(ctx context.Context, plan *Restoration) error {
+	return r.tx.ApplyRestore(ctx, "", plan, slices.Repeat([]string{Unwritten}, len(plan.Wanted)))
 }
 
 // Sweep forgets the files that a sweep of some tables would delete, and the dropped

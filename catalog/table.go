@@ -151,9 +151,11 @@ func (tx *Tx) DropTable(ctx context.Context, t *Table) error {
 	if err := tx.Recount(ctx, t); err != nil {
 		return err
 	}
+	// A partitioning that began in this snapshot is no part of the version that an undrop brings back.
 	return tx.define(ctx, `
 		UPDATE pga_table SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL;
-		UPDATE pga_partition_info SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL`,
+		UPDATE pga_partition_info SET end_snapshot = %[2]d WHERE table_id = %[1]d AND end_snapshot IS NULL;
+		DELETE FROM pga_partition_info WHERE table_id = %[1]d AND begin_snapshot = end_snapshot`,
 		t.ID, tx.Snapshot())
 }
 

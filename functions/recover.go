@@ -48,12 +48,9 @@ func restoreTable(ctx context.Context, c *Call) (Result, error) {
 			return lake.Version{}, err
 		}
 		return c.version(ctx)
-	})
+	}, c.Session.CheckViews)
 	if err != nil {
 		return Result{}, err
 	}
-	if done.NewColumns && !c.flag(dryRun.Name) {
-		err = c.Session.CheckViews(done.Table.ID)
-	}
-	return counted(done.Rows, err)
+	return Result{Count: done.Rows}, nil
 }

@@ -3,9 +3,13 @@ package tests
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/storage/faulty"
 	"github.com/dredge/dredge/tests/testlake"
 )
@@ -74,4 +78,37 @@ func TestRewriteMeetsTheReturnOfAColumn(t *testing.T) {
 	})
 	a.Do("UPDATE t SET n = 7 WHERE n = 1")
 	a.Want("3|30\n7|10", "TABLE t ORDER BY 1")
+}
+
+// The release kept no record of an erasure, which shows only in the files that it left queued.
+func TestUnrecordedErasureBarsAnUndrop(t *testing.T) {
+	t.Parallel()
+	l, a, _ := wronglyDeleted(t)
+	a.Do("SELECT metastore.create_tag('kept', 't')")
+	a.Do("DROP TABLE t")
+	a.Do("SELECT metastore.erase_rows('t', 'n = 1')")
+	l.Stop()
+	db, err := duck.Open(duck.Config{Path: filepath.Join(l.Dir, lake.CatalogFile), SpillDir: t.TempDir()})
+	testlake.Must(t, err)
+	conn, err := db.Connect()
+	testlake.Must(t, err)
+	_, err = conn.Exec(t.Context(), "DELETE FROM axe_catalog.pga_erasure")
+	conn.Close()
+	db.Close()
+	testlake.Must(t, err)
+	a = l.Start().Connect()
+	a.Want("f", "SELECT restorable FROM metastore.dropped_tables")
+	a.Fails("55000", "SELECT metastore.undrop_table('t')")
+}
+
+// A partition value is data, and no erasure looks for it in the record of a call.
+func TestRecordedPatternsHaveNoPartitionValue(t *testing.T) {
+	t.Parallel()
+	l := testlake.StartFaulty(t)
+	c := l.Connect()
+	c.Do("CREATE TABLE t USING parquet WITH (partition_by = 'who') AS SELECT 'bob' AS who")
+	testlake.Must(t, os.WriteFile(filepath.Join(filepath.Dir(c.Do("SELECT path FROM metastore.list_files('t')")), "junk"), nil, 0o644))
+	c.Want("1", "SELECT metastore.remove_orphan_files(older_than => '2999-01-01', force => true, retain_pattern => 'who=ann', include_pattern => 'who=bob/j*')")
+	c.Want("retain_pattern => 'who=...', include_pattern => 'who=.../j*', force => true",
+		"SELECT substring(arguments from 'retain.*') FROM metastore.operation_details")
 }

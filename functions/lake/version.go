@@ -85,11 +85,28 @@ func (tx *Tx) Undrop(ctx context.Context, kind string, t *catalog.Table, name Na
 		return 0, err
 	}
 	rows, err := tx.Tx.Undrop(ctx, kind, t, last.At, schema.ID, name.Name)
-	if err == nil && !alone { // its checks may be newer than these rows
-		err = tx.validate(ctx, tx.Definitions().Table(t.ID), t.Checks)
+	if err == nil && !alone {
+		err = tx.recheck(ctx, t, last.At)
 	}
 	if err == nil && tx.Definitions().Owner(t.ID) == 0 { // its owner has been dropped too
 		err = tx.own(ctx, t.ID)
 	}
 	return rows, err
+}
+
+// recheck tries the checks of a table that has just been brought back. The transaction
+// that dropped it also changed it, so they may be newer than its rows and its columns.
+func (tx *Tx) recheck(ctx context.Context, dropped *catalog.Table, last catalog.SnapshotID) error {
+	t := tx.Definitions().Table(dropped.ID)
+	suited, rest := dropped.ChecksAt(last)
+	if len(rest) > 0 {
+		if err := tx.Tx.SetChecks(ctx, t, suited); err != nil {
+			return err
+		}
+	}
+	for _, check := range rest {
+		tx.Notify(pgerr.Warning("table %s comes back without check constraint %q", t, check.Name).
+			WithDetail("It uses a column that was added or changed by the transaction that dropped the table."))
+	}
+	return tx.validate(ctx, tx.Definitions().Table(t.ID), suited)
 }

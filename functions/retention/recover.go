@@ -10,8 +10,9 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-// Restore is restore_table. It calls find again whenever the view has moved.
-func Restore(ctx context.Context, tx *lake.Tx, scope Scope, find func() (lake.Version, error)) (*catalog.Restoration, error) {
+// Restore is restore_table. It calls find again whenever the view has moved, and
+// checkViews once a table has other columns.
+func Restore(ctx context.Context, tx *lake.Tx, scope Scope, find func() (lake.Version, error), checkViews func(catalog.ID) error) (*catalog.Restoration, error) {
 	var plan *catalog.Restoration
 	var copied []catalog.File
 	var copies []string
@@ -25,7 +26,7 @@ func Restore(ctx context.Context, tx *lake.Tx, scope Scope, find func() (lake.Ve
 			return n, err
 		}
 		n.tables = []*catalog.Table{plan.Table}
-		sameFiles := slices.EqualFunc(plan.Wanted, copied, func(a, b catalog.File) bool { return a.ID == b.ID })
+		sameFiles := slices.EqualFunc(plan.Wanted, copied, func(a, b catalog.File) bool { return a.ID == b.ID && a.Deleted == b.Deleted })
 		sameChecks := slices.EqualFunc(plan.Table.Checks, checked, func(a, b catalog.Constraint) bool { return a.ID == b.ID })
 		if sameFiles && sameChecks && tx.TryLockTables(n.tables...) {
 			return n, nil
@@ -65,10 +66,13 @@ func Restore(ctx context.Context, tx *lake.Tx, scope Scope, find func() (lake.Ve
 		tx.Notify(pgerr.Notice("%s is already as it was at snapshot %d", plan.Table, plan.Version))
 		return plan, nil
 	}
-	if !scope.DryRun {
-		if err := tx.ApplyRestore(ctx, scope.Kind, plan, copies); err != nil {
-			return nil, err
-		}
+	if scope.DryRun {
+		err = foreseeViews(ctx, tx, plan, find, checkViews)
+	} else if err = tx.ApplyRestore(ctx, scope.Kind, plan, copies); err == nil && plan.NewColumns {
+		err = checkViews(plan.Table.ID)
+	}
+	if err != nil {
+		return nil, err
 	}
 	notice := pgerr.Notice("%s %s to its %s at snapshot %d", scope.tense("restored", "would restore"), plan.Table, Count(plan.Rows, "row"), plan.Version)
 	columns := ""
@@ -91,6 +95,23 @@ func planRestore(ctx context.Context, tx *lake.Tx, find func() (lake.Version, er
 		return nil, err
 	}
 	return tx.PlanRestore(ctx, v.Table, v.At)
+}
+
+// foreseeViews fails if a restore would break a view, which only a rehearsal can tell.
+func foreseeViews(ctx context.Context, tx *lake.Tx, plan *catalog.Restoration, find func() (lake.Version, error), checkViews func(catalog.ID) error) error {
+	if !plan.NewColumns || len(tx.Definitions().Dependents(plan.Table.ID)) == 0 {
+		return nil
+	}
+	return tx.Rehearse(ctx, func(r catalog.Rehearsal) error {
+		locked, err := planRestore(ctx, tx, find)
+		if err != nil {
+			return err
+		}
+		if err := r.Restore(ctx, locked); err != nil {
+			return err
+		}
+		return checkViews(locked.Table.ID)
+	})
 }
 
 // Undrop is undrop_table. What the new name leaves out stays as it was. It returns the table's rows.
