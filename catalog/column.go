@@ -34,8 +34,7 @@ func (d *Definitions) readColumn(r pga.Column) error {
 	if t == nil || err != nil {
 		return damaged("column %d has no table, or an unknown type", r.ID)
 	}
-	declared := declaredPart(&columnType)
-	declared.Declared, declared.Length = pgdata.OID(r.Declared), int32(r.MaxLength)
+	declaredAs(&columnType, pgdata.OID(r.Declared), int32(r.MaxLength))
 	c := Column{ID(r.ID), r.Name, columnType, !r.NullsAllowed, r.Default, r.Initial}
 	t.history = append(t.history, columnRow{c, SnapshotID(r.Begin), SnapshotID(r.End)})
 	if r.End == 0 {
@@ -101,7 +100,7 @@ func (tx *Tx) insertColumns(ctx context.Context, t *Table, columns []Column, fir
 		declared := declaredPart(&c.Type)
 		rows[i] = pga.Column{
 			ID: int64(c.ID), Begin: int64(tx.Snapshot()), Table: int64(t.ID), Order: firstOrder + int64(i), Name: c.Name, Type: c.Type.String(),
-			Initial: c.Initial, Default: c.Default, NullsAllowed: !c.NotNull, Declared: int64(declared.Declared), MaxLength: int64(declared.Length),
+			Initial: c.Initial, Default: c.Default, NullsAllowed: !c.NotNull, Declared: int64(declaredOID(c.Type)), MaxLength: int64(declared.Length),
 		}
 	}
 	return insert(ctx, tx, rows...)

@@ -34,6 +34,7 @@ type Definitions struct {
 	grants       map[ID][]Grant
 	options      map[optionKey]string
 	types        map[string]pgdata.Type
+	enums        map[pgdata.OID]*pgdata.Enum
 	roleSettings []pga.RoleSetting
 }
 
@@ -91,6 +92,7 @@ func readDefinitions(ctx context.Context, conn *duck.Conn) (*Definitions, error)
 			return nil, err
 		}
 	}
+	d.linkEnums()
 	return d, nil
 }
 
@@ -122,6 +124,8 @@ func (o Object) Kind() string {
 		return "index"
 	case o.Relation.Sequence != nil:
 		return "sequence"
+	case o.Relation.Enum != nil:
+		return "type"
 	}
 	return "view"
 }

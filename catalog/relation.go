@@ -23,6 +23,7 @@ type Relation struct {
 	View     *View     `json:"view,omitempty"`
 	Index    *Index    `json:"index,omitempty"`
 	Sequence *Sequence `json:"sequence,omitempty"`
+	Enum     *Enum     `json:"enum,omitempty"`
 	// Alias is the lake table for which this is a further name.
 	Alias ID `json:"alias,omitempty"`
 
@@ -229,7 +230,7 @@ type storedColumn struct {
 // MarshalJSON writes the column with its type by name.
 func (c Column) MarshalJSON() ([]byte, error) {
 	declared := declaredPart(&c.Type)
-	return json.Marshal(storedColumn{c.ID, c.Name, c.Type.String(), declared.Declared, declared.Length, c.NotNull, c.Default})
+	return json.Marshal(storedColumn{c.ID, c.Name, c.Type.String(), declaredOID(c.Type), declared.Length, c.NotNull, c.Default})
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.
@@ -239,8 +240,7 @@ func (c *Column) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	t, err := pgdata.ParseType(stored.Type)
-	declared := declaredPart(&t)
-	declared.Declared, declared.Length = stored.Declared, stored.Length
+	declaredAs(&t, stored.Declared, stored.Length)
 	*c = Column{ID: stored.ID, Name: stored.Name, Type: t, NotNull: stored.NotNull, Default: stored.Default}
 	return err
 }

@@ -56,10 +56,14 @@ func (t *temporary) over(base *Definitions) *Definitions {
 	}
 	d := *base
 	d.Schemas = append(slices.Clone(d.Schemas), &Schema{ID: t.schema, Name: TemporarySchema})
-	d.Relations = slices.SortedFunc(slices.Values(slices.Concat(d.Relations, t.open)), func(a, b *Relation) int { return int(a.ID - b.ID) })
+	open := make([]*Relation, len(t.open))
+	for i, r := range t.open {
+		open[i] = base.linked(r)
+	}
+	d.Relations = slices.SortedFunc(slices.Values(slices.Concat(d.Relations, open)), func(a, b *Relation) int { return int(a.ID - b.ID) })
 	d.relations, d.names, d.grants = maps.Clone(d.relations), maps.Clone(d.names), maps.Clone(d.grants)
 	d.grants[t.schema] = []Grant{{Object: t.schema, Role: Public, Privilege: Usage}}
-	for _, r := range t.open {
+	for _, r := range open {
 		d.relations[r.ID], d.names[qualifiedName{r.Schema, r.Name}] = r, r.ID
 		d.grants[r.ID] = append([]Grant{{Object: r.ID, Role: r.Creator, Privilege: Owner}}, d.grants[r.ID]...)
 	}

@@ -193,7 +193,12 @@ func (t Type) Builtin() Builtin {
 
 // OID returns the type that clients see.
 func (t Type) OID() OID {
-	if t.IsArray() {
+	switch {
+	case t.Enum != nil:
+		return t.Enum.OID
+	case t.ValueEnum() != nil:
+		return t.ValueEnum().Array
+	case t.IsArray():
 		return t.Builtin().Array
 	}
 	return t.Builtin().OID
@@ -218,6 +223,8 @@ func (t Type) SQLName() string {
 	switch {
 	case t.IsArray():
 		return t.Elem().SQLName() + "[]"
+	case t.Enum != nil:
+		return t.Enum.Name
 	case t.Length > 0:
 		return fmt.Sprintf("%s(%d)", t.Builtin().SQLName, t.Length)
 	case t.Modifier() >= 0:

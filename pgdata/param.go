@@ -16,7 +16,7 @@ func ParamText(t Type, p Param) (string, error) {
 	if p.Format == BinaryFormat {
 		var err error
 		if t.IsArray() {
-			data, err = decodeArray(t.Builtin(), data)
+			data, err = decodeArray(t.Elem(), data)
 		} else {
 			data, err = decodeValue(nil, t.Builtin(), data)
 		}

@@ -14,11 +14,12 @@ const maxArrayText = 256 << 20
 // arrayDecoder turns a binary array into its text form.
 type arrayDecoder struct {
 	elem       Builtin
+	oid        OID // which for an enum is not that of elem
 	rest, text []byte
 }
 
-func decodeArray(elem Builtin, data []byte) ([]byte, error) {
-	d := arrayDecoder{elem: elem, rest: data}
+func decodeArray(elem Type, data []byte) ([]byte, error) {
+	d := arrayDecoder{elem: elem.Builtin(), oid: elem.OID(), rest: data}
 	lengths, err := d.header()
 	switch {
 	case err != nil:
@@ -60,8 +61,8 @@ func (d *arrayDecoder) header() ([]int, error) {
 	if count < 0 || count > maxDimensions || flags&^1 != 0 {
 		return nil, d.bad("The flags or the number of dimensions are not valid.")
 	}
-	if oid != d.elem.OID {
-		return nil, d.bad("The elements are of type %d instead of %d.", oid, d.elem.OID)
+	if oid != d.oid {
+		return nil, d.bad("The elements are of type %d instead of %d.", oid, d.oid)
 	}
 	var lengths []int
 	var prefix []byte

@@ -51,6 +51,8 @@ type Type struct {
 	Declared OID
 	// Length is the n of varchar(n) and char(n), or zero.
 	Length int32
+	// Enum is set for a Text that holds the labels of an enum.
+	Enum *Enum
 }
 
 // Field is a part of a nested type. Only a Struct's fields have names.

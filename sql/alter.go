@@ -10,7 +10,6 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgerr"
-	"github.com/dredge/dredge/sql/translate"
 )
 
 func (x *execution) alterTable(stmt *pg.AlterTableStmt) error {
@@ -63,7 +62,7 @@ func (x *execution) alterLakeTable(t *catalog.Table, cmd *pg.AlterTableCmd) erro
 		if definition.RawDefault != nil || definition.CollClause != nil {
 			return pgerr.Unsupported("USING or COLLATE in a change of a lake column's type")
 		}
-		to, err := translate.Type(definition.TypeName)
+		to, err := x.walk.Type(definition.TypeName)
 		if err != nil {
 			return err
 		}
@@ -160,6 +159,9 @@ func renamedKind(stmt *pg.RenameStmt) pg.ObjectType {
 }
 
 func (x *execution) rename(stmt *pg.RenameStmt) error {
+	if stmt.RenameType == pg.ObjectType_OBJECT_TYPE {
+		return x.moveEnum(stmt.Object, "", stmt.Newname)
+	}
 	isConstraint := stmt.RenameType == pg.ObjectType_OBJECT_TABCONSTRAINT
 	if stmt.Relation == nil || stmt.Subname != "" && stmt.RenameType != pg.ObjectType_OBJECT_COLUMN && !isConstraint {
 		return pgerr.Unsupported("renaming a %s", strings.ToLower(objectKind(stmt.RenameType)))
@@ -208,6 +210,9 @@ func (x *execution) moveRelation(r *catalog.Relation, schema, name string) (err 
 }
 
 func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
+	if stmt.ObjectType == pg.ObjectType_OBJECT_TYPE {
+		return x.moveEnum(stmt.Object, stmt.Newschema, "")
+	}
 	if stmt.Relation == nil {
 		return pgerr.Unsupported("moving a %s", strings.ToLower(objectKind(stmt.ObjectType)))
 	}

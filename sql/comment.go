@@ -37,6 +37,9 @@ func (x *execution) commented(stmt *pg.CommentStmt) (catalog.ID, error) {
 			return 0, err
 		}
 		return object.ID(), commentable(object)
+	case pg.ObjectType_OBJECT_TYPE:
+		object, err := x.ownedEnum(stmt.Object.GetTypeName().Names)
+		return object.ID(), err
 	case pg.ObjectType_OBJECT_EXTENSION:
 		e, err := x.extension(stmt.Object.GetString_().GetSval())
 		if err != nil {

@@ -169,6 +169,9 @@ func (c *copyIn) rows(source string, convert func(value string, column pgdata.Co
 		value, err := "NULL", error(nil)
 		if i := slices.IndexFunc(c.load.Columns, func(given pgdata.Column) bool { return given.Name == column.Name }); i >= 0 {
 			value, err = convert(copyValue(i), column.Column)
+			if err == nil && column.Type.ValueEnum() != nil {
+				value, err = translate.Coerce(translate.Expr{SQL: value}, column.Column)
+			}
 		} else if column.Default != nil {
 			value, err = column.Default()
 		}

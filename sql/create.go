@@ -151,7 +151,7 @@ func (x *execution) bareColumn(definition *pg.ColumnDef, typeName *pg.TypeName) 
 		return c, pgerr.Unsupported("COLLATE, COMPRESSION or STORAGE on a column")
 	}
 	c.Name = definition.Colname
-	if c.Type, err = translate.Type(typeName); err != nil {
+	if c.Type, err = x.walk.Type(typeName); err != nil {
 		return c, err
 	}
 	if c.Type.Equal(pgdata.Numeric()) && typeName.Typmods == nil {
@@ -213,7 +213,7 @@ func (x *execution) setDrawingDefault(c *catalog.Column, expr *pg.Node, sequence
 	if err != nil {
 		return err
 	}
-	if c.Default, err = expressionText(expr); err != nil {
+	if c.Default, err = x.portableText(x.withoutOwnCast(expr, c.Type)); err != nil {
 		return err
 	}
 	sql, err := x.drawingDefault(*c, sequence)

@@ -14,6 +14,8 @@ func (x *execution) drop(stmt *pg.DropStmt) error {
 	cascade := stmt.Behavior == pg.DropBehavior_DROP_CASCADE
 	switch stmt.RemoveType {
 	case pg.ObjectType_OBJECT_TABLE, pg.ObjectType_OBJECT_VIEW, pg.ObjectType_OBJECT_MATVIEW, pg.ObjectType_OBJECT_SEQUENCE, pg.ObjectType_OBJECT_INDEX:
+	case pg.ObjectType_OBJECT_TYPE:
+		return x.dropEnums(stmt)
 	case pg.ObjectType_OBJECT_EXTENSION:
 		return x.dropExtensions(stmt)
 	case pg.ObjectType_OBJECT_SCHEMA:

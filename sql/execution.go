@@ -166,6 +166,10 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.define("ALTER "+objectKind(renamedKind(n.RenameStmt)), func() error { return x.rename(n.RenameStmt) })
 	case *pg.Node_AlterObjectSchemaStmt:
 		return x.define("ALTER "+objectKind(n.AlterObjectSchemaStmt.ObjectType), func() error { return x.setSchema(n.AlterObjectSchemaStmt) })
+	case *pg.Node_CreateEnumStmt:
+		return x.define("CREATE TYPE", func() error { return x.createEnum(n.CreateEnumStmt) })
+	case *pg.Node_AlterEnumStmt:
+		return x.define("ALTER TYPE", func() error { return x.addLabel(n.AlterEnumStmt) })
 	case *pg.Node_CreateExtensionStmt:
 		return x.define("CREATE EXTENSION", func() error { return x.createExtension(n.CreateExtensionStmt) })
 	case *pg.Node_CreateSchemaStmt:

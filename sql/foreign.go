@@ -124,7 +124,7 @@ func (x *execution) checkKeyTypes(key catalog.Reference) error {
 	for i, id := range key.Columns {
 		from, to := own[columnAt(own, id)], other[columnAt(other, key.ReferencedColumns[i])]
 		a, b := from.Type, to.Type
-		if a.Kind == b.Kind || a.Kind.Integer() && (b.Kind.Integer() || b.Kind == pgdata.Decimal) {
+		if a.Kind == b.Kind && a.SameEnum(b) || a.Kind.Integer() && (b.Kind.Integer() || b.Kind == pgdata.Decimal) {
 			continue
 		}
 		return pgerr.New(pgerr.DatatypeMismatch, "foreign key constraint %q cannot be implemented", key.Name).

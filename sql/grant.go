@@ -107,6 +107,10 @@ func (x *execution) grantables(stmt *pg.GrantStmt, node *pg.Node) (found []lake.
 	if stmt.Objtype == pg.ObjectType_OBJECT_DATABASE {
 		return []lake.Grantable{lake.OnDatabase(node.GetString_().GetSval())}, nil
 	}
+	if stmt.Objtype == pg.ObjectType_OBJECT_TYPE && stmt.IsGrant { // which everyone may use
+		_, err := x.ownedEnum(node.GetList().GetItems())
+		return nil, err
+	}
 	if onRoutines(stmt) && stmt.Targtype == pg.GrantTargetType_ACL_TARGET_ALL_IN_SCHEMA {
 		_, err := x.tx.Schema(node.GetString_().GetSval())
 		return nil, err
@@ -134,7 +138,7 @@ func (x *execution) grantables(stmt *pg.GrantStmt, node *pg.Node) (found []lake.
 		if r.Alias != 0 {
 			object = x.tx.Definitions().Object(r.Alias)
 		}
-		if r.Index == nil && sequences == (r.Sequence != nil) {
+		if r.Index == nil && r.Enum == nil && sequences == (r.Sequence != nil) {
 			found = append(found, lake.OnObject(object))
 		}
 	}
@@ -157,7 +161,14 @@ func (x *execution) setTableOwner(stmt *pg.AlterTableStmt) error {
 	return x.setOwner(lake.OnObject(object), ownerChange(stmt))
 }
 
-func (x *execution) setSchemaOwner(stmt *pg.AlterOwnerStmt) error {
+func (x *execution) setOtherOwner(stmt *pg.AlterOwnerStmt) error {
+	if stmt.ObjectType == pg.ObjectType_OBJECT_TYPE {
+		object, err := x.ownedEnum(stmt.Object.GetList().GetItems())
+		if err != nil {
+			return err
+		}
+		return x.setOwner(lake.OnObject(object), stmt.Newowner)
+	}
 	if stmt.ObjectType != pg.ObjectType_OBJECT_SCHEMA {
 		return pgerr.Unsupported("changing the owner of a %s", strings.ToLower(objectKind(stmt.ObjectType)))
 	}
@@ -195,7 +206,7 @@ func (x *execution) rightsChange(node *pg.Node) (tag string, change func() error
 	case *pg.Node_AlterDefaultPrivilegesStmt:
 		return "ALTER DEFAULT PRIVILEGES", func() error { return x.alterDefaultPrivileges(n.AlterDefaultPrivilegesStmt) }
 	case *pg.Node_AlterOwnerStmt:
-		return "ALTER SCHEMA", func() error { return x.setSchemaOwner(n.AlterOwnerStmt) }
+		return "ALTER " + objectKind(n.AlterOwnerStmt.ObjectType), func() error { return x.setOtherOwner(n.AlterOwnerStmt) }
 	case *pg.Node_RenameStmt:
 		if n.RenameStmt.RenameType == pg.ObjectType_OBJECT_ROLE {
 			return "ALTER ROLE", func() error { return x.renameRole(n.RenameStmt) }

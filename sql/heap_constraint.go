@@ -105,7 +105,7 @@ func (d *heapDraft) addIndex(name string, columns []string, unique bool) (_ *cat
 // storedExpression returns the text of an expression over the table's row, in which
 // columns have their bare names, and adds those that it uses to a list.
 func (d *heapDraft) storedExpression(expr *pg.Node, used *[]catalog.ID) (string, error) {
-	text, err := expressionText(expr)
+	text, err := d.portableText(expr)
 	if err != nil {
 		return "", err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
-	"github.com/dredge/dredge/sql/translate"
 )
 
 // host is the session as a function sees it.
@@ -19,7 +18,7 @@ func (h host) Zone() *time.Location { return h.x.session.settings.zone }
 func (h host) Type(name string) (pgdata.Type, error) {
 	expr, err := parseExpression("NULL::" + name)
 	if cast := expr.GetTypeCast(); cast != nil && cast.Arg.GetAConst() != nil {
-		return translate.Type(cast.TypeName)
+		return h.x.walk.Type(cast.TypeName)
 	}
 	return pgdata.Type{}, pgerr.New(pgerr.UndefinedObject, "type %q does not exist: %v", name, err)
 }

@@ -57,13 +57,19 @@ func (l likeness) heap() *catalog.Heap {
 	return &catalog.Heap{}
 }
 
+func constraintsOf(o catalog.Object) []catalog.Constraint {
+	switch {
+	case o.Table != nil:
+		return o.Table.Checks
+	case o.Relation.Heap != nil:
+		return o.Relation.Heap.Constraints
+	}
+	return nil
+}
+
 // constraints returns those that it takes, as CREATE TABLE would write them.
 func (l likeness) constraints() (all []*pg.Constraint, err error) {
-	stored := l.heap().Constraints
-	if l.source.Table != nil {
-		stored = l.source.Table.Checks
-	}
-	for _, c := range stored {
+	for _, c := range constraintsOf(l.source) {
 		written := &pg.Constraint{Contype: pg.ConstrType_CONSTR_UNIQUE}
 		switch {
 		case c.Kind == catalog.Check && l.includes(likeConstraints):

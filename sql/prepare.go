@@ -11,13 +11,12 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
-	"github.com/dredge/dredge/sql/translate"
 )
 
 func (x *execution) prepare(stmt *pg.PrepareStmt) error {
 	prepared := &statement{source: x.statement.source, confidential: x.statement.confidential, node: stmt.Query}
 	for _, node := range stmt.Argtypes {
-		t, err := translate.Type(node.GetTypeName())
+		t, err := x.walk.Type(node.GetTypeName())
 		if err != nil {
 			return err
 		}

@@ -116,7 +116,7 @@ func (s *Session) describe(ctx context.Context, stmt *statement) error {
 	params := make([]translate.Param, len(stmt.declared))
 	for i, oid := range stmt.declared {
 		var known bool
-		params[i].Type, known = pgdata.TypeOfOID(oid)
+		params[i].Type, known = s.tx.Definitions().TypeOfOID(oid)
 		if params[i].Void = oid == pgdata.OIDVoid; !known && !params[i].Void && oid != 0 && oid != pgdata.OIDUnknown {
 			return pgerr.Unsupported("a parameter of the type with OID %d", oid)
 		}
@@ -193,6 +193,7 @@ func (s *Session) bindParams(stmt *statement, values []pgdata.Param) ([]translat
 	params := slices.Clone(stmt.params)
 	for i, value := range values {
 		p := &params[i]
+		p.Type = s.tx.Definitions().Current(p.Type)
 		if value.Data == nil || p.Void {
 			continue
 		}

@@ -166,7 +166,7 @@ func (x *execution) replaceView(name lake.Name, view *catalog.View) error {
 		return pgerr.New(pgerr.InvalidTableDefinition, "cannot drop columns from view")
 	}
 	for i, c := range old {
-		if view.Columns[i].ID = c.ID; c.Name != view.Columns[i].Name || !c.Type.Equal(view.Columns[i].Type) {
+		if view.Columns[i].ID = c.ID; c.Name != view.Columns[i].Name || !c.Type.Equal(view.Columns[i].Type) || !c.Type.SameEnum(view.Columns[i].Type) {
 			return pgerr.New(pgerr.InvalidTableDefinition, "cannot change the name or type of view column %q", c.Name)
 		}
 	}
@@ -204,7 +204,7 @@ func (x *execution) checkViews(table catalog.ID) error {
 		}
 		columns, err := x.viewColumns(relation.View, e)
 		fits := slices.EqualFunc(columns, r.View.Columns, func(a pgdata.Column, b catalog.Column) bool {
-			return lake.ColumnType(a.Type).Equal(b.Type)
+			return lake.ColumnType(a.Type).Equal(b.Type) && a.Type.SameEnum(b.Type)
 		})
 		if !fits && !pgerr.Is(err, pgerr.InsufficientPrivilege) {
 			return pgerr.New(pgerr.DependentObjectsExist, "cannot change this column because view %s depends on it", r.Name).

@@ -60,3 +60,21 @@ func TestForeignKeysHoldBetweenTransactions(t *testing.T) {
 	}
 	writers.Wait()
 }
+
+func TestEnumsThroughADriver(t *testing.T) {
+	t.Parallel()
+	c, ctx := testlake.Start(t).Connect(), t.Context()
+	c.Do("CREATE TYPE mood AS ENUM ('sad', 'happy'); CREATE TABLE t (m mood, ms mood[]) USING parquet")
+	types, err := c.LoadTypes(ctx, []string{"mood", "_mood"})
+	testlake.Must(t, err)
+	c.TypeMap().RegisterTypes(types)
+	for _, label := range []string{"sad", "calm"} { // the statement is prepared before the second is there
+		c.Do("ALTER TYPE mood ADD VALUE IF NOT EXISTS '%s'", label)
+		var one string
+		var many []string
+		testlake.Must(t, c.QueryRow(ctx, "INSERT INTO t VALUES ($1, $2) RETURNING *", label, []string{label}).Scan(&one, &many))
+		if one != label || !slices.Equal(many, []string{label}) {
+			t.Errorf("got %q and %q for %q", one, many, label)
+		}
+	}
+}

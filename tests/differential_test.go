@@ -99,6 +99,9 @@ func TestDifferential(t *testing.T) {
 	const merged = "CREATE TABLE m_lake (id bigint NOT NULL, v varchar(6) DEFAULT 'none', n numeric(6,2))"
 	postgres.Do(merged)
 	dredge.Do(merged + " USING parquet")
+	const bare = "CREATE TABLE e_heap (id int); CREATE TABLE e_lake (id int)"
+	postgres.Do(bare)
+	dredge.Do(bare + " USING parquet")
 	manual := readText(t, "../docs/compatibility.md")
 	for _, path := range corpusFiles(t) {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".sql"), func(t *testing.T) {

@@ -29,6 +29,12 @@ func browsedLake(t *testing.T) *testlake.Lake {
 		CREATE INDEX pets_by_owner ON pets (owner, id);
 		CREATE VIEW recent AS SELECT event_id FROM events;
 		CREATE SCHEMA sales;
+		CREATE TYPE sales.stage AS ENUM ('new', 'paid');
+		CREATE TABLE sales.buyers (id int PRIMARY KEY, email text);
+		CREATE UNIQUE INDEX ON sales.buyers (lower(email)) WHERE id > 0;
+		CREATE TABLE sales.orders (buyer int REFERENCES sales.buyers ON DELETE CASCADE, stage sales.stage);
+		CREATE MATERIALIZED VIEW sales.stages AS SELECT stage FROM sales.orders;
+		ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT ON TABLES TO PUBLIC;
 		CREATE ROLE analyst LOGIN;
 		GRANT SELECT ON events TO analyst;`)
 	if output != "" {
@@ -57,6 +63,12 @@ func TestPsqlDescribes(t *testing.T) {
 		`\d pg_class`:               {`oid\|oid`, `relname\|name`, `relacl\|aclitem\[\]`},
 		`\dt+`:                      {`events\|table\|postgres\|permanent\|parquet\|[1-9]\d* bytes\|what happened`, `owners\|.*\|heap\|`},
 		`\dt axe_catalog.*`:         {`pga_data_file\|table`},
+		`\dT+ sales.*`:              {`sales\|sales.stage\|stage\|4\|new\s+paid`},
+		`\dm sales.*`:               {`sales\|stages\|materialized view`},
+		`\d+ sales.stages`:          {`stage\|sales.stage`, `SELECT stage FROM sales.orders;`},
+		`\d sales.orders`:           {`"orders_buyer_fkey" FOREIGN KEY \(buyer\) REFERENCES sales.buyers\(id\) ON DELETE CASCADE`},
+		`\d sales.buyers`:           {`UNIQUE, btree \(lower\(email\)\) WHERE id > 0`, `Referenced by:\s+TABLE "sales.orders"`},
+		`\ddp`:                      {`postgres\|sales\|table\|=r/postgres`},
 		`\dv`:                       {`public\|recent\|view`},
 		`\di`:                       {`pets_by_owner\|index\|postgres\|pets`},
 		`\dn`:                       {`metastore\|`, `public\|`, `sales\|postgres`},

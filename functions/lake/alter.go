@@ -120,7 +120,7 @@ func (tx *Tx) ChangeColumnType(ctx context.Context, t *catalog.Table, name strin
 	}
 	from := c.Type
 	c.Type = ColumnType(to)
-	widens := Widens(from, c.Type) && maxLength(to) >= maxLength(from) && catalog.Bounded(from) == catalog.Bounded(to)
+	widens := Widens(from, c.Type) && (to.ValueEnum() == nil || to.SameEnum(from)) && maxLength(to) >= maxLength(from) && catalog.Bounded(from) == catalog.Bounded(to)
 	keys, err := t.KeysUnder([]catalog.Column{c})
 	switch {
 	case err != nil:

@@ -47,6 +47,9 @@ func (tx *Tx) violated(ctx context.Context, conn *duck.Conn, t *catalog.Table, c
 
 // checkRows fails unless the rows of a relation, which has a table's columns, meet its check constraints.
 func (tx *Tx) checkRows(ctx context.Context, conn *duck.Conn, t *catalog.Table, rows string) error {
+	if err := checkLabels(ctx, conn, t, rows); err != nil {
+		return err
+	}
 	name, err := tx.violated(ctx, conn, t, t.Checks, rows)
 	if name != "" {
 		return pgerr.New(pgerr.CheckViolation, "new row for relation %q violates check constraint %q", t.Name, name)
@@ -54,9 +57,32 @@ func (tx *Tx) checkRows(ctx context.Context, conn *duck.Conn, t *catalog.Table, 
 	return err
 }
 
+func isEnum(c catalog.Column) bool { return c.Type.ValueEnum() != nil }
+
+// checkLabels fails unless each enum column of a relation has only its labels. Another writer's file may not.
+func checkLabels(ctx context.Context, conn *duck.Conn, t *catalog.Table, rows string) error {
+	for _, c := range t.Columns {
+		if !isEnum(c) {
+			continue
+		}
+		e, value := c.Type.ValueEnum(), duck.Ident(c.Name)
+		if c.Type.IsArray() {
+			value = "unnest(" + value + ")"
+		}
+		query := fmt.Sprintf("FROM (SELECT %s AS label FROM %s) WHERE NOT list_contains(%s, label) LIMIT 1", value, rows, duck.Texts(e.Labels))
+		err := conn.Each(ctx, query, func(r duck.Row) error {
+			return pgerr.New(pgerr.InvalidTextRepresentation, "invalid input value for enum %s: %q", e.Name, r.Text(0))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkDrafts is checkRows for files of one layout. It sees the values just as they are stored.
 func (tx *Tx) checkDrafts(ctx context.Context, conn *duck.Conn, t *catalog.Table, drafts []*draft) error {
-	if len(t.Checks) == 0 {
+	if len(t.Checks) == 0 && !slices.ContainsFunc(t.Columns, isEnum) {
 		return nil
 	}
 	return tx.checkRows(ctx, conn, t, "("+selectFrom(localPaths(drafts), drafts[0].Layout, t.Columns, "")+")")

@@ -133,7 +133,7 @@ func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
 		return catalog.Object{}, err
 	}
 	if r := tx.TemporaryNamed(name.Name); r != nil && name.Schema == "" {
-		return catalog.Object{Relation: r}, nil
+		return defs.Object(r.ID), nil
 	}
 	for _, schemaName := range tx.schemasFor(name) {
 		schema := defs.SchemaNamed(schemaName)

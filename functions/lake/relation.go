@@ -119,6 +119,17 @@ func (tx *Tx) Drop(ctx context.Context, objects []catalog.Object, cascade bool) 
 			doomed[dependent.ID()], objects = true, append(objects, dependent)
 		}
 	}
+	for _, o := range objects {
+		if o.Relation == nil || o.Relation.Enum == nil {
+			continue
+		}
+		for _, user := range defs.UsersOf(o.ID()) {
+			if !doomed[user.ID()] {
+				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop %s because other objects depend on it", o).
+					WithDetail("%s has a column of %s", user, o).WithHint("Drop that column, or change its type. CASCADE drops no column.")
+			}
+		}
+	}
 	if err := tx.dropDefaults(ctx, doomed, cascade); err != nil {
 		return err
 	}

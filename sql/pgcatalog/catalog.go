@@ -41,6 +41,7 @@ const (
 	namespaceCatalog  oid = 2615
 	constraintCatalog oid = 2606
 	extensionCatalog  oid = 3079
+	typeCatalog       oid = 1247
 	roleCatalog       oid = 1260
 
 	firstRoutine    oid = 7000
@@ -48,7 +49,7 @@ const (
 	firstSchema     oid = 14001
 	firstLakeOwn    oid = 14100 // the pga_* tables and the metastore views
 	firstMetastore  oid = 15000
-	firstUser       oid = 16384
+	firstUser           = oid(pgdata.FirstUserOID)
 	firstDefaultACL oid = 1 << 30
 )
 
@@ -103,6 +104,7 @@ type Catalog struct {
 	schemas []*schema
 	path    []*schema // those in which a bare name is sought, in order
 	classes []*class
+	enums   []enum
 	byID    map[catalog.ID]*class
 
 	sizes map[catalog.ID]catalog.Size
@@ -155,7 +157,11 @@ func New(s Session) *Catalog {
 			in.name = s.TempSchema
 		}
 		for _, object := range s.Definitions.Contents(defined.ID) {
-			c.add(c.classOf(in, object))
+			if r := object.Relation; r != nil && r.Enum != nil {
+				c.enums = append(c.enums, enum{r, in})
+			} else {
+				c.add(c.classOf(in, object))
+			}
 		}
 	}
 	for _, k := range c.classes {

@@ -236,6 +236,9 @@ func (c *Catalog) descriptions() (all []description) {
 			add(constraint.ID, oidOf(constraint.ID), constraintCatalog, 0)
 		}
 	}
+	for _, e := range c.enums {
+		add(e.ID, oidOf(e.ID), typeCatalog, 0)
+	}
 	for _, e := range c.Definitions.Extensions {
 		add(e.ID, oidOf(e.ID), extensionCatalog, 0)
 	}
@@ -263,6 +266,10 @@ func (c *Catalog) pgDepend() (rows []row) {
 			add(in, object, classCatalog, table.oid, n, kind)
 		}
 	}
+	for _, e := range c.enums {
+		add(typeCatalog, oidOf(e.ID), namespaceCatalog, e.schema.oid, 0, "n")
+		add(typeCatalog, oidOf(e.Enum.Array), typeCatalog, oidOf(e.ID), 0, "i")
+	}
 	for _, k := range c.classes {
 		switch r := k.relation; {
 		case k.id == 0:
@@ -276,6 +283,11 @@ func (c *Catalog) pgDepend() (rows []row) {
 			onColumns(classCatalog, k.oid, c.byID[r.Sequence.Table], []catalog.ID{r.Sequence.Column}, "a")
 		}
 		add(classCatalog, k.oid, namespaceCatalog, k.schema.oid, 0, "n")
+		for _, column := range k.columns {
+			if e := column.Type.ValueEnum(); e != nil {
+				add(classCatalog, k.oid, typeCatalog, oid(e.OID), 0, "n")
+			}
+		}
 		for _, constraint := range k.constraints() {
 			onColumns(constraintCatalog, oidOf(constraint.ID), k, constraint.Columns, "a")
 			if parent := c.byID[constraint.References]; parent != nil {

@@ -10,10 +10,10 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-func typeNames() *lookup {
+func (c *Catalog) typeNames() *lookup {
 	var l lookup
 	l.put(0, "-")
-	for _, t := range allTypes() {
+	for _, t := range c.types() {
 		l.put(t.oid, t.sqlName)
 	}
 	return &l
@@ -30,13 +30,13 @@ func (c *Catalog) formatType(args arguments) string {
 			m, among("varchar", "_varchar", "bpchar", "_bpchar"), among("numeric", "_numeric"))
 		// Without a length, "character" would mean character(1).
 		name := fmt.Sprintf("CASE WHEN %s = %d AND %s < 0 THEN 'bpchar' WHEN %[1]s IS NOT NULL THEN coalesce(%[4]s, '???') END",
-			t, pgdata.OIDBpchar, m, typeNames().at(t))
+			t, pgdata.OIDBpchar, m, c.typeNames().at(t))
 		return "regexp_replace(" + name + `, '^([^\[]*)', '\1' || ` + modifier + ")"
 	})
 }
 
 func (c *Catalog) oidVectorTypes(args arguments) string {
-	return `array_to_string(list_transform(regexp_extract_all(` + args[0].SQL + `, '\d+'), lambda "type#": ` + typeNames().at(`"type#"`) + "), ', ')"
+	return `array_to_string(list_transform(regexp_extract_all(` + args[0].SQL + `, '\d+'), lambda "type#": ` + c.typeNames().at(`"type#"`) + "), ', ')"
 }
 
 func (c *Catalog) userByID(args arguments) string {
@@ -114,7 +114,7 @@ func ofRoutine(describe func(routine) string) func(*Catalog, arguments) string {
 }
 
 func (c *Catalog) objectDescription(args arguments) string {
-	catalogs := map[oid]string{classCatalog: "pg_class", procCatalog: "pg_proc", namespaceCatalog: "pg_namespace", constraintCatalog: "pg_constraint"}
+	catalogs := map[oid]string{classCatalog: "pg_class", procCatalog: "pg_proc", namespaceCatalog: "pg_namespace", constraintCatalog: "pg_constraint", typeCatalog: "pg_type", extensionCatalog: "pg_extension"}
 	var l lookup
 	for _, d := range c.descriptions() {
 		if d.column == 0 && len(args) == 1 {

@@ -61,7 +61,7 @@ var allFunctions = map[string]function{
 
 	"pg_table_is_visible":     returns("bool", (*Catalog).tableIsVisible, "oid"),
 	"pg_function_is_visible":  returns("bool", (*Catalog).functionIsVisible, "oid"),
-	"pg_type_is_visible":      returns("bool", listedIn((*Catalog).pgType), "oid"),
+	"pg_type_is_visible":      returns("bool", (*Catalog).typeIsVisible, "oid"),
 	"pg_collation_is_visible": returns("bool", listedIn((*Catalog).pgCollation), "oid"),
 
 	"pg_conversion_is_visible":     returns("bool", always("NULL"), "oid"),
@@ -131,7 +131,7 @@ func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, erro
 	case "oid":
 		return c.pass("oid", args[0])
 	case "pg_typeof":
-		return typeOf(args[0])
+		return c.pgTypeof(args[0])
 	}
 	f := allFunctions[name]
 	i := slices.IndexFunc(f.forms, func(form string) bool { return slices.EqualFunc(strings.Fields(form), args, accepts) })
@@ -149,9 +149,9 @@ func (c *Catalog) Call(name string, args []translate.Expr) (translate.Expr, erro
 	return call, c.err
 }
 
-// typeOf keeps its argument in the query, where it may be an aggregate.
-func typeOf(arg translate.Expr) (translate.Expr, error) {
-	name := typeWithOID(oid(arg.Type.OID())).sqlName
+// pgTypeof keeps its argument in the query, where it may be an aggregate.
+func (c *Catalog) pgTypeof(arg translate.Expr) (translate.Expr, error) {
+	name := c.typeOf(arg.Type).sqlName
 	if arg.Type.Kind == pgdata.Null {
 		if name = "unknown"; arg.Literal == nil && arg.SQL != "NULL" {
 			return translate.Expr{}, pgerr.Unsupported("pg_typeof of this expression")

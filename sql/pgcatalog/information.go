@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -91,11 +92,14 @@ func (c *Catalog) viewTableUsage() (rows []row) {
 func (c *Catalog) typed(r row, t pgdata.Type) row {
 	const bytesPerCharacter, longestText, timePrecision = 4, 1 << 30, 6
 	b := t.Builtin()
-	c.named(r, "udt", c.schemas[0], typeWithOID(oid(t.OID())).name)
+	named := c.typeOf(t)
+	c.named(r, "udt", cmp.Or(named.enum, &enum{schema: c.schemas[0]}).schema, named.name)
 	r["data_type"] = b.SQLName
 	switch family := category(b.Type()); {
 	case t.IsArray() || t.IsVector():
 		r["data_type"] = "ARRAY"
+	case t.Enum != nil:
+		r["data_type"] = "USER-DEFINED"
 	case t.Length > 0:
 		r["character_maximum_length"], r["character_octet_length"] = t.Length, t.Length*bytesPerCharacter
 	case collation(t) == defaultCollation:

@@ -48,7 +48,7 @@ func (c *Catalog) registry(t pgdata.OID) *registry {
 	case pgdata.OIDRegclass:
 		return c.classRegistry()
 	case pgdata.OIDRegtype:
-		return typeRegistry()
+		return c.typeRegistry()
 	case pgdata.OIDRegnamespace:
 		r := &registry{noun: "schema", missing: pgerr.InvalidSchemaName}
 		for _, s := range c.schemas {
@@ -112,10 +112,14 @@ func (c *Catalog) classRegistry() *registry {
 	return r
 }
 
-func typeRegistry() *registry {
+func (c *Catalog) typeRegistry() *registry {
 	r := &registry{noun: "type", missing: pgerr.UndefinedObject}
-	for _, t := range allTypes() {
-		r.entries = append(r.entries, entry{t.oid, t.sqlName, []string{t.name, SystemSchema + "." + t.name}})
+	for _, t := range c.types() {
+		names := []string{t.name, SystemSchema + "." + t.name}
+		if t.enum != nil {
+			names = qualifiedSpellings(t.enum.schema, t.name, c.enumVisible(t.enum))
+		}
+		r.entries = append(r.entries, entry{t.oid, t.sqlName, names})
 	}
 	r.parse = func(text string) (oid, error) {
 		statements, err := translate.Parse("SELECT NULL::" + text)
@@ -126,8 +130,15 @@ func typeRegistry() *registry {
 		if len(statements) != 1 || len(targets) != 1 || targets[0].GetResTarget().GetVal().GetTypeCast() == nil {
 			return 0, pgerr.New(pgerr.SyntaxError, "invalid type name %q", text)
 		}
-		if t, err := translate.Type(targets[0].GetResTarget().Val.GetTypeCast().TypeName); err == nil {
+		name := targets[0].GetResTarget().Val.GetTypeCast().TypeName
+		if t, err := translate.Type(name); err == nil {
 			return oid(t.OID()), nil
+		}
+		parts := slices.Insert(name.Names, 0, nil)
+		if e := c.enumNamed(parts[len(parts)-2].GetString_().GetSval(), parts[len(parts)-1].GetString_().GetSval()); e != nil && name.ArrayBounds != nil {
+			return oidOf(e.Enum.Array), nil
+		} else if e != nil {
+			return oidOf(e.ID), nil
 		}
 		if i := slices.IndexFunc(r.entries, func(e entry) bool { return slices.Contains(e.spellings, text) }); i >= 0 {
 			return r.entries[i].oid, nil

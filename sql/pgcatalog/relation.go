@@ -33,6 +33,7 @@ var sources = map[string]func(*Catalog) []row{
 	"pg_db_role_setting":      (*Catalog).pgRoleSettings,
 	"pg_available_extensions": (*Catalog).pgAvailableExtensions,
 	"pg_default_acl":          (*Catalog).pgDefaultACL,
+	"pg_enum":                 (*Catalog).pgEnum,
 	"pg_extension":            (*Catalog).pgExtension,
 	"pg_depend":               (*Catalog).pgDepend,
 	"pg_description":          (*Catalog).pgDescription,

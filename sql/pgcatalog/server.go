@@ -48,7 +48,7 @@ func (c *Catalog) pgPreparedStatements() (rows []row) {
 	for _, p := range c.Prepared() {
 		types := []string{}
 		for _, t := range p.Params {
-			types = append(types, typeWithOID(oid(t.OID())).sqlName)
+			types = append(types, c.typeOf(t).sqlName)
 		}
 		rows = append(rows, row{"name": p.Name, "statement": p.Statement, "parameter_types": types, "from_sql": p.FromSQL})
 	}

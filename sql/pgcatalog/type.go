@@ -16,27 +16,30 @@ type pgType struct {
 	// stem begins the names of its input and output functions.
 	stem  string
 	value pgdata.Type // of kind Null for a pseudo-type
+	enum  *enum       // nil for a built-in one
 }
 
 const (
-	recordOID oid = 2249
-	voidOID       = oid(pgdata.OIDVoid)
+	anyEnumOID oid = 3500
+	recordOID  oid = 2249
+	voidOID        = oid(pgdata.OIDVoid)
 )
 
 var allTypes = sync.OnceValue(func() (all []pgType) {
 	for _, b := range pgdata.Builtins() {
-		t := pgType{oid(b.OID), 0, oid(b.Array), b.Name, b.SQLName, category(b.Type()), b.Name, b.Type()}
+		t := pgType{oid(b.OID), 0, oid(b.Array), b.Name, b.SQLName, category(b.Type()), b.Name, b.Type(), nil}
 		if slices.Contains([]pgdata.Kind{pgdata.Decimal, pgdata.JSON, pgdata.UUID}, b.Kind) || t.category == "D" || t.category == "T" {
 			t.stem += "_"
 		}
 		if t.value.IsVector() {
 			t.element = oid(typeNamed(strings.TrimSuffix(b.Name, "vector")).OID())
 		}
-		all = append(all, t, pgType{t.array, t.oid, 0, "_" + b.Name, b.SQLName + "[]", "A", "array_", pgdata.ListOf(t.value)})
+		all = append(all, t, pgType{t.array, t.oid, 0, "_" + b.Name, b.SQLName + "[]", "A", "array_", pgdata.ListOf(t.value), nil})
 	}
 	return append(all,
 		pgType{oid: oid(pgdata.OIDUnknown), name: "unknown", sqlName: "unknown", category: "X", stem: "unknown"},
 		pgType{oid: recordOID, name: "record", sqlName: "record", category: "P", stem: "record_"},
+		pgType{oid: anyEnumOID, name: "anyenum", sqlName: "anyenum", category: "P", stem: "enum_"},
 		pgType{oid: voidOID, name: "void", sqlName: "void", category: "P", stem: "void_"})
 })
 
@@ -70,6 +73,8 @@ func category(t pgdata.Type) string {
 func layout(t pgdata.Type) (length int16, byValue bool, align, storage string) {
 	b := t.Builtin()
 	switch {
+	case t.Enum != nil:
+		return 4, true, "i", "p"
 	case !t.IsArray() && b.OID == pgdata.OIDNumeric:
 		return -1, false, "i", "m"
 	case t.IsArray() || b.Size < 0:
@@ -87,6 +92,9 @@ func layout(t pgdata.Type) (length int16, byValue bool, align, storage string) {
 }
 
 func collation(t pgdata.Type) oid {
+	if t.ValueEnum() != nil {
+		return 0
+	}
 	switch t.Builtin().OID {
 	case pgdata.OIDText, pgdata.OIDVarchar, pgdata.OIDBpchar:
 		return defaultCollation
@@ -98,7 +106,7 @@ func collation(t pgdata.Type) oid {
 
 func (c *Catalog) pgType() (rows []row) {
 	preferred := []string{"bool", "text", "oid", "float8", "timestamptz", "interval"}
-	for _, t := range allTypes() {
+	for _, t := range c.types() {
 		r := row{
 			"oid": t.oid, "typname": t.name, "typnamespace": systemSchemaOID, "typowner": oidOf(c.owner(0).ID),
 			"typtype": "p", "typcategory": t.category, "typispreferred": slices.Contains(preferred, t.name), "typisdefined": true,
@@ -109,7 +117,10 @@ func (c *Catalog) pgType() (rows []row) {
 			r["typtype"], r["typcollation"] = "b", collation(t.value)
 			r["typlen"], r["typbyval"], r["typalign"], r["typstorage"] = layout(t.value)
 		}
-		rows = append(rows, r)
+		if e := t.enum; e != nil {
+			r["typnamespace"], r["typowner"] = e.schema.oid, oidOf(c.owner(e.ID).ID)
+		}
+		rows = append(rows, r.with(t.value.Enum != nil, "typtype", "e"))
 	}
 	return rows
 }

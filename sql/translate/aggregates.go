@@ -132,6 +132,9 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	}
 	f := w.form(call, forms, args)
 	w.pass(f, args)
+	if len(args) > 0 && (name == "min" || name == "max" || call.AggDistinct || call.AggWithinGroup) {
+		args[0] = w.ranked(args[0])
+	}
 	if f.write != nil && len(args) > 1 {
 		args = []value{pairOf(args)}
 	}

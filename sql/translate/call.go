@@ -16,7 +16,7 @@ func (w *walker) call(call *pg.FuncCall) value {
 	if name.system() {
 		if forms := slices.Concat(aggregates[name.Name], orderedSets[name.Name], windowFunctions[name.Name]); forms != nil {
 			w.refuse(call.FuncVariadic, call.Location, "VARIADIC")
-			return w.aggregate(call, name.Name, forms)
+			return unranked(w.aggregate(call, name.Name, forms))
 		}
 	}
 	if routine, ok := w.routine(name); ok {

@@ -46,6 +46,7 @@ func (w *walker) adopt(v value, t pgdata.Type) value {
 
 // constant reads text as a value of a type.
 func (w *walker) constant(text string, t pgdata.Type) value {
+	checkLabels(text, t)
 	if t.IsReg() {
 		return w.sessionCast(w.constant(text, pgdata.Text.Type()), t)
 	}
@@ -72,6 +73,9 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return v
 	}
 	v = w.adopt(v, t)
+	if t.ValueEnum() != nil && !t.SameEnum(v.Type) {
+		return w.toEnum(v, t)
+	}
 	if converted, ok := w.convertCatalogType(v, t); ok {
 		return converted
 	}
@@ -227,6 +231,8 @@ func assignable(from, to pgdata.Type) bool {
 	switch {
 	case f == lists && t == lists:
 		return assignable(from.Elem(), to.Elem())
+	case f == enums && t == enums:
+		return from.SameEnum(to)
 	case f == t, f == unknowns, t == unknowns, t == texts:
 		return true
 	case t == times:

@@ -98,6 +98,9 @@ func (w *walker) comparable(operator string, l, r value, location int32) (value,
 func (w *walker) compare(operator string, l, r value, location int32) value {
 	l, r = w.comparable(operator, l, r, location)
 	v := truth(infix(operator, l, r), l, r)
+	if isOrder(operator) && hasEnum(l.Type) { // whose bounds are those of its labels, and so prune nothing
+		return truth(infix(operator, w.ranked(l), w.ranked(r)), l, r)
+	}
 	var op, mirrored filter.Op
 	switch operator {
 	case "=":
@@ -145,7 +148,7 @@ func (w *walker) compareRows(operator string, l, r []value, location int32) valu
 		return or(terms...)
 	}
 	// The first pair that is not equal decides, and a NULL in it makes the result NULL.
-	all := slices.Concat(l, r)
+	all := w.allRanked(slices.Concat(l, r))
 	return truth(share(all, func(all []value) string {
 		var sql strings.Builder
 		l, r := all[:len(l)], all[len(l):]
@@ -198,6 +201,7 @@ func (w *walker) between(e *pg.A_Expr) value {
 	subject = w.adopt(w.adopt(subject, bounds[0].Type), bounds[1].Type)
 	subject, low := w.comparable(">=", subject, bounds[0], e.Location)
 	subject, high := w.comparable("<=", subject, bounds[1], e.Location)
+	subject, low, high = w.ranked(subject), w.ranked(low), w.ranked(high)
 	if e.Kind == pg.A_Expr_Kind_AEXPR_BETWEEN_SYM || e.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM {
 		return truth(expand("($1 BETWEEN $2 AND $3 OR $1 BETWEEN $3 AND $2)", subject, low, high))
 	}

@@ -192,7 +192,7 @@ func (w *walker) typeCast(c *pg.TypeCast) value {
 	if v, ok := w.intervalWithUnit(c); ok {
 		return v
 	}
-	t, err := Type(c.TypeName)
+	t, err := typeIn(w.env, c.TypeName)
 	if err != nil {
 		fail(w.at(c.TypeName.Location, err))
 	}
@@ -363,7 +363,10 @@ func (w *walker) caseExpr(c *pg.CaseExpr) value {
 func (w *walker) oneOf(construct string, nodes []*pg.Node) value {
 	args := w.exprs(nodes)
 	t := w.unify(construct, args)
-	return derive(construct+"("+commas(args)+")", t)
+	if construct != "COALESCE" {
+		args = w.allRanked(args)
+	}
+	return unranked(derive(construct+"("+commas(args)+")", t))
 }
 
 // collate accepts the collations that compare bytes, as the engine does.

@@ -87,6 +87,13 @@ var (
 // scalars is the allow-list of scalar functions. Nothing here may read a file,
 // run a string, or reveal the engine's settings or environment.
 var scalars = map[string][]form{
+	"enum_first": one(ofLabels(firstType, "list_first($1)", anyEnum)),
+	"enum_last":  one(ofLabels(firstType, "list_last($1)", anyEnum)),
+	"enum_range": {
+		ofLabels(listOfFirst, "$1", anyEnum),
+		ofLabels(listOfFirst, "list_slice($1, coalesce(list_position($1, $2), 1), coalesce(list_position($1, $3), len($1)))", anyEnum, anyEnum),
+	},
+
 	"abs":     one(gives(firstType, "abs($1)", anyNumber)),
 	"sign":    {is(decimal, "sign($1)", decimal), is(float8, "sign($1)", float8)},
 	"ceil":    rounding("ceil"),

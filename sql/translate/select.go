@@ -146,19 +146,22 @@ func (w *walker) key(clause string, node *pg.Node, outputs []output) value {
 			w.failf(c.Location, pgerr.InvalidColumnReference, "%s position %d is not in select list", clause, position+1)
 		}
 	}
+	var v value
 	if position < 0 {
-		v := w.resolve(w.within(clause, node))
+		v = w.resolve(w.within(clause, node))
 		if position = slices.IndexFunc(outputs, func(o output) bool { return o.SQL == v.SQL }); position < 0 {
 			if v.traits == 0 {
 				v.SQL = "COALESCE(" + v.SQL + ")" // or the engine takes a constant for a position
 			}
 			return v
 		}
+	} else {
+		v = outputs[position].value
 	}
 	if outputs[position].traits&hasCount != 0 {
 		fail(misplaced(clause))
 	}
-	return derive(strconv.Itoa(position+1), pgdata.Type{})
+	return value{Expr: Expr{SQL: strconv.Itoa(position + 1)}, output: &v}
 }
 
 // outputNamed returns the position of the output that a bare name stands for, or -1.

@@ -68,5 +68,8 @@ func (w *walker) quantifiedQuery(link *pg.SubLink, quantifier string, q *query) 
 	for i := range subject {
 		subject[i], _ = w.comparable(operator, w.likeReg(subject[i], q.outputs[i].Type), q.outputs[i].value, link.Location)
 	}
+	if isOrder(operator) {
+		subject, q = w.allRanked(subject), w.project(q, func(_ int, v value) value { return w.ranked(v) })
+	}
 	return truth("((" + commas(subject) + ") " + operator + " " + quantifier + " (" + q.render() + "))")
 }

@@ -138,6 +138,7 @@ const (
 	blobs
 	jsons
 	uuids
+	enums
 	lists
 	structs
 	maps
@@ -150,6 +151,9 @@ func familyOf(t pgdata.Type) family {
 	case pgdata.Bool:
 		return booleans
 	case pgdata.Text:
+		if t.Enum != nil {
+			return enums
+		}
 		return texts
 	case pgdata.Date, pgdata.Timestamp, pgdata.TimestampTZ, pgdata.TimestampS, pgdata.TimestampMS, pgdata.TimestampNS:
 		return instants

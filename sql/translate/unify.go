@@ -67,7 +67,7 @@ func common(a, b pgdata.Type) (t pgdata.Type, ok bool) {
 	switch f := familyOf(a); {
 	case a.IsReg() && b.Kind.Integer() || a.Kind.Integer() && b.IsReg():
 		return oidType, true
-	case f != familyOf(b):
+	case f != familyOf(b) || !a.SameEnum(b):
 		return t, false
 	case f == lists:
 		t, ok = common(a.Elem(), b.Elem())

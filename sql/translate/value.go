@@ -41,6 +41,7 @@ type value struct {
 
 	column    *column // if it is a bare column of the innermost query
 	rounded   rounded
+	output    *value  // what it stands for, if it is the position of an output
 	items     []value // the elements of an array, if they are known
 	conjuncts []value // if it is an AND
 	test      *test   // what being true says about a scan's rows

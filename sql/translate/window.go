@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -13,6 +14,8 @@ import (
 type sortKey struct {
 	value
 	direction string
+	// rank, if set, is sorted by in its place.
+	rank string
 }
 
 func (w *walker) sortKeys(nodes []*pg.Node, translate func(*pg.Node) value) []sortKey {
@@ -20,6 +23,7 @@ func (w *walker) sortKeys(nodes []*pg.Node, translate func(*pg.Node) value) []so
 	for i, node := range nodes {
 		by := node.GetSortBy()
 		keys[i].value = w.resolve(translate(by.Node))
+		keys[i].rank = w.rankOf(keys[i].value)
 		descending := by.SortbyDir == pg.SortByDir_SORTBY_DESC
 		if by.SortbyDir == pg.SortByDir_SORTBY_USING {
 			operator := w.operatorName(by.UseOp, by.Location)
@@ -40,7 +44,7 @@ func (w *walker) sortKeys(nodes []*pg.Node, translate func(*pg.Node) value) []so
 }
 
 func orderBy(keys []sortKey) string {
-	return clause(" ORDER BY ", duck.Join(keys, func(k sortKey) string { return k.SQL + k.direction }))
+	return clause(" ORDER BY ", duck.Join(keys, func(k sortKey) string { return cmp.Or(k.rank, k.SQL) + k.direction }))
 }
 
 // clause returns a keyword with its content, or nothing if there is no content.
