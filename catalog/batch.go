@@ -45,6 +45,8 @@ type batch struct {
 type batchedTable struct {
 	*Table
 	stats tableStats
+	// before is what the catalog's rows say of its columns.
+	before map[ID]ColumnStats
 	// recount says that the statistics of its columns cannot be told from the old ones.
 	recount bool
 	// requeue says that files may have ended which no version ever saw.
@@ -92,7 +94,7 @@ func (b *batch) table(ctx context.Context, t *Table) (*batchedTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.tables[t.ID] = &batchedTable{Table: t, stats: stats}
+	b.tables[t.ID] = &batchedTable{Table: t, stats: stats, before: maps.Clone(stats.columns)}
 	return b.tables[t.ID], nil
 }
 
@@ -235,7 +237,7 @@ func (b *batch) writeRows(ctx context.Context) error {
 			WHERE data_file_id = e.id AND data_file_id BETWEEN %d AND %d;`,
 			duck.Ints(b.ended), duck.Ints(b.endedIn), slices.Min(b.ended), slices.Max(b.ended))
 	}
-	for _, step := range []func() error{
+	inserts := []func() error{
 		func() error { return insert(ctx, tx, layouts...) },
 		func() error { return insert(ctx, tx, b.versions...) },
 		func() error { return insert(ctx, tx, b.files...) },
@@ -247,13 +249,10 @@ func (b *batch) writeRows(ctx context.Context) error {
 		func() error { return insert(ctx, tx, b.details...) },
 		func() error { return insert(ctx, tx, b.snapshots...) },
 		func() error { return insert(ctx, tx, b.summaries...) },
-	} {
-		if err := step(); err != nil {
-			return err
-		}
 	}
-	if b.mend.Len() == 0 {
-		return nil
+	err := tx.conn.Together(ctx, inserts...)
+	if err != nil || b.mend.Len() == 0 {
+		return err
 	}
 	return tx.exec(ctx, "%s", b.mend.String())
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
 	"github.com/dredge/dredge/duck"
@@ -59,6 +60,10 @@ type set struct {
 	copied  []read
 }
 
+func (s set) rewrites() bool {
+	return slices.ContainsFunc(s.changes, func(c change) bool { return c.kind != inserted })
+}
+
 // submit hands the transaction to the committer.
 func (tx *Tx) submit(ctx context.Context) error {
 	if err := tx.commitView(); err != nil {
@@ -88,6 +93,10 @@ func (c *Catalog) commitGroup(sets []set) []error {
 			return err
 		}
 		tx.write = newWrite(newest)
+		// To optimize the statements of an append takes longer than to run them.
+		if err := tx.conn.Optimize(slices.ContainsFunc(sets, set.rewrites)); err != nil {
+			return err
+		}
 		if err := tx.open(ctx); err != nil {
 			return err
 		}

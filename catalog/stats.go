@@ -115,45 +115,6 @@ func (tx *Tx) columnStats(ctx context.Context, query string) (map[ID]ColumnStats
 	})
 }
 
-// writeStats gives the same result as Recount after appends, in a time that does
-// not grow with the tables.
-func (tx *Tx) writeStats(ctx context.Context, tables []*batchedTable) error {
-	if len(tables) == 0 {
-		return nil
-	}
-	var columns []pga.TableColumnStats
-	for _, t := range tables {
-		tx.write.stats[t.ID] = &t.stats
-		for _, c := range t.Columns {
-			s := t.stats.columns[c.ID]
-			columns = append(columns, pga.TableColumnStats{
-				Table: int64(t.ID), Column: int64(c.ID), Null: s.Nulls > 0, NaN: s.NaN, Min: s.Min, Max: s.Max, Values: s.Values,
-			})
-		}
-	}
-	// A join with the new values would take longer to plan than all the rest.
-	each := func(value func(*tableStats) int64) string {
-		if len(tables) == 1 {
-			return fmt.Sprint(value(&tables[0].stats))
-		}
-		cases := "CASE table_id"
-		for _, t := range tables {
-			cases += fmt.Sprintf(" WHEN %d THEN %d", t.ID, value(&t.stats))
-		}
-		return cases + " END"
-	}
-	theirs := "table_id IN (" + duck.Join(tables, func(t *batchedTable) string { return fmt.Sprint(t.ID) }) + ")"
-	err := tx.exec(ctx, `
-		UPDATE pga_table_stats SET record_count = %s, next_row_id = %s, file_size_bytes = %s WHERE %s;
-		DELETE FROM pga_table_column_stats WHERE %s`,
-		each(func(s *tableStats) int64 { return s.rows }), each(func(s *tableStats) int64 { return s.nextRow }),
-		each(func(s *tableStats) int64 { return s.size }), theirs, theirs)
-	if err != nil {
-		return err
-	}
-	return insert(ctx, tx, columns...)
-}
-
 // Recount rebuilds table statistics from those of the current files.
 func (tx *Tx) Recount(ctx context.Context, tables ...*Table) error {
 	if len(tables) == 0 {

@@ -30,7 +30,7 @@ const (
 	batchRows = 2048
 	// fewCells is the most for which a prepared INSERT is quicker than the engine's
 	// appender, which plans a statement each time.
-	fewCells = 128
+	fewCells = 1536
 )
 
 // Append adds the rows that fill writes to a table, whose columns must never change.
@@ -54,7 +54,13 @@ func (c *Conn) Append(ctx context.Context, schema, table string, fill func(*Appe
 		panic("an unfinished row for " + table)
 	}
 	if err == nil && len(a.cells) > 0 && len(a.cells) <= fewCells {
-		return c.insert(ctx, name, a)
+		if c.together != nil {
+			c.together.add(name, a)
+			return nil
+		}
+		var alone inserts
+		alone.add(name, a)
+		return c.insert(ctx, &alone)
 	}
 	a.spill()
 	return err
@@ -70,47 +76,6 @@ func (c *Conn) width(ctx context.Context, table string) (int, error) {
 		c.db.widths.Store(table, len(columns))
 	}
 	return len(columns), err
-}
-
-func (c *Conn) insert(ctx context.Context, table string, a *Appender) error {
-	sql, params := []byte("INSERT INTO "+table+" VALUES ("), make([]cell, 0, len(a.cells))
-	for i, v := range a.cells {
-		if i > 0 && i%a.width == 0 {
-			sql = append(sql, "), ("...)
-		} else if i > 0 {
-			sql = append(sql, ", "...)
-		}
-		// A NULL has no type, and binding it would have the statement planned again.
-		if v.kind == pgdata.Null {
-			sql = append(sql, "NULL"...)
-		} else {
-			sql, params = append(sql, '?'), append(params, v)
-		}
-	}
-	statement := string(sql) + ")"
-	s, err := c.inserts.get(statement, func() (*Statement, error) { return c.Prepare(ctx, statement) })
-	if err != nil {
-		return err
-	}
-	// A parameter that could not be bound makes the run fail.
-	for i, v := range params {
-		switch n := bindings.IdxT(i + 1); v.kind {
-		case pgdata.Int64:
-			bindings.BindInt64(s.handle, n, v.number)
-		case pgdata.Bool:
-			bindings.BindBoolean(s.handle, n, v.number != 0)
-		case pgdata.TimestampTZ:
-			bindings.BindTimestampTZ(s.handle, n, bindings.NewTimestamp(v.number))
-		default:
-			bindings.BindVarchar(s.handle, n, v.text)
-		}
-	}
-	defer bindings.ClearBindings(s.handle)
-	result, err := s.Query(ctx)
-	if err == nil {
-		result.Close()
-	}
-	return err
 }
 
 func (c *Conn) appendBatch(ctx context.Context, schema, table string, a *Appender) error {

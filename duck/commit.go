@@ -16,7 +16,7 @@ func (c *Conn) Begin() error {
 	if err := c.presence.enter(context.Background()); err != nil {
 		return err
 	}
-	if err := c.Do("BEGIN"); err != nil {
+	if err := c.execKept(context.Background(), "BEGIN", nil); err != nil {
 		c.Rollback()
 		c.presence.leave()
 		return err
@@ -31,7 +31,7 @@ func (c *Conn) Rollback() { _ = c.rollBack() }
 
 func (c *Conn) rollBack() error {
 	c.unended = false
-	err := c.Do("ROLLBACK")
+	err := c.execKept(context.Background(), "ROLLBACK", nil)
 	if !pgerr.Is(err, pgerr.OutOfMemory) {
 		c.presence.endTransaction()
 		return nil
@@ -53,7 +53,7 @@ func (c *Conn) start() error {
 // Commit ends the transaction durably. DuckDB syncs its log but not the log's folder,
 // so a power cut could take a log that is new, as it is after each checkpoint.
 func (c *Conn) Commit() error {
-	if err := c.Do("COMMIT"); err != nil {
+	if err := c.execKept(context.Background(), "COMMIT", nil); err != nil {
 		c.Rollback() // it may have failed before it reached the transaction
 		return err
 	}

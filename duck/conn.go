@@ -3,6 +3,7 @@ package duck
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,20 +19,23 @@ type Conn struct {
 	db     *DB
 	handle bindings.Connection
 
-	inserts   kept[*Statement]
-	constants kept[constant]
+	statements kept[*Statement]
+	constants  kept[constant]
+	together   *inserts // nil outside Together
 
 	zone string
 	twin *Conn // nil until Apart needs it
 	// unended says that a transaction may have outlasted its Rollback.
-	unended  bool
-	watch    watch
-	presence presence
+	unended bool
+	// unoptimized says that Optimize has turned the optimizer off.
+	unoptimized bool
+	watch       watch
+	presence    presence
 }
 
 // Connect opens a connection. It waits while Rewrite has the database.
 func (db *DB) Connect() (*Conn, error) {
-	c := &Conn{db: db, zone: "UTC", inserts: kept[*Statement]{}, constants: kept[constant]{}}
+	c := &Conn{db: db, zone: "UTC", statements: kept[*Statement]{}, constants: kept[constant]{}}
 	if db.config.Path != "" {
 		c.presence.gate = &db.gate
 	}
@@ -51,11 +55,23 @@ func (c *Conn) Close() {
 	if c.twin != nil {
 		c.twin.Close()
 	}
-	c.inserts.close()
+	c.statements.close()
 	c.constants.close()
 	bindings.Disconnect(&c.handle)
 	c.presence.endStream()
 	c.presence.endTransaction()
+}
+
+// Optimize turns the engine's optimizer on or off for this connection.
+func (c *Conn) Optimize(on bool) error {
+	if c.unoptimized != on {
+		return nil
+	}
+	if err := c.Do("SET SESSION enable_optimizer = " + strconv.FormatBool(on)); err != nil {
+		return err
+	}
+	c.unoptimized = !on
+	return nil
 }
 
 // Do runs statements that must not be interrupted, such as COMMIT.
@@ -78,6 +94,9 @@ func (c *Conn) Exec(ctx context.Context, sql string) (int64, error) {
 // is held in memory and stays valid whatever the connection does next.
 func (c *Conn) Query(ctx context.Context, sql string) (*Result, error) {
 	if err := checkText(sql); err != nil {
+		return nil, err
+	}
+	if err := c.flush(ctx); err != nil {
 		return nil, err
 	}
 	return c.run(ctx, func(out *bindings.Result) bindings.State { return bindings.Query(c.handle, sql, out) })
@@ -189,6 +208,9 @@ type Statement struct {
 // Prepare binds and plans one statement without running it.
 func (c *Conn) Prepare(ctx context.Context, sql string) (*Statement, error) {
 	if err := checkText(sql); err != nil {
+		return nil, err
+	}
+	if err := c.flush(ctx); err != nil {
 		return nil, err
 	}
 	if err := c.presence.enter(ctx); err != nil {

@@ -1,0 +1,43 @@
+package duck
+
+import "testing"
+
+func TestStatementsSeeTheAppendsBeforeThem(t *testing.T) {
+	db, err := Open(Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	c, err := db.Connect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	add := func(table string, rows int) func() error {
+		return func() error {
+			return c.Append(t.Context(), "main", table, func(a *Appender) {
+				for i := range rows {
+					a.OptionalInt(int64(i)).Text("x").Null()
+				}
+			})
+		}
+	}
+	want := func(sum int64) func() error {
+		return func() error {
+			got, err := c.Int(t.Context(), "SELECT count(s) + 1000 * count(n) + count(none) FROM (FROM a UNION ALL FROM b)")
+			if got != sum {
+				t.Errorf("got %d, want %d", got, sum)
+			}
+			return err
+		}
+	}
+	if err := c.Do("CREATE TABLE a (n BIGINT, s TEXT, none BOOLEAN); CREATE TABLE b AS FROM a"); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Together(t.Context(), add("a", 1), add("b", 3), want(2004), add("a", 2), add("b", 600), add("a", 1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := want(602_607)(); err != nil {
+		t.Fatal(err)
+	}
+}
