@@ -80,6 +80,14 @@ func (tx *Tx) Look(ctx context.Context) (*Definitions, error) {
 	return tx.Definitions(), nil
 }
 
+// Peek is Look for a statement that reads nothing but definitions. It opens no view.
+func (tx *Tx) Peek(ctx context.Context) (*Definitions, error) {
+	if tx.view == nil {
+		return tx.Definitions(), nil
+	}
+	return tx.Look(ctx)
+}
+
 // Glance is View for a reader of the catalog alone, which holds no file back.
 func (tx *Tx) Glance(ctx context.Context) error {
 	_, err := tx.View(ctx)

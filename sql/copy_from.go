@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquet-go/parquet-go"
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
@@ -91,8 +92,15 @@ func (c *copyIn) fromStream() (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := c.receive(spool); err != nil {
-		return 0, lake.FileFailure(err)
+	var gathered int64
+	if c.stmt.WhereClause == nil && c.tx.Gathers(c.object.Table) {
+		c.load.Few = func(given [][]parquet.Value) (taken bool, err error) {
+			gathered, err = c.gather(given)
+			return gathered > 0, err
+		}
+	}
+	if err := c.receive(spool); err != nil || gathered > 0 {
+		return gathered, lake.FileFailure(err)
 	}
 	if err := c.checkCasts(spool.Rows()); err != nil {
 		return 0, err

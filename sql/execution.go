@@ -24,6 +24,8 @@ type execution struct {
 	alone bool
 	// mayPause says that the result may be left half read while other statements run.
 	mayPause bool
+	// followed says that it is in a batch of the extended protocol, which has not ended.
+	followed bool
 	// wrote says that the statement may have changed something.
 	wrote bool
 	// readsEngine says that it reads a table in the engine, and not only files.
@@ -60,6 +62,11 @@ func (x *execution) attempt(lone bool, overtaken int) (*result, error) {
 	}
 	x.tx.Conn().SetRank(x.rank())
 	node := x.statement.node
+	if overtaken == 0 {
+		if r, err := x.gather(node); r != nil || err != nil {
+			return r, err
+		}
+	}
 	if r, ok, err := x.control(node); ok {
 		return r, err
 	}

@@ -206,7 +206,7 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 	for attempt := 1; ; attempt++ {
 		s.begin()
 		x := s.newExecution(ctx, p.statement, p.params)
-		x.mayPause = mayPause
+		x.mayPause, x.followed = mayPause, !last && !p.simple
 		r, err := x.attempt(lone, overtaken)
 		if err == nil && x.wrote {
 			// Its rows are in memory, so a slow client need not hold a lock.

@@ -76,8 +76,11 @@ func (s *Session) serve(answer func() error) error {
 // Sync ends the implicit transaction of an extended query.
 func (s *Session) Sync(ctx context.Context) error {
 	return s.serve(func() error {
-		if s.block.explicit {
+		if s.block.failed {
 			return nil
+		}
+		if s.block.explicit {
+			return s.tx.WriteGathered(ctx)
 		}
 		s.closePortals(endsWithTransaction)
 		return s.commit(ctx)

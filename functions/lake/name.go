@@ -132,6 +132,10 @@ func (tx *Tx) Find(ctx context.Context, name Name) (catalog.Object, error) {
 	if err != nil {
 		return catalog.Object{}, err
 	}
+	return tx.find(defs, name)
+}
+
+func (tx *Tx) find(defs *catalog.Definitions, name Name) (catalog.Object, error) {
 	if r := tx.TemporaryNamed(name.Name); r != nil && name.Schema == "" {
 		return defs.Object(r.ID), nil
 	}

@@ -186,10 +186,17 @@ func (l *Lake) locate(s *catalog.Storage) (storage.Location, error) {
 	return storage.ParseLocation(filepath.Join(l.dir, s.URI))
 }
 
+func (s *Store) makeScratch() error {
+	// Not MkdirAll, which would make the root of an unmounted volume.
+	if err := os.Mkdir(s.Scratch(), 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
 // newScratch makes a folder for the files of one write.
 func (s *Store) newScratch() (string, error) {
-	// Not MkdirAll, which would make the root of an unmounted volume.
-	if err := os.Mkdir(s.Scratch(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := s.makeScratch(); err != nil {
 		return "", err
 	}
 	scratch, err := s.aliases.of(s.Scratch())

@@ -36,6 +36,7 @@ type Tx struct {
 	Notify func(*pgerr.Error)
 
 	lease        Lease
+	gathered     gathered
 	written      []written
 	onRollback   []func(context.Context) error
 	beforeCommit []func(context.Context) error
@@ -143,7 +144,7 @@ func (tx *Tx) AfterCommit(work func(context.Context) error) {
 
 // Commit ends the transaction, and returns when the work that follows it is done.
 func (tx *Tx) Commit(ctx context.Context) error {
-	for _, step := range tx.beforeCommit {
+	for _, step := range slices.Concat([]func(context.Context) error{tx.WriteGathered}, tx.beforeCommit) {
 		if err := step(ctx); err != nil {
 			tx.Rollback()
 			return err
@@ -182,6 +183,7 @@ func (tx *Tx) Rollback() { tx.undo(Savepoint{}, tx.Tx.Rollback) }
 // rollback of the catalog.
 func (tx *Tx) undo(since Savepoint, rollBack func()) {
 	defer tx.forget(since)
+	tx.gathered = gathered{} // all since the last savepoint
 	files, steps := tx.written[since.written:], tx.onRollback[since.onRollback:]
 	if len(files) == 0 && len(steps) == 0 {
 		rollBack()

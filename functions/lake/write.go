@@ -57,14 +57,7 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	if source.origins {
 		columns = append(slices.Clone(columns), originColumn())
 	}
-	layout := &catalog.Layout{Quirk: codecQuirk(tx.compression(t))}
-	fields, numbered := Fields(columns)
-	if !numbered {
-		layout.Quirk = "nested fields without ids"
-	}
-	for _, c := range columns {
-		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
-	}
+	layout, fields, numbered := newLayout(columns, tx.compression(t))
 	conn, err := tx.writer()
 	if err != nil {
 		return nil, err
@@ -100,6 +93,19 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 		return nil, nil
 	}
 	return drafts, tx.inspect(ctx, t, drafts)
+}
+
+// newLayout returns the layout in which some columns are written, and their Fields.
+func newLayout(columns []catalog.Column, codec string) (layout *catalog.Layout, fields []Field, numbered bool) {
+	layout = &catalog.Layout{Quirk: codecQuirk(codec)}
+	fields, numbered = Fields(columns)
+	if !numbered {
+		layout.Quirk = "nested fields without ids"
+	}
+	for _, c := range columns {
+		layout.Fields = append(layout.Fields, catalog.Field{Column: c.ID, Name: c.Name, Type: storedType(c.Type).String()})
+	}
+	return layout, fields, numbered
 }
 
 // withRows leaves out empty files. A file without rows would have no origin, and

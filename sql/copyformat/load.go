@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -24,6 +26,9 @@ type Load struct {
 	// Order is that of dates. With none, an ambiguous date is refused.
 	Order  datetime.Order
 	Notify func(*pgerr.Error)
+	// Few, if set, is offered the values of each column when all rows fit in one batch.
+	// If it takes them, nothing is spooled.
+	Few func(columns [][]parquet.Value) (taken bool, err error)
 }
 
 type rowReader interface {
@@ -59,7 +64,7 @@ func (l *Load) Spool(ctx context.Context, input io.Reader, output io.Writer) err
 		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF):
-			return s.close()
+			return l.finish(s)
 		default:
 			failure := reader.explain(pgerr.From(err))
 			if failure.Where == "" {
@@ -73,6 +78,19 @@ func (l *Load) Spool(ctx context.Context, input io.Reader, output io.Writer) err
 			}
 		}
 	}
+}
+
+func (l *Load) finish(s *spool) error {
+	if l.Few != nil && s.writer == nil && s.rows > 0 {
+		columns := make([][]parquet.Value, len(l.Columns))
+		for i := range columns {
+			columns[i] = s.columns[i].values
+		}
+		if taken, err := l.Few(columns); taken || err != nil {
+			return err
+		}
+	}
+	return s.close()
 }
 
 func (l *Load) add(s *spool, fields []field, line int64) error {

@@ -30,7 +30,9 @@ const (
 
 // spool writes converted rows as plain Parquet, which is the quickest to write.
 type spool struct {
+	// writer is nil until the first batch ends, and is made by open.
 	writer  *parquet.GenericWriter[any]
+	open    func() *parquet.GenericWriter[any]
 	columns []spoolColumn // the last holds lines
 	arena   []byte        // the fields of the batch, to which its values may point
 
@@ -64,7 +66,9 @@ func newSpool(output io.Writer, columns []pgdata.Column, dates *datetime.Reader)
 		options = append(options, parquet.SkipPageBounds(path...))
 	}
 	group[name(len(columns))] = parquet.Int(64)
-	s.writer = parquet.NewGenericWriter[any](output, append(options, parquet.NewSchema("spool", group))...)
+	s.open = func() *parquet.GenericWriter[any] {
+		return parquet.NewGenericWriter[any](output, append(options, parquet.NewSchema("spool", group))...)
+	}
 	return s
 }
 
@@ -118,6 +122,9 @@ func (s *spool) endRow(line int64) {
 func (s *spool) full() bool { return s.rows >= batchRows || s.bytes >= batchBytes }
 
 func (s *spool) flush() error {
+	if s.writer == nil {
+		s.writer = s.open()
+	}
 	if s.rows == 0 {
 		return nil
 	}

@@ -36,6 +36,12 @@ func Invalid(text string, t pgdata.Type) *pgerr.Error {
 	return pgerr.New(code, `invalid input syntax for type %s: "%s"`, t.Builtin().SQLName, Shorten(text))
 }
 
+// Converter returns COPY's reader of a type that is not an array. A value may point into its text.
+func Converter(t pgdata.Type, dates *datetime.Reader) func(text string) (parquet.Value, error) {
+	_, convert := converterOf(t, dates)
+	return convert
+}
+
 // converterOf returns how the spool holds a type that is not an array.
 func converterOf(t pgdata.Type, dates *datetime.Reader) (parquet.Node, converter) {
 	switch kind := t.Kind; {

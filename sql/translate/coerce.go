@@ -91,6 +91,8 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return v
 	case t.Kind == pgdata.Text:
 		return derive(w.asText(v), t, v)
+	case from.Kind == pgdata.Decimal && t.Kind.Float() && v.Literal != nil && roundsBadly(*v.Literal, from, t):
+		return derive(w.literalOf(*v.Literal, t), t)
 	case from.Kind.Float() && t.Kind == pgdata.Decimal:
 		// The shortest text of a float has none of the noise of its binary fraction.
 		return derive(duck.Cast(duck.Cast(v.SQL, pgdata.Text.Type()), t), t, v)
@@ -115,6 +117,16 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		}
 	}
 	return converted
+}
+
+// roundsBadly reports whether the engine's cast of a decimal may miss the nearest float.
+// It divides two floats, which are exact only for few digits.
+func roundsBadly(number string, from, to pgdata.Type) bool {
+	exactDigits := uint8(15)
+	if to.Kind == pgdata.Float32 {
+		exactDigits = 7
+	}
+	return from.Precision > exactDigits && strings.ContainsAny(number, "123456789")
 }
 
 func (w *walker) textAsArray(v value, t pgdata.Type) value {

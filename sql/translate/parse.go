@@ -36,6 +36,9 @@ func Parse(sql string) ([]*pg.RawStmt, error) {
 	if len(sql) > maxQueryBytes {
 		return nil, tooLong()
 	}
+	if statements := parseLists(sql); statements != nil {
+		return statements, nil
+	}
 	if len(sql) > maxNesting {
 		scanned, err := pg.Scan(sql)
 		if err != nil {
