@@ -37,6 +37,7 @@ func reword(pattern string, code pgerr.Code, message string) rewording {
 var rewordings = [...]rewording{
 	reword(`(?i)(decimal_division: )?division by zero`, pgerr.DivisionByZero, "division by zero"),
 	reword(`(Overflow in|Could not cast value|Casting value|Failed to cast decimal) [^']* DECIMAL|decimal_\w+: `, pgerr.NumericOutOfRange, "numeric field overflow"),
+	reword(`Overflow in \w+ of INTERVAL|Interval value \S+ \w+ out of range`, pgerr.DatetimeOverflow, "interval out of range"),
 	reword(`Overflow in \w+ of TYPE`, pgerr.NumericOutOfRange, "${type} out of range"),
 	reword(`Type \w+ with value [^'"]* can't be cast because the value is out of range for the destination type TYPE`, pgerr.NumericOutOfRange, "${type} out of range"),
 	reword(`Failed to cast decimal value \S+ to type TYPE`, pgerr.NumericOutOfRange, "${type} out of range"),

@@ -59,7 +59,10 @@ func textEncoder(t Type, zone *time.Location) Encoder {
 	case UUID:
 		return encoderOf(func(dst []byte, w Wide) []byte { return appendUUID(dst, uuidBytes(w)) })
 	case List, Struct, Map:
-		if t.IsArray() {
+		if t.isRecord() {
+			return recordEncoder(t, TextFormat, zone)
+		}
+		if t.IsArray() || t.isRecordArray() {
 			return textArrayEncoder(t.Elem(), zone)
 		}
 		return jsonEncoder(t, zone)
@@ -117,7 +120,10 @@ func binaryEncoder(t Type, zone *time.Location) Encoder {
 			return append(dst, id[:]...)
 		})
 	}
-	if t.IsArray() {
+	if t.isRecord() {
+		return recordEncoder(t, BinaryFormat, zone)
+	}
+	if t.IsArray() || t.isRecordArray() {
 		return binaryArrayEncoder(t.Elem(), zone)
 	}
 	return versioned(t, textEncoder(t, zone))

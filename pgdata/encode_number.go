@@ -120,7 +120,7 @@ func numericEncoder(t Type, format Format) Encoder {
 		digits := wideDigits(&room, n, scale+1)
 		whole, fraction := digits[:len(digits)-scale], digits[len(digits)-scale:]
 		if unconstrained {
-			fraction = bytes.TrimRight(fraction, "0")
+			fraction = fraction[:max(len(bytes.TrimRight(fraction, "0")), min(int(t.Length), scale))]
 		}
 		if format == BinaryFormat {
 			return appendBinaryNumeric(dst, n.High < 0, digits[:len(whole)+len(fraction)], len(whole))

@@ -2,6 +2,7 @@ package pgdata
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/dredge/dredge/pgerr"
 )
@@ -166,6 +167,9 @@ func (t Type) Builtin() Builtin {
 	if t.IsArray() {
 		return t.Elem().Builtin()
 	}
+	if t.isRecord() || t.isRecordArray() {
+		return Builtin{OIDRecord, oidRecordArray, "record", "record", -1, Struct}
+	}
 	kind := t.Kind
 	switch kind {
 	case Null:
@@ -198,7 +202,7 @@ func (t Type) OID() OID {
 		return t.Enum.OID
 	case t.ValueEnum() != nil:
 		return t.ValueEnum().Array
-	case t.IsArray():
+	case t.IsArray() || t.isRecordArray():
 		return t.Builtin().Array
 	}
 	return t.Builtin().OID
@@ -210,7 +214,9 @@ func (t Type) Modifier() int32 {
 	switch {
 	case t.IsArray():
 		return t.Elem().Modifier()
-	case t.Length > 0:
+	case t.Length > 0 && t.Kind >= Time && t.Kind <= TimestampTZ:
+		return t.Length - 1
+	case t.Length > 0 && t.Kind == Text:
 		return t.Length + header
 	case t.Kind == Decimal && !t.Equal(Numeric()):
 		return int32(t.Precision)<<16 | int32(t.Scale) + header
@@ -225,7 +231,9 @@ func (t Type) SQLName() string {
 		return t.Elem().SQLName() + "[]"
 	case t.Enum != nil:
 		return t.Enum.Name
-	case t.Length > 0:
+	case t.Length > 0 && t.Kind >= Time && t.Kind <= TimestampTZ:
+		return strings.Replace(t.Builtin().SQLName, " ", fmt.Sprintf("(%d) ", t.Modifier()), 1)
+	case t.Length > 0 && t.Kind == Text:
 		return fmt.Sprintf("%s(%d)", t.Builtin().SQLName, t.Length)
 	case t.Modifier() >= 0:
 		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)

@@ -49,7 +49,8 @@ type Type struct {
 	// Declared is the PostgreSQL type that the user named, where several share
 	// a Kind (varchar, bpchar, name, jsonb, oid). Zero means the Kind's own.
 	Declared OID
-	// Length is the n of varchar(n) and char(n), or zero.
+	// Length is the n of varchar(n) and char(n), one more than the p of time(p) and timestamp(p),
+	// the decimal places that a numeric without a precision always shows, or zero.
 	Length int32
 	// Enum is set for a Text that holds the labels of an enum.
 	Enum *Enum

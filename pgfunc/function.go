@@ -26,7 +26,7 @@ const (
 	Format         Name = "format"          // template, values…
 	FormatTime     Name = "format_time"     // microseconds since 1970, template, zone or ""
 	FormatInterval Name = "format_interval" // months, days, microseconds, template
-	FormatNumber   Name = "format_number"   // number, template, whether it is a float
+	FormatNumber   Name = "format_number"   // number, template, "real" or "double" for a float
 	ParseTime      Name = "parse_time"      // text, template
 	ReadTime       Name = "read_time"       // text, pgdata.Kind, order, zone, now in microseconds
 	ZoneOffset     Name = "zone_offset"     // zone, microseconds since 1970, whether by the wall clock
@@ -53,6 +53,7 @@ type Text struct {
 type Caller struct {
 	values     []string
 	pattern    *regexp.Regexp
+	shifted    *regexp.Regexp // pattern, after any one character
 	zone       *time.Location
 	partitions partition.Evaluator
 	dates      datetime.Reader
@@ -71,6 +72,9 @@ func (c *Caller) Call(name Name, args []Text) (Text, error) {
 		}
 		c.values = append(c.values, a.Value)
 	}
+	if f := functions[name]; f != nil {
+		return f(c, c.values)
+	}
 	result, err := c.strict(name, c.values)
 	return Text{Value: result}, err
 }
@@ -88,7 +92,7 @@ func (c *Caller) strict(name Name, a []string) (string, error) {
 	case FormatInterval:
 		return formatInterval(a[0], a[1], a[2], a[3])
 	case FormatNumber:
-		return formatNumber(a[0], a[1], a[2] == "true")
+		return formatNumber(a[0], a[1], a[2])
 	case ParseTime:
 		return parseTime(a[0], a[1])
 	case ReadTime:

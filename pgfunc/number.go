@@ -1,6 +1,7 @@
 package pgfunc
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,7 +51,7 @@ func readPicture(template string) (picture, error) {
 	return p, nil
 }
 
-func formatNumber(text, template string, float bool) (string, error) {
+func formatNumber(text, template string, float string) (string, error) {
 	p, err := readPicture(template)
 	if err != nil {
 		return "", err
@@ -59,11 +60,28 @@ func formatNumber(text, template string, float bool) (string, error) {
 	if err != nil {
 		return "", pgerr.Unsupported("to_char of %s", text)
 	}
+	significant, isFloat := map[string]int{"real": 6, "double": 15}[float]
+	if isFloat {
+		p.keepPlaces(max(significant-len(n.Abs().StringFixed(0)), 0))
+	}
 	digits, negative := n.Abs().StringFixed(int32(p.post)), n.Round(int32(p.post)).IsNegative()
-	if float {
+	if isFloat {
 		digits, negative = strconv.FormatFloat(n.Abs().InexactFloat64(), 'f', p.post, 64), n.IsNegative()
 	}
 	return p.write(digits, negative), nil
+}
+
+// keepPlaces drops the decimal places after the first n.
+func (p *picture) keepPlaces(n int) {
+	p.post = min(p.post, n)
+	digits := 0
+	p.tokens = slices.DeleteFunc(p.tokens, func(t token) bool {
+		if t.pattern != "9" && t.pattern != "0" {
+			return false
+		}
+		digits++
+		return digits > p.whole+p.post
+	})
 }
 
 // cells returns a character for each digit of the picture, with a space for one that is left out.

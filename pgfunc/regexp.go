@@ -1,7 +1,9 @@
 package pgfunc
 
 import (
+	"errors"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/dredge/dredge/pgerr"
@@ -20,22 +22,34 @@ func (c *Caller) compile(pattern, flags string) (*regexp.Regexp, error) {
 			lines = "m"
 		case 's':
 			lines = "s"
-		case 'b', 'e', 'p', 'q', 't', 'w', 'x':
+		case 'p':
+			lines = ""
+		case 'w':
+			lines = "sm"
+		case 'x':
+			pattern = withoutSpace(pattern)
+		case 'q':
+			pattern = regexp.QuoteMeta(pattern)
+		case 't':
+		case 'b', 'e':
 			return nil, pgerr.Unsupported("the regular expression option %q", string(flag))
 		default:
 			return nil, pgerr.New(pgerr.InvalidParameterValue, "invalid regular expression option: %q", string(flag))
 		}
 	}
-	if source := "(?" + fold + lines + ")" + pattern; c.pattern == nil || c.pattern.String() != source {
+	if source := "(?" + fold + lines + ":" + pattern + ")"; c.pattern == nil || c.pattern.String() != source {
+		_, invalid := syntax.Parse(pattern, syntax.Perl)
 		compiled, err := regexp.Compile(source)
-		if err != nil {
+		shifted, errShifted := regexp.Compile("(?s:.)(" + source + ")")
+		if errors.Join(invalid, err, errShifted) != nil {
 			return nil, pgerr.New(pgerr.InvalidRegularExpression, "invalid regular expression: %q", pattern)
 		}
 		// PostgreSQL prefers the longest match, unless the pattern is lazy.
 		if !lazy.MatchString(pattern) {
 			compiled.Longest()
+			shifted.Longest()
 		}
-		c.pattern = compiled
+		c.pattern, c.shifted = compiled, shifted
 	}
 	return c.pattern, nil
 }
@@ -45,15 +59,12 @@ var lazy = regexp.MustCompile(`[*+?}]\?`)
 // matches gives the groups of the first match, or with the flag g of each. A
 // pattern without groups is one group.
 func (c *Caller) matches(text, pattern, flags string) (all [][]*string, err error) {
-	re, err := c.compile(pattern, flags)
-	if err != nil {
-		return nil, err
-	}
 	limit := 1
 	if strings.Contains(flags, "g") {
-		limit = -1
+		limit = 0
 	}
-	for _, bounds := range re.FindAllStringSubmatchIndex(text, limit) {
+	found, err := c.search(text, pattern, flags, 0, limit)
+	for _, bounds := range found {
 		if len(bounds) > 2 {
 			bounds = bounds[2:]
 		}
@@ -65,7 +76,7 @@ func (c *Caller) matches(text, pattern, flags string) (all [][]*string, err erro
 		}
 		all = append(all, groups)
 	}
-	return all, nil
+	return all, err
 }
 
 func (c *Caller) split(text, pattern, flags string) ([]string, error) {

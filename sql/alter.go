@@ -114,7 +114,12 @@ func (x *execution) alterParameters(t *catalog.Table, options []*pg.Node, reset 
 }
 
 func unsupportedAlteration(cmd *pg.AlterTableCmd) error {
-	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(cmd.Subtype.String(), "AT_"))
+	alone := &pg.AlterTableStmt{
+		Relation: &pg.RangeVar{Relname: "t", Inh: true}, Objtype: pg.ObjectType_OBJECT_TABLE,
+		Cmds: []*pg.Node{{Node: &pg.Node_AlterTableCmd{AlterTableCmd: cmd}}},
+	}
+	words := strings.Join(keywordsOf(&pg.Node{Node: &pg.Node_AlterTableStmt{AlterTableStmt: alone}}, false), " ")
+	return pgerr.Unsupported("this form of ALTER TABLE (%s)", strings.TrimPrefix(words, "ALTER TABLE "))
 }
 
 // addLakeColumn adds a column. Its default is evaluated once, for all the rows

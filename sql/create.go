@@ -213,6 +213,11 @@ func (x *execution) setDrawingDefault(c *catalog.Column, expr *pg.Node, sequence
 	if err != nil {
 		return err
 	}
+	expr = proto.CloneOf(expr)
+	fixing := translate.Walk{Env: &env{execution: x, draws: sequence}, Describing: true, Fixing: true}
+	if _, err := fixing.Assign(expr, pgdata.Column{Name: c.Name, Type: c.Type}); err != nil {
+		return withoutPosition(err)
+	}
 	if c.Default, err = x.portableText(x.withoutOwnCast(expr, c.Type)); err != nil {
 		return err
 	}
@@ -252,6 +257,9 @@ func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	}
 	if t.Columns, err = namedColumns(columns, into.ColNames); err != nil {
 		return nil, err
+	}
+	for i, c := range t.Columns {
+		t.Columns[i].Type = translate.Lasting(c.Type)
 	}
 	if into.SkipData {
 		_, err := x.create(t)

@@ -77,6 +77,7 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 		return e.lakeRelation(lake.Version{Table: object.Table, At: catalog.Current}), nil
 	case r.Heap != nil:
 		rows := e.engineRelation(catalog.Shape(r.Heap.Columns), r.EngineName())
+		rows.Key = primaryKey(r.Heap)
 		e.tx.NoteRead(object)
 		rows.Hold = func() error { return e.tx.Watch(e.ctx, r) }
 		return rows, e.tx.CheckRead(r)
@@ -158,4 +159,13 @@ func (e *env) Now() time.Time {
 // Dates gives the walk the session's time zone and DateStyle.
 func (e *env) Dates() datetime.Reader {
 	return datetime.Reader{Order: e.session.settings.dateOrder(), Zone: e.session.settings.zone}
+}
+
+func primaryKey(h *catalog.Heap) []string {
+	for _, c := range h.Constraints {
+		if c.Kind == catalog.PrimaryKey {
+			return columnNames(h.Columns, c.Columns)
+		}
+	}
+	return nil
 }

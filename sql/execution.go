@@ -259,10 +259,21 @@ func (x *execution) describe(query translate.Query) ([]pgdata.Column, error) {
 
 // unsupportedStatement names a statement by its kind: CreateTrigStmt is CREATE TRIG.
 func unsupportedStatement(node *pg.Node) error {
-	message := node.ProtoReflect()
-	kind := string(message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name())
-	words := strings.ToUpper(strings.ReplaceAll(strings.TrimSuffix(kind, "_stmt"), "_", " "))
-	return pgerr.Unsupported("this kind of statement (%s)", words)
+	return pgerr.Unsupported("this kind of statement (%s)", strings.Join(keywordsOf(node, true), " "))
+}
+
+// keywordsOf returns the key words of a statement as SQL writes them: all, or those before its first name.
+func keywordsOf(node *pg.Node, leading bool) (words []string) {
+	text, _ := statementText(node) // which has only key words in capitals
+	text, _, _ = strings.Cut(text, "(")
+	for word := range strings.FieldsSeq(strings.Replace(text, " OR REPLACE", "", 1)) {
+		if strings.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "" {
+			words = append(words, word)
+		} else if leading {
+			break
+		}
+	}
+	return words
 }
 
 // nameOf reads a name that the parser gives as a list.
@@ -283,8 +294,8 @@ func wordsOf(nodes []*pg.Node) (words []string) {
 func tableName(r *pg.RangeVar) lake.Name { return lake.Name{Schema: r.Schemaname, Name: r.Relname} }
 
 func objectKind(t pg.ObjectType) string {
-	if t == pg.ObjectType_OBJECT_MATVIEW {
-		return "MATERIALIZED VIEW"
-	}
-	return strings.ReplaceAll(strings.TrimPrefix(t.String(), "OBJECT_"), "_", " ")
+	return strings.NewReplacer("OBJECT_", "", "MATVIEW", "MATERIALIZED VIEW", "OPCLASS", "OPERATOR CLASS", "OPFAMILY", "OPERATOR FAMILY",
+		"FDW", "FOREIGN DATA WRAPPER", "FOREIGN_SERVER", "SERVER", "LARGEOBJECT", "LARGE OBJECT", "STATISTIC_EXT", "STATISTICS",
+		"TABCONSTRAINT", "CONSTRAINT", "DOMCONSTRAINT", "CONSTRAINT", "TSCONFIGURATION", "TEXT SEARCH CONFIGURATION",
+		"TSDICTIONARY", "TEXT SEARCH DICTIONARY", "TSPARSER", "TEXT SEARCH PARSER", "TSTEMPLATE", "TEXT SEARCH TEMPLATE", "_", " ").Replace(t.String())
 }

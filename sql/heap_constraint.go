@@ -122,6 +122,9 @@ func (d *heapDraft) storedExpression(expr *pg.Node, used *[]catalog.ID) (string,
 
 func (d *heapDraft) addCheck(name string, condition *pg.Node) (err error) {
 	c := catalog.Constraint{ID: d.tx.Lake.Catalog.NewID(), Name: name, Kind: catalog.Check}
+	condition = proto.CloneOf(condition)
+	fixing := translate.Walk{Env: &env{execution: d.execution}, Describing: true, Fixing: true}
+	_, _ = fixing.Check(condition, catalog.Shape(d.Columns)) // its faults are reported when the table is whole
 	c.Check, err = d.storedExpression(condition, &c.Columns)
 	switch {
 	case name != "":

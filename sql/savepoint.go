@@ -16,6 +16,7 @@ type savepoint struct {
 	name              string
 	portals, advisory int
 	settings          func()
+	readOnly          string
 }
 
 const maxSavepoints = 10_000
@@ -42,7 +43,8 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 		}
 		if stmt.Kind == pg.TransactionStmtKind_TRANS_STMT_RELEASE {
 			s.block.savepoints = s.block.savepoints[:i]
-			return "RELEASE", nil
+			s.settings.put(transactionReadOnly, point.readOnly, true) // unlike other settings, it ends with its savepoint
+			return "RELEASE", s.applySettings()
 		}
 		s.block.savepoints = s.block.savepoints[:i+1]
 		return "ROLLBACK", s.rollbackTo(x.ctx, point)
@@ -52,7 +54,7 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 
 func (s *Session) mark(ctx context.Context, name string) (savepoint, error) {
 	place, err := s.tx.Savepoint(ctx)
-	return savepoint{place, name, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark()}, err
+	return savepoint{place, name, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark(), s.settings.text(transactionReadOnly)}, err
 }
 
 // rollbackTo goes back to a savepoint. If it cannot, the whole transaction fails.

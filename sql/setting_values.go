@@ -51,7 +51,7 @@ var messageLevels = [...]string{"debug5", "debug4", "debug3", "debug2", "debug1"
 var settingDefinitions = sync.OnceValue(func() map[string]setting {
 	isolation := oneOf("read uncommitted", "read committed", "repeatable read", "serializable")
 	byName := map[string]setting{}
-	for _, s := range []setting{
+	for _, s := range append(advice(), []setting{
 		{"application_name", "", anyText, true},
 		{"bytea_output", "hex", only("hex"), false},
 		{"check_function_bodies", "on", boolean, false},
@@ -89,7 +89,7 @@ var settingDefinitions = sync.OnceValue(func() map[string]setting {
 		{transactionDeferrable, "off", boolean, false},
 		{transactionIsolation, "read committed", isolation, false},
 		{transactionReadOnly, "off", boolean, false},
-	} {
+	}...) {
 		byName[strings.ToLower(s.name)] = s
 	}
 	return byName

@@ -159,6 +159,7 @@ func (s *Session) set(ctx context.Context, name string, value *string, local boo
 		if local = true; loosens && s.block.worked && text != s.settings.text(name) {
 			return pgerr.New(pgerr.ActiveTransaction, "%s must be set before any query", name)
 		}
+		s.block.noteMode(name, text)
 	} else if current, isDefault := strings.CutPrefix(name, "default_"); isDefault && strings.HasPrefix(current, "transaction_") && !s.block.began.IsZero() {
 		s.settings.put(current, s.settings.text(current), true) // it is for the next transaction
 	}

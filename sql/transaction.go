@@ -18,11 +18,22 @@ type block struct {
 	failed   bool      // it has been rolled back, and waits for the client to end it
 	worked   bool      // it has run a statement that reads or writes
 
+	// modes are the settings of the transaction that were set outside any savepoint. They outlast a failure, for AND CHAIN.
+	modes      map[string]string
 	savepoints []savepoint
 	// checked is the deferred foreign keys that its commit has checked.
 	checked []catalog.ID
 	// portalsBefore is how many portals the session had made at its start.
 	portalsBefore int
+}
+
+func (b *block) noteMode(name, value string) {
+	if b.modes == nil {
+		b.modes = map[string]string{}
+	}
+	if len(b.savepoints) == 0 {
+		b.modes[name] = value
+	}
 }
 
 // begin opens an implicit transaction, unless one is open.
@@ -58,9 +69,11 @@ func (s *Session) Fail() {
 		s.tx.EndStatement()
 		return
 	}
-	explicit := s.block.explicit
+	explicit, modes := s.block.explicit, s.block.modes
 	s.rollback()
-	s.block = block{explicit: explicit, failed: explicit}
+	if explicit {
+		s.block = block{explicit: true, failed: true, modes: modes}
+	}
 }
 
 func (s *Session) rollback() {
@@ -122,7 +135,7 @@ func (x *execution) transaction(stmt *pg.TransactionStmt) (string, error) {
 func (x *execution) endTransaction(stmt *pg.TransactionStmt) (string, error) {
 	s := x.session
 	if stmt.Chain {
-		return "", pgerr.Unsupported("AND CHAIN")
+		return x.chain(stmt)
 	}
 	if !s.block.explicit {
 		s.notify(pgerr.New(pgerr.NoActiveTransaction, "there is no transaction in progress").As(pgerr.SeverityWarning))
@@ -133,6 +146,25 @@ func (x *execution) endTransaction(stmt *pg.TransactionStmt) (string, error) {
 	}
 	s.closePortals(endsWithTransaction)
 	return "COMMIT", s.commit(x.ctx)
+}
+
+// chain ends a transaction, and begins another with the same modes.
+func (x *execution) chain(stmt *pg.TransactionStmt) (string, error) {
+	s := x.session
+	if !s.block.explicit {
+		return "", pgerr.New(pgerr.NoActiveTransaction, "AND CHAIN can only be used in transaction blocks")
+	}
+	modes := s.block.modes
+	tag, err := x.endTransaction(&pg.TransactionStmt{Kind: stmt.Kind})
+	if err != nil {
+		return "", err
+	}
+	s.begin()
+	s.block.explicit, s.block.modes = true, modes
+	for name, value := range modes {
+		s.settings.put(name, value, true)
+	}
+	return tag, s.applySettings()
 }
 
 // setTransactionModes applies the modes of BEGIN or SET TRANSACTION, each of

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
@@ -64,6 +65,9 @@ func asItWas(r translate.Relation, now, then []catalog.Column) translate.Relatio
 			columns = append(columns, pgdata.Column{Name: old.Name, Type: now[i].Type})
 		}
 	}
+	if slices.ContainsFunc(r.Key, func(name string) bool { return current[name] != name }) {
+		r.Key = nil
+	}
 	scan := r.Scan
 	r.Columns, r.Scan = columns, func(needed filter.Condition) (string, error) {
 		from, err := scan(needed.Rename(current))
@@ -76,7 +80,7 @@ func asItWas(r translate.Relation, now, then []catalog.Column) translate.Relatio
 // viewColumns describes a view's query in an environment.
 func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, error) {
 	probe := *x
-	probe.walk = &translate.Walk{Env: e, Describing: true, Source: x.statement.source}
+	probe.walk = &translate.Walk{Env: e, Describing: true, Source: x.statement.source, Fixing: e.uses != nil}
 	e.execution = &probe
 	translated, err := probe.walk.Select(query)
 	if err != nil {
@@ -88,6 +92,7 @@ func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, 
 // readView checks a view's query, whose first columns may get other names.
 func (x *execution) readView(query *pg.Node, names []*pg.Node) (*catalog.View, error) {
 	view := &catalog.View{}
+	query = proto.CloneOf(query) // its literals are about to be fixed
 	result, err := x.viewColumns(query.GetSelectStmt(), &env{uses: &view.Uses})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,8 @@ func TestAValueDoesNotChooseItsError(t *testing.T) {
 	c := testlake.Start(t).Connect()
 	c.Do(`CREATE TABLE v (id int, x text, "it's" text)`)
 	casts := []struct{ to, code, named string }{
-		{"date", "22007", "date"}, {"time", "22007", "time"}, {"timestamp", "22007", "timestamp"}, {"timestamptz", "22007", "timestamp"},
+		{"date", "22007", "date"}, {"time", "22007", "time"}, {"timestamp", "22007", "timestamp"},
+		{"timestamptz", "22007", "timestamp with time zone"},
 		{"interval", "22007", "interval"}, {"boolean", "22P02", "boolean"}, {"int", "22P02", "integer"}, {"float8", "22P02", "double precision"},
 		{"numeric(9,2)", "22P02", "numeric"}, {"uuid", "22P02", "uuid"}, {"json", "22P02", ""}, {"jsonb", "22P02", ""}, {"int[]", "22P02", ""},
 	}

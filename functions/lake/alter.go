@@ -157,6 +157,9 @@ func maxLength(t pgdata.Type) int32 {
 	if t.IsArray() {
 		t = t.Elem()
 	}
+	if t.Kind == pgdata.Decimal {
+		return math.MaxInt32
+	}
 	return cmp.Or(t.Length, math.MaxInt32)
 }
 

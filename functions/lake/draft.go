@@ -133,7 +133,7 @@ func columnSummary(c catalog.Column, partitions bool) string {
 	if c.Type.Kind.Float() {
 		summary = append(summary, "bool_or(isnan("+name+"))")
 	}
-	if c.Type.Length > 0 {
+	if c.Type.Kind == pgdata.Text && c.Type.Length > 0 {
 		summary = append(summary, "max(length("+name+"))")
 	}
 	return strings.Join(summary, ", ")
@@ -164,7 +164,7 @@ func (d *draft) summarise(t *catalog.Table, r duck.Row) error {
 			s.Min, s.Max = r.OptionalText(next()), r.OptionalText(next())
 		}
 		s.NaN = c.Type.Kind.Float() && r.Bool(next())
-		if c.Type.Length > 0 && r.Int(next()) > int64(c.Type.Length) {
+		if c.Type.Kind == pgdata.Text && c.Type.Length > 0 && r.Int(next()) > int64(c.Type.Length) {
 			return pgerr.New(pgerr.StringTooLong, "value too long for type %s in column %q", c.Type.SQLName(), c.Name)
 		}
 	}

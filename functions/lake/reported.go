@@ -35,7 +35,7 @@ func reportedStats(t pgdata.Type, partitions bool, rows int64, report map[string
 	}
 	nulls, err := strconv.ParseInt(get("null_count"), 10, 64)
 	// A limit on length is checked by inspect.
-	if err != nil || t.Nested() || t.Length > 0 {
+	if err != nil || t.Nested() || t.Kind == pgdata.Text && t.Length > 0 {
 		return s, false
 	}
 	if s.Values, s.Nulls = rows-nulls, nulls; s.Values == 0 || !catalog.Bounded(t) {

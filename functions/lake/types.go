@@ -12,6 +12,8 @@ func ColumnType(t pgdata.Type) pgdata.Type {
 	switch t.Kind {
 	case pgdata.Null:
 		return pgdata.Text.Type()
+	case pgdata.Struct:
+		t.Declared = 0
 	case pgdata.Int128: // which Parquet would hold as a float
 		return pgdata.DecimalOf(pgdata.MaxPrecision, 0)
 	}

@@ -2,6 +2,7 @@ package datetime
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -219,6 +220,20 @@ func (s *sum) decimal(text string, unit Unit) fault {
 	return sound
 }
 
+// float adds a number of ISO 8601, which PostgreSQL reads with the precision of a float.
+func (s *sum) float(text string, unit Unit) fault {
+	n, err := strconv.ParseFloat(text, 64)
+	switch {
+	case !among("-."+digits, text, 0) || errors.Is(err, strconv.ErrSyntax):
+		return malformed
+	case math.Abs(n) > 1e15:
+		return fieldOverflow
+	}
+	count, fraction := math.Modf(n)
+	s.add(int64(count), fraction, unit)
+	return sound
+}
+
 const isoNumber = `(-?[\d.]+)`
 
 // isoForms are ISO 8601's ways to write the date and the time of a duration without designators.
@@ -240,7 +255,7 @@ func (s *sum) isoPart(text string, forms [2]*regexp.Regexp, designators string, 
 	for _, form := range forms {
 		if m := form.FindStringSubmatch(text); m != nil {
 			for i, number := range m[1:] {
-				f = cmp.Or(f, s.decimal(cmp.Or(number, "0"), all[i]))
+				f = cmp.Or(f, s.float(cmp.Or(number, "0"), all[i]))
 			}
 			return f
 		}
@@ -250,7 +265,7 @@ func (s *sum) isoPart(text string, forms [2]*regexp.Regexp, designators string, 
 		if end < 0 {
 			return malformed
 		}
-		f, text = s.decimal(text[:end], all[strings.IndexByte(designators, text[end])]), text[end+1:]
+		f, text = s.float(text[:end], all[strings.IndexByte(designators, text[end])]), text[end+1:]
 	}
 	return f
 }

@@ -110,6 +110,9 @@ func (p *parts) offset(text string) fault {
 			return malformed
 		}
 		number, rest, more = strings.Cut(rest, ":")
+		if number == "" && i > 0 {
+			continue
+		}
 		if n[i], f = whole(number, 32); f != sound || len(number) == 3 && p.reader.Loading {
 			return malformed
 		}

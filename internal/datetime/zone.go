@@ -15,7 +15,7 @@ import (
 type Zone struct {
 	Location *time.Location
 	East     int64 // in seconds
-	// Standard says that the place's summer time does not count.
+	// Standard says that it is the place's standard time, whatever its clocks show.
 	Standard bool
 }
 
@@ -39,7 +39,11 @@ func (z Zone) EastOfWall(wall int64) int64 {
 	if after := z.EastAt(wall + secondsPerDay); z.EastAt(wall-after) == after {
 		return after
 	}
-	return z.EastAt(wall - secondsPerDay)
+	before := z.EastAt(wall - secondsPerDay)
+	if z.Standard {
+		return z.EastAt(wall - before)
+	}
+	return before
 }
 
 // posixZone is a zone such as UTC+3 or -05:30, whose offset counts westwards.

@@ -2,6 +2,7 @@ package copyformat
 
 import (
 	"math"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -23,7 +24,7 @@ func timeConverter(t pgdata.Type, dates *datetime.Reader) (parquet.Node, convert
 	case pgdata.Time:
 		return parquet.TimeAdjusted(parquet.Microsecond, false), func(text string) (parquet.Value, error) {
 			micros, err := dates.Time(text)
-			return parquet.Int64Value(micros), err
+			return parquet.Int64Value(rounded(micros, t)), err
 		}
 	case pgdata.TimeTZ, pgdata.Interval:
 		return parquet.String(), func(text string) (parquet.Value, error) {
@@ -44,6 +45,14 @@ func timeConverter(t pgdata.Type, dates *datetime.Reader) (parquet.Node, convert
 	}
 	return parquet.TimestampAdjusted(parquet.Microsecond, t.Kind == pgdata.TimestampTZ), func(text string) (parquet.Value, error) {
 		m, err := read(text)
-		return parquet.Int64Value(m.Micros()), err
+		return parquet.Int64Value(rounded(m.Micros(), t)), err
 	}
+}
+
+// rounded keeps the digits of a second that a type declares.
+func rounded(micros int64, t pgdata.Type) int64 {
+	if t.Length == 0 || max(micros, -micros) == math.MaxInt64 {
+		return micros
+	}
+	return time.UnixMicro(micros).Round(time.Second / time.Duration(math.Pow10(int(t.Modifier())))).UnixMicro()
 }

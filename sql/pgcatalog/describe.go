@@ -31,6 +31,7 @@ func (c *Catalog) formatType(args arguments) string {
 		// Without a length, "character" would mean character(1).
 		name := fmt.Sprintf("CASE WHEN %s = %d AND %s < 0 THEN 'bpchar' WHEN %[1]s IS NOT NULL THEN coalesce(%[4]s, '???') END",
 			t, pgdata.OIDBpchar, m, c.typeNames().at(t))
+		name = fmt.Sprintf("regexp_replace(%s, ' with', CASE WHEN %s >= 0 THEN '(' || %[2]s || ')' ELSE '' END || ' with')", name, m)
 		return "regexp_replace(" + name + `, '^([^\[]*)', '\1' || ` + modifier + ")"
 	})
 }

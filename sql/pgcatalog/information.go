@@ -100,7 +100,9 @@ func (c *Catalog) typed(r row, t pgdata.Type) row {
 		r["data_type"] = "ARRAY"
 	case t.Enum != nil:
 		r["data_type"] = "USER-DEFINED"
-	case t.Length > 0:
+	case t.Length > 0 && t.Kind >= pgdata.Time && t.Kind <= pgdata.TimestampTZ:
+		r["datetime_precision"] = t.Modifier()
+	case t.Length > 0 && t.Kind == pgdata.Text:
 		r["character_maximum_length"], r["character_octet_length"] = t.Length, t.Length*bytesPerCharacter
 	case collation(t) == defaultCollation:
 		r["character_octet_length"] = longestText

@@ -196,6 +196,9 @@ func (r *registry) oidOf(arg translate.Expr, strict bool) (translate.Expr, error
 			missing = duck.Raise(r.missing, `'`+r.noun+` "' || `+x+` || '" does not exist'`)
 		}
 		folded := `if(contains(` + x + `, '"'), trim(` + x + `), lower(trim(` + x + `)))`
+		// Every database's name stands for the one lake.
+		const part = `(?:"(?:[^"]|"")*"|[^".]+)`
+		folded = "regexp_replace(" + folded + `, '^` + part + `\.(` + part + `\.` + part + `)$', '\1')`
 		return "CASE WHEN regexp_full_match(" + x + `, '\d+') THEN ` + x +
 			" WHEN " + x + " IS NOT NULL THEN coalesce(" + l.at(folded) + ", " + missing + ") END"
 	}), "oid"), nil

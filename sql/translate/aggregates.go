@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -70,7 +71,7 @@ var aggregates = map[string][]form{
 	"json_agg":  gathering(jsonType, anything),
 	"jsonb_agg": gathering(jsonbType, anything),
 
-	"string_agg":       one(is(text, "string_agg", text, text)),
+	"string_agg":       {is(text, "string_agg", text, text), is(bytea, "string_agg", bytea, bytea)},
 	"json_object_agg":  gathering(jsonType, anything, anything),
 	"jsonb_object_agg": gathering(jsonbType, anything, anything),
 
@@ -120,6 +121,8 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	w.list, w.barred = nil, "the arguments of an aggregate or window function"
 	args, keys := w.exprs(call.Args), w.sortKeys(call.AggOrder, w.expr)
 	switch {
+	case call.AggWithinGroup && windowFunctions[name] != nil && call.Over == nil:
+		w.refuse(true, call.Location, name+" WITHIN GROUP")
 	case call.AggWithinGroup != (orderedSets[name] != nil):
 		w.failf(call.Location, pgerr.WrongObjectType, "WITHIN GROUP must be given for ordered-set aggregates, and only for them")
 	case call.Over == nil && windowFunctions[name] != nil:
@@ -132,14 +135,38 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	}
 	f := w.form(call, forms, args)
 	w.pass(f, args)
+	for i, k := range keys {
+		if isJSONB(k.Type) && (call.AggDistinct || call.AggWithinGroup) {
+			keys[i].rank = "" // the engine sorts these by the argument itself
+		}
+		if call.AggDistinct && k.traits&hasSubquery == 0 && !slices.ContainsFunc(args, func(a value) bool { return a.SQL == k.SQL }) {
+			w.failf(call.Location, pgerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
+		}
+	}
+	switch {
+	case name == "nth_value":
+		args[1].SQL = expand(unless("$1 <= 0", pgerr.InvalidNthValueArgument, "argument of nth_value must be greater than zero", "$1"), args[1])
+	case name != "string_agg":
+	case args[0].Type.Kind == pgdata.Blob || args[1].traits != 0:
+		f = joining(f.fixed)
+	case args[1].Literal == nil:
+		args[1].SQL = "coalesce(" + args[1].SQL + ", '')"
+	}
 	if len(args) > 0 && (name == "min" || name == "max" || call.AggDistinct || call.AggWithinGroup) {
 		args[0] = w.ranked(args[0])
 	}
+	filter := w.filtered(call, args, keys)
 	if f.write != nil && len(args) > 1 {
 		args = []value{pairOf(args)}
 	}
 	var sql string
 	switch {
+	case name == "percentile_cont" && args[0].Type.Kind == pgdata.Interval:
+		keys[0].value = args[0]
+		w.traits |= hasAggregate
+		sorted := derive("array_agg("+args[0].SQL+orderBy(keys)+")"+filter, listOfFirst(args))
+		sorted.traits = w.traits
+		return w.interpolated(sorted, args[1])
 	case call.AggWithinGroup:
 		keys[0].value = args[0]
 		sql = f.sql + "(" + commas(args[1:]) + ") WITHIN GROUP (" + strings.TrimSpace(orderBy(keys)) + ")"
@@ -152,14 +179,15 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	default:
 		sql = f.sql + "(" + commas(args) + orderBy(keys) + ")"
 	}
-	if call.AggFilter != nil {
-		sql += " FILTER (WHERE " + w.boolean(w.expr(call.AggFilter), "FILTER").SQL + ")"
-	}
 	if call.Over == nil {
 		w.traits |= hasAggregate
 	} else {
 		w.traits |= hasWindow
-		sql += " OVER " + w.over(call.Over)
+		filter += " OVER " + w.over(call.Over)
+	}
+	sql += filter
+	if strings.HasSuffix(f.sql, "_pop") && len(args) == 1 && args[0].Type.Kind.Float() {
+		sql = "(" + sql + " + max(" + args[0].SQL + " * 0)" + filter + ")" // NaN, if its one value is not finite
 	}
 	if f.write != nil {
 		gathered := derive(sql, listOfFirst(args), args...)

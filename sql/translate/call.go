@@ -2,11 +2,13 @@ package translate
 
 import (
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
 )
 
@@ -36,7 +38,7 @@ func (w *walker) call(call *pg.FuncCall) value {
 
 // plain refuses the parts of a call that only aggregates and window functions have.
 func (w *walker) plain(call *pg.FuncCall) {
-	w.refuse(call.FuncVariadic, call.Location, "VARIADIC")
+	w.refuse(call.FuncVariadic && !allowed(nameOf(call.Funcname)), call.Location, "VARIADIC")
 	if call.AggStar || call.AggDistinct || call.AggWithinGroup || call.AggFilter != nil || len(call.AggOrder) > 0 || call.Over != nil {
 		name := nameOf(call.Funcname)
 		if _, isRoutine := w.routine(name); !isRoutine && !allowed(name) {
@@ -67,7 +69,21 @@ func (w *walker) positional(call *pg.FuncCall) []value {
 	if slices.ContainsFunc(nodes, func(n *pg.Node) bool { return n.GetNamedArgExpr() != nil }) {
 		w.failf(call.Location, pgerr.UndefinedFunction, "function %s with named arguments does not exist", name.dotted())
 	}
-	return w.exprs(nodes)
+	args := w.exprs(nodes)
+	if call.FuncVariadic {
+		return w.spread(call, args)
+	}
+	return args
+}
+
+// spread puts the elements of a VARIADIC array in its place.
+func (w *walker) spread(call *pg.FuncCall, args []value) []value {
+	array := w.adopt(args[len(args)-1], textArray.typ)
+	if array.known() && array.Type.Kind != pgdata.List {
+		w.failf(call.Location, pgerr.DatatypeMismatch, "VARIADIC argument must be an array")
+	}
+	w.refuse(len(array.items) == 0 || array.Type.Elem().Nested(), call.Location, "VARIADIC with an array whose elements are not written out")
+	return append(args[:len(args)-1], array.items...)
 }
 
 // function writes a call. For a set-returning function, the value is the list of its rows.
@@ -81,6 +97,10 @@ func (w *walker) function(call *pg.FuncCall, args []value) (v value, set bool) {
 		if len(args) > 0 && args[0].Type.IsVector() {
 			return w.vectorCall(call, args)
 		}
+		if len(args) > 0 && isMatrix(args[0].Type) {
+			w.matrixArguments(name.Name, args)
+		}
+		w.refuse(lacking(name.Name), call.Location, "the function "+name.Name)
 		if forms, set = setReturning[name.Name]; !set {
 			forms = slices.Concat(scalars[name.Name], uuidFunctions[name.Name])
 		}
@@ -119,6 +139,9 @@ func (w *walker) builtin(site proto.Message, name string, args []value) (value, 
 	v.Expr = e
 	if v.SQL = "(" + e.SQL + ")"; e.Volatile {
 		v.traits |= hasVolatile
+		if name == "nextval" {
+			v.traits |= hasDraw
+		}
 	} else if e.Literal == nil {
 		v.traits |= hasSubquery // for all that the walk knows
 	}
@@ -141,4 +164,10 @@ func (w *walker) ask(name string, args ...value) (Expr, bool) {
 		e, ok, err = w.env.Builtin(name, exprs)
 	}
 	return must(e, err), ok
+}
+
+// lacking reports whether a function belongs to a part of PostgreSQL that Dredge does not have.
+func lacking(name string) bool {
+	return slices.ContainsFunc([]string{"jsonb_path_", "_populate_record", "tsvector", "tsquery", "ts_headline", "ts_rank"},
+		func(part string) bool { return strings.Contains(name, part) })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 // Coerce converts an expression for assignment to a column.
@@ -24,6 +25,9 @@ func Coerce(e Expr, to pgdata.Column) (string, error) {
 func (w *walker) adopt(v value, t pgdata.Type) value {
 	if !v.untyped || t.Kind == pgdata.Null {
 		return v
+	}
+	if w.Fixing && v.Literal != nil && v.param == 0 {
+		*v.Literal = w.fixed(*v.Literal, t)
 	}
 	if t = unbounded(t); t.Declared == pgdata.OIDBpchar && v.Literal != nil {
 		v.Literal = new(strings.TrimRight(*v.Literal, " ")) // char(n) is held without its padding
@@ -95,7 +99,8 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return derive(w.literalOf(*v.Literal, t), t)
 	case from.Kind.Float() && t.Kind == pgdata.Decimal:
 		// The shortest text of a float has none of the noise of its binary fraction.
-		return derive(duck.Cast(duck.Cast(v.SQL, pgdata.Text.Type()), t), t, v)
+		return derive(duck.Cast(expand(unless("NOT isfinite($1)", pgerr.FeatureNotSupported,
+			"a numeric that is NaN or infinite is not supported", digitsOf("$1")), v), t), t, v)
 	case from.Kind == pgdata.Text && t.Kind.Integer():
 		// The engine would round a fraction, and read hexadecimal.
 		raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type `+label(t)+`: "' || $1 || '"'`)
@@ -104,8 +109,22 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return w.textAsTime(v, t)
 	case from.Kind == pgdata.TimestampTZ && t.Kind == pgdata.Time:
 		return w.convert(w.convert(v, timestamp.typ), t)
-	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob:
+	case from.Kind == pgdata.Text && t.Kind == pgdata.Bool:
+		raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type boolean: "' || $1 || '"'`)
+		return derive(expand(`CASE WHEN regexp_full_match($1, '(?i)\s*(t|tr|tru|true|y|ye|yes|on|1)\s*') THEN true `+
+			`WHEN regexp_full_match($1, '(?i)\s*(f|fa|fal|fals|false|n|no|of|off|0)\s*') THEN false WHEN $1 IS NOT NULL THEN `+raise+` END`, v), t, v)
+	case from.Kind == pgdata.Time && t.Kind == pgdata.Interval:
+		return derive(expand(clockAsInterval, v), t, v)
+	case from.Kind == pgdata.Interval && t.Kind == pgdata.Time:
+		return derive(expand("(TIME '00:00' + $1)", v), t, v)
+	case from.Kind >= pgdata.TimestampS && from.Kind <= pgdata.TimestampNS && (t.Kind == pgdata.TimestampTZ || t.Kind == pgdata.Time):
+		return w.convert(w.convert(v, timestamp.typ), t)
+	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob && w.storing:
 		return derive(expand(`CASE WHEN starts_with($1, '\x') THEN unhex(substr($1, 3)) ELSE encode($1) END`, v), t, v)
+	case from.Kind == pgdata.Text && t.Kind == pgdata.Blob:
+		return derive("unhex("+duck.Call(pgfunc.ReadBytes, v.SQL)+")", t, v)
+	case from.IsArray() && t.IsArray() && from.Elem().Kind == pgdata.Text && (isTemporal(t.Elem()) || t.Elem().Kind == pgdata.Bool):
+		return mapList(v, func(e value) value { return w.convert(e, t.Elem()) })
 	case from.Kind == pgdata.Text && t.Kind == pgdata.List:
 		return w.textAsArray(v, t)
 	}
@@ -153,6 +172,8 @@ func (w *walker) asText(v value) string {
 		return expand(floatText(t.Kind), text)
 	case t.Kind == pgdata.Decimal && t.Precision == t.Scale:
 		return expand(`replace($1, '.', '0.')`, text)
+	case t.Precision == pgdata.MaxPrecision && t.Scale >= pgdata.NumericScale && t.Length > 0:
+		return expand(fmt.Sprintf(`regexp_replace($1, '(\.\d{%d}\d*?)0*$', '\1')`, t.Length), text)
 	case t.Precision == pgdata.MaxPrecision && t.Scale >= pgdata.NumericScale:
 		return expand(`rtrim(rtrim($1, '0'), '.')`, text)
 	case t.Kind == pgdata.Interval:
@@ -160,7 +181,11 @@ func (w *walker) asText(v value) string {
 			`'(-\d+ [a-z]+) (\d)', '\1 +\2', 'g')`, text)
 	case t.Kind == pgdata.Blob:
 		return expand(`('\x' || lower(hex($1)))`, v)
-	case t.IsArray():
+	case t.Kind == pgdata.Struct && isRecord(t) && len(t.Fields) > 0:
+		return w.rowText(v)
+	case isMatrix(t):
+		return expand(`('{' || array_to_string($1, ',') || '}')`, mapList(v, w.output))
+	case t.IsArray() || t.Kind == pgdata.List && isRecord(t):
 		return expand(`('{' || array_to_string($1, ',') || '}')`, mapList(v, func(e value) value {
 			return derive(expand(`CASE WHEN $1 IS NULL THEN 'NULL' WHEN regexp_matches($1, '(?i)^$|^null$|[\s,{}"\\]') `+
 				`THEN '"' || regexp_replace($1, '["\\]', '\\\0', 'g') || '"' ELSE $1 END`, w.output(e)), text.Type)
@@ -191,13 +216,15 @@ func (w *walker) output(v value) value {
 	return w.convert(v, pgdata.Text.Type())
 }
 
-// limit applies fit to each string in a value whose type has a length.
-func limit(v value, fit func(value) value) value {
+// bounded rounds each time in a value whose type has a precision, and applies fit to each string in one whose type has a length.
+func (w *walker) bounded(v value, fit func(value) value) value {
 	switch {
-	case v.Type.Length > 0:
+	case v.Type.Length > 0 && isTemporal(v.Type):
+		return w.roundTime(v, v.Type.Modifier())
+	case v.Type.Length > 0 && v.Type.Kind == pgdata.Text:
 		return fit(v)
 	case v.Type.IsArray() && v.Type.Elem().Length > 0:
-		return mapList(v, fit)
+		return mapList(v, func(e value) value { return w.bounded(e, fit) })
 	}
 	return v
 }
@@ -217,7 +244,7 @@ func (w *walker) cast(v value, t pgdata.Type, location int32) value {
 	if !castable(v.Type, t) {
 		w.failf(location, pgerr.CannotCoerce, "cannot cast type %s to %s", label(v.Type), label(t))
 	}
-	return limit(w.convert(v, t), func(s value) value {
+	return w.bounded(w.convert(v, t), func(s value) value {
 		return derive(fmt.Sprintf("left(%s, %d)", s.SQL, s.Type.Length), s.Type, s)
 	})
 }
@@ -228,7 +255,12 @@ func (w *walker) assign(v value, to pgdata.Column) value {
 		fail(pgerr.New(pgerr.DatatypeMismatch, "column %q is of type %s but expression is of type %s",
 			to.Name, label(to.Type), label(v.Type)).WithHint("You will need to rewrite or cast the expression."))
 	}
-	return limit(w.convert(v, to.Type), func(s value) value {
+	if to.Type.Equal(pgdata.Numeric()) {
+		if v = w.adopt(v, to.Type); v.Type.Kind == pgdata.Decimal {
+			v = fitting(v)
+		}
+	}
+	return w.bounded(w.convert(v, to.Type), func(s value) value {
 		n := s.Type.Length
 		if s.Literal != nil && utf8.RuneCountInString(*s.Literal) <= int(n) {
 			return s
@@ -248,10 +280,12 @@ func assignable(from, to pgdata.Type) bool {
 	case f == t, f == unknowns, t == unknowns, t == texts:
 		return true
 	case t == times:
-		return f == instants && from.Kind != pgdata.Date
+		return f == instants && from.Kind != pgdata.Date || f == intervals && to.Kind == pgdata.Time
+	case t == intervals:
+		return from.Kind == pgdata.Time
 	}
 	// Clients see the nested types that are not arrays as json.
-	return from.OID() == pgdata.OIDJSON && t == jsons || f == jsons && to.OID() == pgdata.OIDJSON
+	return (from.OID() == pgdata.OIDJSON || isRecord(from)) && t == jsons || f == jsons && to.OID() == pgdata.OIDJSON
 }
 
 func castable(from, to pgdata.Type) bool {

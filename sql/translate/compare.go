@@ -39,6 +39,9 @@ func (w *walker) operation(e *pg.A_Expr) value {
 		if e.Lexpr == nil {
 			return w.prefix(name, w.expr(e.Rexpr), e.Location)
 		}
+		if isComparison(name) && e.Lexpr.GetRowExpr() != nil && e.Rexpr.GetSubLink().GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK {
+			return w.rowAgainstQuery(name, e)
+		}
 		if isComparison(name) {
 			return w.compareRows(name, w.operands(e.Lexpr), w.operands(e.Rexpr), e.Location)
 		}
@@ -76,7 +79,11 @@ func (w *walker) operands(node *pg.Node) []value {
 	if row := node.GetRowExpr(); len(row.GetArgs()) > 0 {
 		defer w.ascend(w.descend())
 		w.barred = "a row comparison"
-		return w.exprs(row.Args)
+		var members []value
+		for _, field := range w.members(row) {
+			members = append(members, field.value)
+		}
+		return members
 	}
 	return []value{w.expr(node)}
 }
@@ -92,11 +99,23 @@ func (w *walker) comparable(operator string, l, r value, location int32) (value,
 			w.noOperator(operator, l, r, location)
 		}
 	}
-	return l, r
+	return w.against(l, r.Type), w.against(r, l.Type)
+}
+
+// against converts a value that the engine would not compare with those of a type as PostgreSQL does.
+func (w *walker) against(v value, t pgdata.Type) value {
+	switch {
+	case t.Kind == pgdata.Float32 && familyOf(v.Type) == numbers && !v.Type.Kind.Float():
+		return w.convert(v, float8.typ)
+	case t.Kind == pgdata.TimestampTZ && v.Type.Kind >= pgdata.TimestampS && v.Type.Kind <= pgdata.TimestampNS:
+		return w.convert(v, timestamp.typ)
+	}
+	return v
 }
 
 func (w *walker) compare(operator string, l, r value, location int32) value {
 	l, r = w.comparable(operator, l, r, location)
+	l, r = w.ordered(l), w.ordered(r)
 	v := truth(infix(operator, l, r), l, r)
 	if isOrder(operator) && hasEnum(l.Type) { // whose bounds are those of its labels, and so prune nothing
 		return truth(infix(operator, w.ranked(l), w.ranked(r)), l, r)
@@ -163,7 +182,14 @@ func (w *walker) compareRows(operator string, l, r []value, location int32) valu
 func (w *walker) inList(e *pg.A_Expr) value {
 	subject, items := w.operands(e.Lexpr), e.Rexpr.GetList().GetItems()
 	if len(subject) == 1 {
-		return w.in(subject[0], w.exprs(items), e.Location)
+		values := w.exprs(items)
+		for i, v := range values {
+			// A list of constants first takes the type that it has in common with the subject.
+			if len(values) > 1 && subject[0].Type.Kind == pgdata.Float32 && v.Type.Kind == pgdata.Decimal && v.traits&hasColumn == 0 {
+				values[i] = w.convert(v, float4.typ)
+			}
+		}
+		return w.in(subject[0], values, e.Location)
 	}
 	for _, v := range subject {
 		w.refuse(v.traits&^hasColumn != 0 || len(v.SQL) > maxRepeated, e.Location, "IN with a row of such complex expressions")
@@ -190,6 +216,10 @@ func (w *walker) in(subject value, items []value, location int32) value {
 	for i := range items {
 		subject, items[i] = w.comparable("=", subject, items[i], location)
 	}
+	subject = w.ordered(subject)
+	for i := range items {
+		items[i] = w.ordered(items[i])
+	}
 	v := truth("("+subject.SQL+" IN ("+commas(items)+"))", items...)
 	v.traits |= subject.traits
 	v.test = testOf(subject, filter.Equal, items...)
@@ -202,6 +232,7 @@ func (w *walker) between(e *pg.A_Expr) value {
 	subject, low := w.comparable(">=", subject, bounds[0], e.Location)
 	subject, high := w.comparable("<=", subject, bounds[1], e.Location)
 	subject, low, high = w.ranked(subject), w.ranked(low), w.ranked(high)
+	subject, low, high = w.ordered(subject), w.ordered(low), w.ordered(high)
 	if e.Kind == pg.A_Expr_Kind_AEXPR_BETWEEN_SYM || e.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM {
 		return truth(expand("($1 BETWEEN $2 AND $3 OR $1 BETWEEN $3 AND $2)", subject, low, high))
 	}
@@ -215,7 +246,7 @@ func (w *walker) between(e *pg.A_Expr) value {
 
 // quantified translates "subject operator ANY (array)", or ALL.
 func (w *walker) quantified(operator string, all bool, subject, array value, location int32) value {
-	array = vectorAsArray(array)
+	array = flattened(vectorAsArray(array))
 	subject = w.likeReg(subject, elementType(array.Type))
 	if array.untyped {
 		subject = w.resolve(subject)

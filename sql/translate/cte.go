@@ -29,6 +29,18 @@ type cte struct {
 	table string
 	// silent says that it changes data, and has no RETURNING.
 	silent bool
+	depth  int // of the walk, at its definition
+}
+
+type fence struct {
+	construct string
+	depth     int
+}
+
+func (w *walker) fenceOff(construct string) (restore func()) {
+	outer := w.fence
+	w.fence = fence{construct, w.depth}
+	return func() { w.fence = outer }
 }
 
 // with puts WITH queries in scope, and returns the clause.
@@ -82,7 +94,7 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, with *pg.WithClause) {
 	stmt := def.Ctequery.GetSelectStmt()
 	w.refuse(def.SearchClause != nil || def.CycleClause != nil, def.Location, "SEARCH or CYCLE")
 	c.frame = &frame{outer: w.frame, isCTE: true}
-	w.frame = c.frame
+	w.frame, c.depth = c.frame, w.depth
 	name := func(q *query) {
 		w.settle(q)
 		c.columns, c.readable = columnsOf(q.outputs), true
@@ -115,6 +127,11 @@ func (w *walker) define(c *cte, def *pg.CommonTableExpr, with *pg.WithClause) {
 	if c.recursive {
 		// Only this query is declared recursive, so that the engine treats the others as usual.
 		c.frame.barred, w.generates = "a recursive query", true
+		for outer := w.ctes; outer != nil; outer = outer.outer {
+			if outer != c && outer.recursive && outer.definition == "" {
+				outer.frame.outer.nestsRecursion = true
+			}
+		}
 		body = "(WITH RECURSIVE " + c.working() + columnList(engineNames(c.columns)) + " AS " + body + " SELECT * FROM " + c.working() + ")"
 	}
 	switch {
@@ -160,7 +177,13 @@ func (w *walker) readCTE(c *cte, r *pg.RangeVar) fromItem {
 	w.addRelations(c.inlined)
 	name := cmp.Or(c.table, c.engine)
 	if c.definition == "" {
-		name, c.recursive = c.working(), true
+		switch {
+		case w.fence.depth > c.depth:
+			w.failf(r.Location, pgerr.InvalidRecursion, "recursive reference to query %q must not appear within %s", c.name, w.fence.construct)
+		case c.recursive:
+			w.failf(r.Location, pgerr.InvalidRecursion, "recursive reference to query %q must not appear more than once", c.name)
+		}
+		name, c.recursive, w.frame.recurses = c.working(), true, true
 	} else {
 		c.frame.readers = append(c.frame.readers, w.frame)
 	}

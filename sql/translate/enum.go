@@ -104,6 +104,9 @@ func (w *walker) allRanked(values []value) []value {
 // rankOf returns what to sort by in the place of a key, or nothing.
 func (w *walker) rankOf(key value) string {
 	v := *cmp.Or(key.output, &key)
+	if isJSONB(v.Type) && v.traits&hasVolatile == 0 {
+		return w.ordered(v).SQL
+	}
 	if !hasEnum(v.Type) {
 		return ""
 	}

@@ -65,6 +65,8 @@ type Relation struct {
 	// renames and limits its columns.
 	View    *pg.SelectStmt
 	ViewEnv Env
+	// Key names the columns of its primary key, if it has one.
+	Key []string
 	// Barrier says that nothing from outside the view is evaluated on a row that it leaves out.
 	Barrier bool
 }
@@ -110,7 +112,7 @@ type Param struct {
 	Large *duck.Large
 }
 
-// Walk translates the parts of one statement. It never changes a parse tree.
+// Walk translates the parts of one statement. Unless it is Fixing, it never changes a parse tree.
 type Walk struct {
 	Env    Env
 	Params []Param
@@ -122,6 +124,9 @@ type Walk struct {
 	// Source is the text that was parsed. With it, the positions of errors count
 	// characters, as clients expect, and not bytes.
 	Source string
+	// Fixing makes the walk write into the tree, so that it can be stored: each literal whose meaning
+	// depends on the time zone, DateStyle or the time gets a form whose meaning does not.
+	Fixing bool
 
 	inferring bool // the types that contexts give parameters are written to Params
 	generates bool

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"math/big"
 	"slices"
 	"strconv"
@@ -30,6 +31,9 @@ func (w *walker) expr(node *pg.Node) value {
 	w.size.terms++
 	v.terms = w.size.terms - terms
 	checkType(v.Type)
+	if node.GetColumnRef() == nil && node.GetSubLink() == nil && len(node.GetTypeCast().GetTypeName().GetTypmods()) == 0 {
+		v.Type = computed(v.Type)
+	}
 	v.traits |= w.traits
 	w.traits = before | v.traits
 	if v.traits&hasCount != 0 {
@@ -134,6 +138,8 @@ func (w *walker) dispatch(node *pg.Node) value {
 		w.traits |= hasAggregate
 		w.list = nil
 		return derive(expand("CAST(GROUPING($*) AS INTEGER)", w.exprs(n.GroupingFunc.Args)...), pgdata.Int32.Type())
+	case *pg.Node_MultiAssignRef:
+		return w.columnOfQuery(n.MultiAssignRef)
 	case *pg.Node_SetToDefault:
 		w.failf(n.SetToDefault.Location, pgerr.SyntaxError, "DEFAULT is not allowed in this context")
 	}
@@ -144,9 +150,20 @@ func (w *walker) dispatch(node *pg.Node) value {
 func unsupportedNode(node *pg.Node) error {
 	message := node.ProtoReflect()
 	if field := message.WhichOneof(message.Descriptor().Oneofs().Get(0)); field != nil {
-		return pgerr.Unsupported("the construct %s", field.Message().Name())
+		return pgerr.Unsupported("%s", constructName(string(field.Message().Name())))
 	}
 	return pgerr.New(pgerr.SyntaxError, "an expression is missing")
+}
+
+// constructName gives SQL's words for a node of the parser's.
+func constructName(node string) string {
+	switch {
+	case strings.HasPrefix(node, "Xml") || node == "RangeTableFunc":
+		return "XML"
+	case strings.HasPrefix(node, "Json"):
+		return "the SQL/JSON syntax of PostgreSQL 16 and later"
+	}
+	return cmp.Or(map[string]string{"CurrentOfExpr": "WHERE CURRENT OF", "NamedArgExpr": "a named argument here", "MergeSupportFunc": "merge_action()"}[node], "this kind of expression")
 }
 
 func (w *walker) literal(c *pg.A_Const) value {
@@ -189,7 +206,7 @@ func (w *walker) number(text string) value {
 }
 
 func (w *walker) typeCast(c *pg.TypeCast) value {
-	if v, ok := w.intervalWithUnit(c); ok {
+	if v, ok := w.limitedInterval(c); ok {
 		return v
 	}
 	t, err := typeIn(w.env, c.TypeName)
@@ -199,11 +216,7 @@ func (w *walker) typeCast(c *pg.TypeCast) value {
 	if array := c.Arg.GetAArrayExpr(); array != nil && t.Kind == pgdata.List {
 		return w.typedArray(array, t)
 	}
-	v := w.cast(w.expr(c.Arg), t, c.Location)
-	if modifiers := c.TypeName.Typmods; len(modifiers) > 0 && familyOf(t) != texts && familyOf(t) != numbers {
-		v = w.roundTime(v, modifiers[0].GetAConst().GetIval().GetIval())
-	}
-	return v
+	return w.cast(w.expr(c.Arg), t, c.Location)
 }
 
 // typedArray translates ARRAY[…]::t, in which the cast types each element.
@@ -235,18 +248,27 @@ func (w *walker) array(elements []value, location int32) value {
 
 func (w *walker) row(r *pg.RowExpr) value {
 	w.refuse(len(r.Args) == 0, r.Location, "an empty row")
-	var fields []output
+	fields := w.members(r)
+	for i := range fields {
+		fields[i] = output{name: "f" + strconv.Itoa(i+1), value: w.resolve(fields[i].value)}
+	}
+	row := record(fields)
+	if row.known() {
+		row.Type.Declared = pgdata.OIDRecord
+	}
+	return row
+}
+
+// members translates those of a row constructor.
+func (w *walker) members(r *pg.RowExpr) (fields []output) {
 	for _, arg := range r.Args {
 		if ref := arg.GetColumnRef(); isStar(ref.GetFields()) {
 			fields = append(fields, w.star(ref)...)
 		} else {
-			fields = append(fields, output{value: w.resolve(w.expr(arg))})
+			fields = append(fields, output{value: w.expr(arg)})
 		}
 	}
-	for i := range fields {
-		fields[i].name = "f" + strconv.Itoa(i+1)
-	}
-	return record(fields)
+	return fields
 }
 
 func (w *walker) logic(e *pg.BoolExpr) value {
@@ -313,7 +335,11 @@ func (w *walker) nullTest(t *pg.NullTest) value {
 	}
 	terms := w.exprs(operands)
 	for i, v := range terms {
-		terms[i] = isNull(v, t.Nulltesttype == pg.NullTestType_IS_NULL)
+		null := t.Nulltesttype == pg.NullTestType_IS_NULL
+		terms[i] = isNull(v, null)
+		if v.Type.Kind == pgdata.Struct && isRecord(v.Type) && len(v.Type.Fields) > 0 && t.Arg.GetRowExpr() == nil {
+			terms[i] = w.rowIsNull(v, null)
+		}
 	}
 	if len(terms) == 1 {
 		return terms[0]
@@ -363,6 +389,9 @@ func (w *walker) caseExpr(c *pg.CaseExpr) value {
 func (w *walker) oneOf(construct string, nodes []*pg.Node) value {
 	args := w.exprs(nodes)
 	t := w.unify(construct, args)
+	if construct != "COALESCE" && (t.Kind == pgdata.Interval || isJSONB(t)) {
+		return w.extreme(map[string]string{"GREATEST": ">", "LEAST": "<"}[construct], args, t)
+	}
 	if construct != "COALESCE" {
 		args = w.allRanked(args)
 	}

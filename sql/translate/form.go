@@ -3,6 +3,7 @@ package translate
 import (
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgfunc"
 )
 
 // form is one signature of a function or operator.
@@ -13,6 +14,8 @@ type form struct {
 	// sql is a template for expand. For an aggregate or a window function it is
 	// the engine's name, and wrap, if set, is a template for the whole call.
 	sql, wrap string
+	// stored, if set, replaces sql in an expression that the engine keeps.
+	stored string
 	// fixed is a type that the result is cast to. Otherwise result, if set, gives
 	// the type that the engine's result has.
 	fixed  pgdata.Type
@@ -62,6 +65,7 @@ var (
 	bytea       = exactly(pgdata.Blob)
 	date        = exactly(pgdata.Date)
 	clock       = exactly(pgdata.Time)
+	zonedClock  = exactly(pgdata.TimeTZ)
 	interval    = exactly(pgdata.Interval)
 	uuid        = exactly(pgdata.UUID)
 	float4      = exactly(pgdata.Float32)
@@ -86,6 +90,7 @@ var (
 	notArray  = parameter{text.typ, func(t pgdata.Type) bool { return t.Kind != pgdata.List }, converted}
 
 	decimal    = parameter{pgdata.Numeric(), func(t pgdata.Type) bool { return t.Kind == pgdata.Decimal }, unchanged}
+	exact      = parameter{pgdata.Numeric(), func(t pgdata.Type) bool { return t.Kind == pgdata.Decimal || t.Kind.Integer() }, unchanged}
 	anyInteger = parameter{bigint.typ, func(t pgdata.Type) bool { return t.Kind.Integer() }, unchanged}
 	anyNumber  = parameter{float8.typ, inFamily(numbers), unchanged}
 	anyMap     = parameter{pgdata.Type{}, inFamily(maps), unchanged}
@@ -93,6 +98,21 @@ var (
 	anyElement = parameter{text.typ, always, asElement}
 	anyArray   = parameter{textArray.typ, inFamily(lists), asArray}
 )
+
+// optional returns a form, and those that lack its last parameters, down to some number.
+func optional(f form, least int) (forms []form) {
+	for ; len(f.params) >= least; f.params = f.params[:len(f.params)-1] {
+		forms = append(forms, f)
+	}
+	return forms
+}
+
+// calling makes a form that passes its arguments to a function of pgfunc, as text.
+func calling(result parameter, name pgfunc.Name, params ...parameter) form {
+	return written(func(_ *walker, args []value) value {
+		return is(result, "").finish(duck.Call(name, duck.Join(args, func(a value) string { return digitsOf(a.SQL) })), args)
+	}, params...)
+}
 
 // is makes a form with a fixed result type.
 func is(result parameter, sql string, params ...parameter) form {
@@ -213,6 +233,9 @@ func (w *walker) apply(f form, args []value) value {
 	w.traits |= f.traits
 	if f.write != nil {
 		return f.write(w, args)
+	}
+	if w.storing && f.stored != "" {
+		f.sql = f.stored
 	}
 	return f.finish(expand(f.sql, args...), args)
 }

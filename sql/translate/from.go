@@ -36,9 +36,14 @@ func renderAll(items []fromItem) string {
 // fromItem translates one item. left has what a lateral reference can see.
 func (w *walker) fromItem(node *pg.Node, left []*source) fromItem {
 	defer w.ascend(w.descend())
-	if node.GetJoinExpr() == nil {
-		w.addRelations(1)
+	if join := node.GetJoinExpr(); join != nil {
+		return w.join(join, left)
 	}
+	w.addRelations(1)
+	return withPresence(w.singleItem(node, left))
+}
+
+func (w *walker) singleItem(node *pg.Node, left []*source) fromItem {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_RangeVar:
 		return w.rangeVar(n.RangeVar)
@@ -49,8 +54,6 @@ func (w *walker) fromItem(node *pg.Node, left []*source) fromItem {
 		return w.derived("", w.query(n.RangeSubselect.Subquery.GetSelectStmt()), n.RangeSubselect.Alias)
 	case *pg.Node_RangeFunction:
 		return w.rangeFunction(n.RangeFunction, left)
-	case *pg.Node_JoinExpr:
-		return w.join(n.JoinExpr, left)
 	case *pg.Node_RangeTableSample:
 		return w.sample(n.RangeTableSample)
 	}
@@ -69,6 +72,11 @@ func (w *walker) rangeVar(r *pg.RangeVar) fromItem {
 	}
 	item := w.relation(name.Name, relation)
 	item.sources[0].table, item.sources[0].hold = &name, relation.Hold
+	for _, c := range item.sources[0].columns {
+		if slices.Contains(relation.Key, c.Name) {
+			item.sources[0].key = append(item.sources[0].key, c.sql)
+		}
+	}
 	w.rename(item.sources[0], r.Alias)
 	return item
 }
@@ -166,8 +174,14 @@ func (w *walker) sample(s *pg.RangeTableSample) fromItem {
 
 func (w *walker) join(j *pg.JoinExpr, left []*source) fromItem {
 	w.frame.limits = true
-	l := w.fromItem(j.Larg, left)
-	r := w.fromItem(j.Rarg, slices.Concat(left, l.sources))
+	side := func(node *pg.Node, left []*source, preserved pg.JoinType) fromItem {
+		if j.Jointype != pg.JoinType_JOIN_INNER && j.Jointype != preserved {
+			defer w.fenceOff("an outer join")()
+		}
+		return w.fromItem(node, left)
+	}
+	l := side(j.Larg, left, pg.JoinType_JOIN_LEFT)
+	r := side(j.Rarg, slices.Concat(left, l.sources), pg.JoinType_JOIN_RIGHT)
 	both := w.beside(l.sources, r.sources)
 	w.scope = &scope{outer: w.scope.outer, frame: w.frame, sources: both}
 

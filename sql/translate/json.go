@@ -32,17 +32,6 @@ func asJSONB(forms ...form) []form {
 	return twins
 }
 
-// extracting returns the forms of an operator that gives a part of a document as JSON.
-func extracting(path string, key parameter) []form {
-	sql := "json_extract($1, " + path + ")"
-	return []form{is(jsonbType, canonical(sql), jsonbType, key), is(jsonType, sql, jsonType, key)}
-}
-
-// extractingText is extracting, for an operator that gives text.
-func extractingText(path string, key parameter) []form {
-	return []form{is(text, inCanonicalForm(path), jsonbType, key), is(text, "json_extract_string($1, "+path+")", jsonType, key)}
-}
-
 // jsonText writes a value as to_json does, as text.
 func (w *walker) jsonText(v value) value {
 	template, operand := "CAST(to_json($1) AS VARCHAR)", v
@@ -81,12 +70,23 @@ func (w *walker) jsonMember(v value) value {
 }
 
 func (w *walker) jsonPair(key, member value) value {
+	if key.Type.Nested() || key.Type.Kind == pgdata.JSON {
+		w.failf(nowhere, pgerr.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
+	}
 	raise := duck.Raise(pgerr.InvalidParameterValue, "'a key of a JSON object must not be null'")
 	return derive("(coalesce("+w.jsonText(w.convert(key, text.typ)).SQL+", "+raise+") || ' : ' || "+w.jsonMember(member).SQL+")", text.typ, key, member)
 }
 
 func toJSON(w *walker, args []value) value {
 	return derive(duck.Cast(w.jsonText(args[0]).SQL, jsonType.typ), jsonType.typ, args...)
+}
+
+// toLines is array_to_json or row_to_json with the argument that asks for line feeds.
+func toLines(w *walker, args []value) value {
+	pretty, _ := w.constantText(args[1], "the second argument of array_to_json or row_to_json")
+	lines, _ := pgdata.ParseBool(pretty)
+	w.refuse(lines, nowhere, "JSON with line feeds")
+	return toJSON(w, args[:1])
 }
 
 func enclose(opening string, members []value, closing string) value {
@@ -116,6 +116,9 @@ func buildObject(w *walker, args []value) value {
 func gathering(result parameter, params ...parameter) []form {
 	return one(form{params: params, sql: "array_agg", write: func(w *walker, all []value) value {
 		template, member := joinJSON("[", ", ", "]"), w.jsonMember
+		if elementType(all[0].Type).Nested() {
+			template = joinJSON("[", ", \n ", "]")
+		}
 		if len(params) == 2 {
 			template, member = joinJSON("{ ", ", ", " }"), func(pair value) value { return w.jsonPair(w.field(pair, "f1"), w.field(pair, "f2")) }
 		}
@@ -123,24 +126,10 @@ func gathering(result parameter, params ...parameter) []form {
 	}})
 }
 
-// members makes the form of json_each or one of its kin.
-func members(result parameter, sql string) []form {
-	row := recordOf(pgdata.Field{Name: "key", Type: text.typ}, pgdata.Field{Name: "value", Type: result.typ})
-	sql = strings.ReplaceAll(sql, "$2", `"member#"`)
-	return one(is(rowsOf(parameter{typ: row}),
-		`list_transform(json_keys(`+checked("OBJECT")+`), lambda "member#": struct_pack("key" := "member#", "value" := `+sql+`))`, jsonType))
-}
-
 // checked is a template for a document that must be an object or an array.
 func checked(kind string) string {
 	return "CASE WHEN json_type($1) <> '" + kind + "' THEN " +
 		duck.Raise(pgerr.InvalidParameterValue, "'the JSON value is not an "+strings.ToLower(kind)+"'") + " ELSE $1 END"
-}
-
-// inCanonicalForm is a template for the text of a part of a jsonb, given its path.
-func inCanonicalForm(path string) string {
-	return "CASE WHEN json_type(json_extract($1, " + path + ")) IN ('OBJECT', 'ARRAY') THEN " + canonical("json_extract($1, "+path+")") +
-		" ELSE json_extract_string($1, " + path + ") END"
 }
 
 // pairOf packs the arguments of an aggregate into one.

@@ -29,7 +29,8 @@ func (w *walker) literalOf(text string, t pgdata.Type) string {
 		if t.Kind == pgdata.Float32 {
 			bits = 32
 		}
-		if _, err := strconv.ParseFloat(trimmed, bits); errors.Is(err, strconv.ErrRange) {
+		mantissa, _, _ := strings.Cut(strings.ToLower(trimmed), "e")
+		if f, err := strconv.ParseFloat(trimmed, bits); errors.Is(err, strconv.ErrRange) || err == nil && f == 0 && strings.ContainsAny(mantissa, "123456789") {
 			fail(pgerr.New(pgerr.NumericOutOfRange, "%q is out of range for type %s", text, label(t)))
 		} else if err != nil {
 			fail(invalidInput(text, t))
@@ -150,5 +151,5 @@ func exactType(text string) pgdata.Type { return decimalWith(countDigits(text)) 
 func decimalWith(whole, fraction int) pgdata.Type {
 	whole = min(max(whole, 1), pgdata.MaxPrecision)
 	fraction = min(fraction, pgdata.MaxPrecision-whole)
-	return pgdata.DecimalOf(uint8(whole+fraction), uint8(fraction))
+	return computed(pgdata.DecimalOf(uint8(whole+fraction), uint8(fraction)))
 }

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/dredge/dredge/duck"
@@ -10,34 +9,34 @@ import (
 	"github.com/dredge/dredge/pgfunc"
 )
 
-// jsonKey and jsonPath are JSON pointers, in which no key of a user's has a meaning of its own.
-const (
-	jsonKey  = `'/' || replace(replace($2, '~', '~0'), '/', '~1')`
-	jsonPath = `array_to_string(list_transform($2, lambda "key#": '/' || replace(replace("key#", '~', '~0'), '/', '~1')), '')`
-)
-
 // operators has the binary operators, but for comparisons and arithmetic on numbers.
 var operators = map[string][]form{
 	"+": {
 		is(date, "($1 + $2)", date, integer), is(date, "($1 + $2)", integer, date),
 		is(interval, "($1 + $2)", interval, interval),
 		is(timestamp, "($1 + $2)", timestamp, interval), is(timestamp, "($1 + $2)", interval, timestamp),
-		is(timestamptz, "($1 + $2)", timestamptz, interval), is(timestamptz, "($1 + $2)", interval, timestamptz),
+		moving("+", timestamptz, interval), moving("+", interval, timestamptz),
 		is(clock, "($1 + $2)", clock, interval), is(clock, "($1 + $2)", interval, clock),
 		is(timestamp, "($1 + $2)", date, clock), is(timestamp, "($1 + $2)", clock, date),
+		is(zonedClock, "($1 + $2)", zonedClock, interval), is(zonedClock, "($1 + $2)", interval, zonedClock),
+		is(timestamptz, "($1 + $2)", date, zonedClock), is(timestamptz, "($1 + $2)", zonedClock, date),
 	},
 	"-": {
 		is(date, "($1 - $2)", date, integer), is(integer, "($1 - $2)", date, date),
 		is(interval, "($1 - $2)", interval, interval),
-		is(timestamp, "($1 - $2)", timestamp, interval), is(timestamptz, "($1 - $2)", timestamptz, interval),
+		is(timestamp, "($1 - $2)", timestamp, interval), moving("-", timestamptz, interval),
 		is(interval, "($1 - $2)", timestamp, timestamp), is(interval, "(timezone('UTC', $1) - timezone('UTC', $2))", timestamptz, timestamptz),
 		is(clock, "($1 - $2)", clock, interval),
 		is(interval, "((DATE '2000-01-01' + $1) - (DATE '2000-01-01' + $2))", clock, clock),
+		is(zonedClock, "($1 - $2)", zonedClock, interval),
+		is(timestamp, "($1 - to_microseconds(epoch_us(DATE '1970-01-01' + $2)))", date, clock),
+		removals[0], removals[1], removals[2],
 	},
-	"*": {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
-	"/": {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
-	"^": power,
-	"&": bitwise("($1 & $2)"), "|": bitwise("($1 | $2)"), "#": bitwise("xor($*)"),
+	"#-": {rewriting(pgfunc.JSONBWithoutPath, []parameter{textArray}, pathText("$2"))},
+	"*":  {is(interval, "($1 * $2)", interval, float8), is(interval, "($1 * $2)", float8, interval)},
+	"/":  {is(interval, "($1 * (CAST(1 AS DOUBLE) / $2))", interval, float8)},
+	"^":  power,
+	"&":  bitwise("($1 & $2)"), "|": bitwise("($1 | $2)"), "#": bitwise("xor($*)"),
 	"<<": {is(integer, "($1 << $2)", integer, integer), is(bigint, "($1 << $2)", bigint, bigint)},
 	">>": {is(integer, "($1 >> $2)", integer, integer), is(bigint, "($1 >> $2)", bigint, bigint)},
 	"||": {
@@ -60,13 +59,10 @@ var operators = map[string][]form{
 	"@>":   {is(boolean, "(list_has_all($1, $2) AND list_count($2) = len($2))", anyArray, anyArray), is(boolean, containment("$1", "$2"), jsonbType, jsonbType)},
 	"<@":   {is(boolean, "(list_has_all($2, $1) AND list_count($1) = len($1))", anyArray, anyArray), is(boolean, containment("$2", "$1"), jsonbType, jsonbType)},
 	"&&":   {is(boolean, "list_has_any($*)", anyArray, anyArray)},
-	"->":   slices.Concat(extracting(jsonKey, text), extracting("$2", bigint)),
-	"#>":   extracting(jsonPath, textArray),
-	"->>":  slices.Concat(extractingText(jsonKey, text), extractingText("$2", bigint)),
-	"#>>":  extractingText(jsonPath, textArray),
-	"?":    {is(boolean, "list_contains("+jsonNames+", $2)", jsonType, text)},
-	"?|":   {is(boolean, "list_has_any("+jsonNames+", $2)", jsonType, textArray)},
-	"?&":   {is(boolean, "list_has_all("+jsonNames+", $2)", jsonType, textArray)},
+	"->":   byKeyOrIndex(false), "->>": byKeyOrIndex(true), "#>": byPath(false), "#>>": byPath(true),
+	"?":  {is(boolean, "list_contains("+jsonNames+", $2)", jsonType, text)},
+	"?|": {is(boolean, "list_has_any("+jsonNames+", $2)", jsonType, textArray)},
+	"?&": {is(boolean, "list_has_all("+jsonNames+", $2)", jsonType, textArray)},
 }
 
 func bitwise(sql string) []form {
@@ -119,6 +115,7 @@ func (w *walker) operator(name string, l, r value, location int32) value {
 			return w.compare(name, l, r, location)
 		}
 	}
+	w.refuse(name == "@?" || name == "@@", location, "the operator "+name)
 	args := []value{l, r}
 	f, ok := choose(operators[name], args)
 	if !ok {
@@ -166,16 +163,15 @@ func (w *walker) decimalArithmetic(operator string, l, r value) value {
 		return w.quotient(l, r, max(l.Type.Scale, pgdata.NumericScale))
 	}
 	a, b := decimalFor(l), decimalFor(r)
-	t := roomFor(max(wholeDigits(a), wholeDigits(b))+1, int(max(a.Scale, b.Scale)))
+	t := keepingScale(max(wholeDigits(a), wholeDigits(b))+1, int(max(a.Scale, b.Scale)), a, b)
 	if operator == "*" {
-		t = roomFor(wholeDigits(a)+wholeDigits(b), int(a.Scale)+int(b.Scale))
+		t = keepingScale(wholeDigits(a)+wholeDigits(b), int(a.Scale)+int(b.Scale), a, b)
 		if t.Precision > maxShortPrecision {
 			a.Precision = max(a.Precision, maxShortPrecision+1)
 		}
-	} else {
-		a, b = t, t
+		return w.product(w.convert(l, a), w.convert(r, b), t)
 	}
-	return derive(duck.Cast(infix(operator, w.convert(l, a), w.convert(r, b)), t), t, l, r)
+	return derive(duck.Cast(infix(operator, w.convert(l, t), w.convert(r, t)), t), t, l, r)
 }
 
 // decimalFor returns the narrowest decimal type that is sure to hold a number.

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -35,7 +36,8 @@ func (w *walker) likeExpr(operator string, e *pg.A_Expr) value {
 	default:
 		f = operators[operator][0]
 	}
-	if !f.matches(args) {
+	f, ok := choose(overBytes(f), args)
+	if !ok {
 		w.noOperator(operator, args[0], args[1], e.Location)
 	}
 	return w.apply(f, args)
@@ -67,8 +69,12 @@ func similarToRegexp(w *walker, args []value) value {
 	}
 	var re strings.Builder
 	var escaped, inClass bool
+	var parts []string // before each escaped double quote, which mark what SUBSTRING gives
 	for _, r := range pattern {
 		switch c := string(r); {
+		case escaped && c == `"` && !inClass:
+			parts, escaped = append(parts, re.String()), false
+			re.Reset()
 		case escaped:
 			if escaped = false; strings.ContainsAny(c, "dDsSwW") {
 				re.WriteString(`\`)
@@ -81,6 +87,10 @@ func similarToRegexp(w *walker, args []value) value {
 		case inClass || c == "[":
 			inClass = c != "]"
 			re.WriteString(c)
+		case c == "(":
+			re.WriteString("(?:")
+		case strings.Contains("%*+", c) && parts == nil && strings.Contains(pattern, escape+`"`):
+			re.WriteString(strings.Replace(c, "%", ".*", 1) + "?") // what comes before the part takes as little as it can
 		case c == "%":
 			re.WriteString(".*")
 		case c == "_":
@@ -89,7 +99,17 @@ func similarToRegexp(w *walker, args []value) value {
 			re.WriteString(c)
 		}
 	}
-	return derive(duck.Quote("^(?:"+re.String()+")$"), pgdata.Text.Type())
+	source := "^(?:" + re.String() + ")$"
+	switch len(parts) {
+	case 0:
+	case 1:
+		source = "^(?:" + parts[0] + ")(" + re.String() + ")$"
+	case 2:
+		source = "^(?:" + parts[0] + ")(" + parts[1] + ")(?:" + re.String() + ")$"
+	default:
+		fail(pgerr.New(pgerr.InvalidUseOfEscape, "SQL regular expression may not contain more than two escape-double-quote separators"))
+	}
+	return derive(duck.Quote(source), pgdata.Text.Type())
 }
 
 // regexp rewrites a constant regular expression in RE2's syntax, which Go and
@@ -125,3 +145,26 @@ func splitByPattern(flags string) string {
 
 // replacement is a template that gives the engine its own name for the whole match.
 const replacement = `replace(replace(replace($3, '\\', chr(1)), '\&', '\0'), chr(1), '\\')`
+
+// similarPart is SUBSTRING(text SIMILAR pattern ESCAPE character).
+func similarPart(w *walker, args []value) value {
+	return derive(expand(allMatches("$2", "''")+"[1][1]", args[0], similarToRegexp(w, args[1:])), text.typ, args...)
+}
+
+// replacing is regexp_replace with a start, which replaces the first match from there unless it is told which.
+func replacing(w *walker, args []value) value {
+	args = slices.Concat(args[2:3], args[:2], args[3:])
+	return calling(text, pgfunc.RegexpReplace).write(w, args)
+}
+
+// withFlags is a form whose last argument has the flags of a regular expression. The engine
+// is used for those that mean the same to it.
+func withFlags(result parameter, engine, general string, params ...parameter) form {
+	return written(func(w *walker, args []value) value {
+		template := general
+		if flags := args[len(args)-1].Literal; w.storing || flags != nil && strings.Trim(*flags, "cgi") == "" {
+			template = engine
+		}
+		return is(result, "").finish(expand(template, args...), args)
+	}, params...)
+}

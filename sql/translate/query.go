@@ -40,7 +40,11 @@ func columnsOf(outputs []output) []pgdata.Column {
 func resultColumns(outputs []output) []pgdata.Column {
 	columns := columnsOf(outputs)
 	for i := range columns {
-		columns[i].Type = unmarked(columns[i].Type)
+		t := &columns[i].Type
+		*t = unmarked(*t)
+		if t.Declared == pgdata.OIDNumeric && t.Scale < pgdata.NumericScale && outputs[i].Literal == nil {
+			t.Length = int32(t.Scale) // so that it looks the same in a table that is made from it
+		}
 	}
 	return columns
 }
@@ -83,6 +87,8 @@ func (w *walker) framed(stmt *pg.SelectStmt, r *recursion) *query {
 	w.frame, w.barred, w.list, w.windows, w.traits = f, "", nil, nil, 0
 
 	with := w.with(stmt.WithClause)
+	// The engine finishes the inner one first, so a limit would not stop it.
+	w.refuse(f.nestsRecursion && stmt.LimitCount != nil, nowhere, "LIMIT on a recursive query that has another inside it")
 	limit := w.limit(stmt)
 	var q *query
 	switch {
@@ -189,7 +195,13 @@ func (w *walker) project(q *query, change func(i int, v value) value) *query {
 func (w *walker) setOperation(stmt *pg.SelectStmt, r *recursion) *query {
 	operator := strings.TrimPrefix(stmt.Op.String(), "SETOP_")
 	w.frame.branches = true
-	l := w.query(stmt.Larg)
+	side := func(side *pg.SelectStmt, fenced bool) *query {
+		if fenced {
+			defer w.fenceOff(operator)()
+		}
+		return w.query(side)
+	}
+	l := side(stmt.Larg, stmt.All && stmt.Op != pg.SetOperation_SETOP_UNION)
 	if r != nil {
 		// The first term fixes the types, so a number needs room to grow.
 		l = w.project(l, func(_ int, v value) value {
@@ -203,7 +215,7 @@ func (w *walker) setOperation(stmt *pg.SelectStmt, r *recursion) *query {
 	if stmt.Op != pg.SetOperation_SETOP_UNION {
 		w.barred = operator
 	}
-	right := w.query(stmt.Rarg)
+	right := side(stmt.Rarg, stmt.Op == pg.SetOperation_SETOP_EXCEPT || stmt.All && stmt.Op == pg.SetOperation_SETOP_INTERSECT)
 	if len(l.outputs) != len(right.outputs) {
 		w.failf(nowhere, pgerr.SyntaxError, "each %s query must have the same number of columns", operator)
 	}
@@ -213,6 +225,10 @@ func (w *walker) setOperation(stmt *pg.SelectStmt, r *recursion) *query {
 		*a, *b = w.adopt(*a, b.Type), w.adopt(*b, a.Type)
 		t := w.unify(operator, []value{*a, *b})
 		if r != nil && r.cte.recursive {
+			if t.Kind != pgdata.Null && t.Builtin().Kind != a.Type.Builtin().Kind {
+				fail(pgerr.New(pgerr.DatatypeMismatch, "recursive query %q column %d has type %s in non-recursive term but type %s overall",
+					r.cte.name, i+1, label(a.Type), label(t)).WithHint("Cast the output of the non-recursive term to the correct type."))
+			}
 			t = a.Type
 		}
 		outputs[i] = output{name: l.outputs[i].name, value: derive("", t)}

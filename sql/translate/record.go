@@ -4,12 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 )
 
-// A record is a row that a statement makes. It is held and sent as a struct of a
-// Parquet file is. But that is json to clients, while a record is not: a JSON
+// A record is a row that a statement makes. It is held as a struct of a Parquet
+// file is, and sent like one if its fields have names. But that is json to clients, while a record is not: a JSON
 // operator on one is a mistake, which must not pass for a missing key.
 
 // recordMark is the Declared of a record's type, inside the walk only.
@@ -24,12 +23,12 @@ func isRecord(t pgdata.Type) bool {
 	if t.Kind == pgdata.List {
 		return isRecord(t.Elem())
 	}
-	return t.Declared == recordMark && (t.Kind == pgdata.Struct || t.Kind == pgdata.Null)
+	return (t.Declared == recordMark || t.Declared == pgdata.OIDRecord) && (t.Kind == pgdata.Struct || t.Kind == pgdata.Null)
 }
 
 // unmarked returns a type as it is outside the walk.
 func unmarked(t pgdata.Type) pgdata.Type {
-	if isRecord(t) {
+	if t.Declared == recordMark && (isRecord(t) || isMatrix(t)) {
 		t.Declared = 0
 	}
 	t.Fields = slices.Clone(t.Fields)
@@ -46,7 +45,8 @@ func record(fields []output) value {
 	for i, name := range engineNames(columnsOf(fields)) {
 		f := fields[i]
 		parts[i] = name + " := " + f.SQL
-		sure = sure && f.known() && name == duck.Ident(f.name)
+		sure = sure && f.known()
+		f.name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
 		v.Type.Fields = append(v.Type.Fields, pgdata.Field{Name: f.name, Type: f.Type})
 		v.traits |= f.traits
 	}

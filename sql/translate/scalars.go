@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,13 +26,10 @@ func positive(arg string) string {
 
 func logarithm(engine string) []form { return one(is(float8, engine+"("+positive("$1")+")", float8)) }
 
-func arc(engine string) []form {
-	return one(is(float8, unless("abs($1) > 1 AND NOT isnan($1)", pgerr.NumericOutOfRange, "input is out of range", engine+"($1)"), float8))
-}
-
 var (
 	squareRoot = one(is(float8, unless("$1 < 0", pgerr.InvalidPowerArgument, "cannot take square root of a negative number", "sqrt($1)"), float8))
-	power      = one(is(float8, unless("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 <> floor($2)", pgerr.InvalidPowerArgument, "the power is not a real number", "pow($*)"), float8, float8))
+	power      = one(is(float8, unless("$1 = 0 AND $2 < 0 OR $1 < 0 AND $2 <> floor($2)", pgerr.InvalidPowerArgument, "the power is not a real number",
+		finite("pow($1, $2)", "isinf($1) OR isinf($2)")), float8, float8))
 )
 
 // wholeQuotient is div.
@@ -46,7 +44,7 @@ func rounding(engine string) []form {
 }
 
 func trimming(engine string) []form {
-	return []form{is(text, engine+"($1, ' ')", text), is(text, engine+"($*)", text, text)}
+	return append(overBytes(is(text, engine+"($*)", text, text)), is(text, engine+"($1, ' ')", text))
 }
 
 func padding(engine string) []form {
@@ -110,17 +108,21 @@ var scalars = map[string][]form{
 	"lcm":   {is(integer, "lcm($*)", integer, integer), is(bigint, "lcm($*)", bigint, bigint)},
 	"power": power,
 	"pow":   power,
-	"log":   append(logarithm("log10"), is(float8, "log("+positive("$1")+", "+positive("$2")+")", float8, float8)),
+	"log":   append(logarithm("log10"), is(float8, unless("$1 = 1", pgerr.DivisionByZero, "division by zero", "log("+positive("$1")+", "+positive("$2")+")"), float8, float8)),
 	"atan2": one(is(float8, "atan2($*)", float8, float8)),
-	"sqrt":  squareRoot, "cbrt": ofFloat("cbrt"), "exp": ofFloat("exp"), "ln": logarithm("ln"), "log10": logarithm("log10"),
+	"sqrt":  squareRoot, "cbrt": ofFloat("cbrt"), "exp": one(is(float8, finite("exp($1)", "isinf($1)"), float8)), "ln": logarithm("ln"), "log10": logarithm("log10"),
 	"sin": ofFloat("sin"), "cos": ofFloat("cos"), "tan": ofFloat("tan"), "cot": ofFloat("cot"),
-	"asin": arc("asin"), "acos": arc("acos"), "atan": ofFloat("atan"),
+	"asin": outside("abs($1) > 1", "asin($1)"), "acos": outside("abs($1) > 1", "acos($1)"), "atan": ofFloat("atan"),
 	"sinh": ofFloat("sinh"), "cosh": ofFloat("cosh"), "tanh": ofFloat("tanh"),
+	"asinh": ofFloat("asinh"), "acosh": outside("$1 < 1", "acosh($1)"), "atanh": outside("abs($1) > 1", "atanh($1)"),
+	"sind": inDegrees("sin(radians($1 % 360))"), "cosd": inDegrees("cos(radians($1 % 360))"),
+	"asind": inDegrees("degrees(asin($1))"), "acosd": inDegrees("degrees(acos($1))"), "atand": inDegrees("degrees(atan($1))"),
+	"factorial": one(is(wideInteger, unless("$1 < 0", pgerr.NumericOutOfRange, "factorial of a negative number is undefined", "factorial(CAST($1 AS INTEGER))"), bigint)),
+	"scale":     one(written(scaleOf, exact)), "min_scale": one(is(integer, significantPlaces, exact)), "trim_scale": one(written(trimScale, exact)),
 	"degrees": ofFloat("degrees"), "radians": ofFloat("radians"),
-	"pi":     one(is(float8, "pi()")),
-	"random": one(is(float8, "random()").with(hasVolatile)),
-	"width_bucket": one(is(integer, "CASE WHEN ($1 - $2) / ($3 - $2) < 0 THEN 0 WHEN ($1 - $2) / ($3 - $2) >= 1 THEN $4 + 1 "+
-		"ELSE floor(($1 - $2) * $4 / ($3 - $2)) + 1 END", float8, float8, float8, integer)),
+	"pi":           one(is(float8, "pi()")),
+	"random":       one(is(float8, "random()").with(hasVolatile)),
+	"width_bucket": widthBucket,
 
 	"length": lengths, "char_length": lengths[:1], "character_length": lengths[:1],
 	"octet_length": {is(integer, "strlen($1)", text), lengths[1]},
@@ -131,41 +133,54 @@ var scalars = map[string][]form{
 		`lambda "word#": upper(left("word#", 1)) || lower(substr("word#", 2))), '')`, text)),
 	"btrim": trimming("trim"), "ltrim": trimming("ltrim"), "rtrim": trimming("rtrim"),
 	"lpad": padding("lpad"), "rpad": padding("rpad"),
-	"substr": substrings[1:], "substring": substrings,
+	"substr": overBytes(substrings[1:]...), "substring": slices.Concat(substrings[:1], one(written(similarPart, text, text, text)), overBytes(substrings[1:]...)),
 	"left":        one(is(text, "left($*)", text, bigint)),
 	"right":       one(is(text, "right($*)", text, bigint)),
 	"repeat":      one(lengthening("repeat($1, $2)", repeatedBytes, text, bigint)),
 	"reverse":     one(is(text, "reverse($1)", text)),
 	"replace":     one(is(text, "replace($*)", text, text, text)),
 	"translate":   one(is(text, "translate($*)", text, text, text)),
-	"position":    one(is(integer, "strpos($*)", text, text)),
+	"position":    overBytes(is(integer, "strpos($*)", text, text)),
 	"strpos":      one(is(integer, "strpos($*)", text, text)),
 	"starts_with": one(is(boolean, "starts_with($*)", text, text)),
 	"split_part": one(is(text, unless("$3 = 0", pgerr.InvalidParameterValue, "field position must not be zero",
 		"CASE WHEN $2 <> '' THEN split_part($*) WHEN $2 = '' AND abs($3) = 1 THEN $1 ELSE left($1 || $2, $3 * 0) END"), text, text, integer)),
-	"overlay": {
+	"overlay": overBytes(
 		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + length($2)))", text, text, integer),
 		is(text, "(left($1, $3 - 1) || $2 || substr($1, $3 + $4))", text, text, integer, integer),
+	),
+	"concat":    one(is(text, "concat($*)", printed).repeating()),
+	"concat_ws": one(is(text, "concat_ws($*)", text, printed).repeating()),
+	"ascii":     one(is(integer, "ascii($1)", text)),
+	"chr":       one(is(text, unless("$1 = 0", pgerr.ProgramLimitExceeded, "null character not permitted", "chr($1)"), integer)),
+	"to_hex":    {is(text, "lower(to_hex($1 & 4294967295))", integer), is(text, "lower(to_hex($1))", bigint)},
+	"md5":       {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
+	"sha256":    one(is(bytea, "unhex(sha256($1))", bytea)),
+	"sha224":    hashing("224"), "sha384": hashing("384"), "sha512": hashing("512"),
+	"get_byte": one(is(integer, atByte("1", "AT"), bytea, integer)),
+	"get_bit":  one(is(integer, atByte("8", "(AT >> ($2 % 8)) & 1"), bytea, bigint)),
+	"set_byte": one(is(bytea, withByte("1", "$3 & 255"), bytea, integer, integer)),
+	"set_bit":  one(is(bytea, withByte("8", "(AT & (255 - (1 << ($2 % 8)))) | (($3 & 1) << ($2 % 8))"), bytea, bigint, integer)),
+	"unistr":   one(calling(text, pgfunc.Unistr, text)),
+	"encode":   one(written(coding("lower(hex($1))", `regexp_replace(to_base64($1), '.{76}', '\0' || chr(10), 'g')`, duck.Call(pgfunc.EscapeBytes, "hex($1)"), text), bytea, text)),
+	"decode":   one(written(coding("unhex($1)", `from_base64(regexp_replace($1, '\s', '', 'g'))`, "unhex("+duck.Call(pgfunc.ReadBytes, "$1")+")", bytea), text, text)),
+	"regexp_like": {
+		is(boolean, "regexp_matches($1, $2, 's')", text, pattern),
+		withFlags(boolean, "regexp_matches($1, $2, 's' || $3)", "(len("+allMatches("$2", once("$3"))+") > 0)", text, pattern, text),
 	},
-	"concat":      one(is(text, "concat($*)", printed).repeating()),
-	"concat_ws":   one(is(text, "concat_ws($*)", text, printed).repeating()),
-	"ascii":       one(is(integer, "ascii($1)", text)),
-	"chr":         one(is(text, unless("$1 = 0", pgerr.ProgramLimitExceeded, "null character not permitted", "chr($1)"), integer)),
-	"to_hex":      {is(text, "lower(to_hex($1 & 4294967295))", integer), is(text, "lower(to_hex($1))", bigint)},
-	"md5":         {is(text, "md5($1)", text), is(text, "md5($1)", bytea)},
-	"sha256":      one(is(bytea, "unhex(sha256($1))", bytea)),
-	"encode":      one(written(coding("lower(hex($1))", `regexp_replace(to_base64($1), '.{76}', '\0' || chr(10), 'g')`, text), bytea, text)),
-	"decode":      one(written(coding("unhex($1)", `from_base64(regexp_replace($1, '\s', '', 'g'))`, bytea), text, text)),
-	"regexp_like": {is(boolean, "regexp_matches($1, $2, 's')", text, pattern), is(boolean, "regexp_matches($1, $2, 's' || $3)", text, pattern, text)},
 	"regexp_match": {
 		is(textArray, allMatches("$2", "''")+"[1]", text, pattern), is(textArray, allMatches("$2", once("$3"))+"[1]", text, pattern, text),
 	},
 	"regexp_replace": {
 		is(text, "regexp_replace($1, $2, "+replacement+", 's')", text, pattern, text),
-		is(text, "regexp_replace($1, $2, "+replacement+", 's' || $4)", text, pattern, text, text),
+		withFlags(text, "regexp_replace($1, $2, "+replacement+", 's' || $4)",
+			duck.Call(pgfunc.RegexpReplace, "$3", "$1", "$2", "'1'", "CASE WHEN contains($4, 'g') THEN '0' ELSE '1' END", "$4"), text, pattern, text, text),
+		written(replacing, text, pattern, text, integer), written(replacing, text, pattern, text, integer, integer),
+		written(replacing, text, pattern, text, integer, integer, text),
 	},
-	"regexp_count":  one(is(integer, "len("+allMatches("$2", "'g'")+")", text, pattern)),
-	"regexp_substr": one(is(text, allMatches("'(' || $2 || ')'", "''")+"[1][1]", text, pattern)),
+	"regexp_count":  optional(calling(integer, pgfunc.RegexpCount, text, pattern, integer, text), 2),
+	"regexp_instr":  optional(calling(integer, pgfunc.RegexpInstr, text, pattern, integer, integer, integer, text, integer), 2),
+	"regexp_substr": optional(calling(text, pgfunc.RegexpSubstr, text, pattern, integer, integer, text, integer), 2),
 
 	"similar_to_escape":     {written(similarToRegexp, text), written(similarToRegexp, text, text)},
 	"regexp_split_to_array": splitsByPattern,
@@ -194,11 +209,11 @@ var scalars = map[string][]form{
 	"date_trunc": {
 		written(truncate, text, strictTimestamp), written(truncate, text, timestamptz),
 		is(interval, "date_trunc($*)", text, interval),
-		is(timestamptz, "timezone($3, "+truncating("timezone($3, $2)")+")", text, timestamptz, text),
+		written(truncate, text, timestamptz, text),
 	},
 	"date_bin": {
-		is(timestamp, "time_bucket($*)", interval, strictTimestamp, timestamp),
-		is(timestamptz, "time_bucket($*)", interval, timestamptz, timestamptz),
+		is(timestamp, binned, interval, strictTimestamp, timestamp),
+		is(timestamptz, binned, interval, timestamptz, timestamptz),
 	},
 	"age": {
 		is(interval, "age($*)", timestamp, timestamp), is(interval, "age($*)", timestamptz, timestamptz),
@@ -208,13 +223,14 @@ var scalars = map[string][]form{
 		written(atZone, text, exactly(pgdata.TimestampTZ)), written(atZone, text, strictTimestamp), written(atZone, text, timestamptz),
 		written(atZone, interval, strictTimestamp), written(atZone, interval, timestamptz),
 	},
-	"isfinite":         {is(boolean, "isfinite($1)", timestamptz), is(boolean, "($1 = $1)", interval)},
-	"to_timestamp":     {is(timestamptz, "to_timestamp($1)", float8), is(timestamptz, duck.Call(pgfunc.ParseTime, "$*"), text, text)},
-	"overlaps":         {is(boolean, overlapping, timestamptz, timestamptz, timestamptz, timestamptz), is(boolean, overlapping, clock, clock, clock, clock)},
-	"make_date":        one(is(date, "make_date($*)", integer, integer, integer)),
+	"isfinite":      {is(boolean, "isfinite($1)", timestamptz), is(boolean, "($1 = $1)", interval)},
+	"to_timestamp":  {is(timestamptz, fromEpoch, float8), is(timestamptz, duck.Call(pgfunc.ParseTime, "$*"), text, text)},
+	"overlaps":      overlaps(),
+	"justify_hours": justifying("hours"), "justify_days": justifying("days"), "justify_interval": justifying("interval"),
+	"make_date":        one(is(date, "make_date("+yearOfEra+", $2, $3)", integer, integer, integer)),
 	"make_time":        one(is(clock, "make_time($*)", integer, integer, float8)),
-	"make_timestamp":   one(is(timestamp, "make_timestamp($*)", integer, integer, integer, integer, integer, float8)),
-	"make_timestamptz": {is(timestamptz, "make_timestamptz($*)", integer, integer, integer, integer, integer, float8), is(timestamptz, "make_timestamptz($*)", integer, integer, integer, integer, integer, float8, text)},
+	"make_timestamp":   one(is(timestamp, "make_timestamp("+yearOfEra+", $2, $3, $4, $5, $6)", integer, integer, integer, integer, integer, float8)),
+	"make_timestamptz": optional(written(makeInstant, integer, integer, integer, integer, integer, float8, text), 6),
 	"make_interval": one(is(interval, "(to_years($1) + to_months($2) + to_weeks($3) + to_days($4) + to_hours($5) + to_minutes($6) + to_seconds($7))",
 		integer, integer, integer, integer, integer, integer, float8)),
 
@@ -236,7 +252,10 @@ var scalars = map[string][]form{
 	"array_to_string": {written(joinArray, anyArray, text), written(joinArray, anyArray, text, text)},
 
 	"to_json": one(written(toJSON, anything)), "to_jsonb": asJSONB(written(toJSON, anything)),
-	"row_to_json": one(written(toJSON, anything)), "array_to_json": one(written(toJSON, anyArray)),
+	"row_to_json": {written(toJSON, anything), written(toLines, anything, boolean)}, "array_to_json": {written(toJSON, anyArray), written(toLines, anyArray, boolean)},
+	"json_object": objectsOfArrays, "jsonb_object": asJSONB(objectsOfArrays...),
+	"json_strip_nulls": one(calling(jsonType, pgfunc.JSONStripNulls, jsonType)), "jsonb_strip_nulls": asJSONB(calling(jsonType, pgfunc.JSONStripNulls, jsonbType)),
+	"jsonb_set": putting(pgfunc.JSONBSet, "'true'"), "jsonb_insert": putting(pgfunc.JSONBInsert, "'false'"),
 	"json_build_object": jsonObjects, "jsonb_build_object": asJSONB(jsonObjects...),
 	"json_build_array": jsonArrays, "jsonb_build_array": asJSONB(jsonArrays...),
 	"jsonb_pretty": one(is(text, duck.Call(pgfunc.JSONBPretty, digitsOf("$1")), jsonbType)),
@@ -272,8 +291,8 @@ var scalars = map[string][]form{
 	"json_valid":          one(is(boolean, "json_valid($1)", asString)),
 }
 
-const overlapping = "CASE WHEN ($1 <= $2) IS NOT NULL AND ($3 <= $4) IS NOT NULL THEN least($1, $2) = least($3, $4) OR " +
-	"least($1, $2) < greatest($3, $4) AND least($3, $4) < greatest($1, $2) END"
+var fromEpoch = unless("isnan($1)", pgerr.DatetimeOverflow, "timestamp cannot be NaN",
+	"CASE WHEN isinf($1) THEN CAST(CASE WHEN $1 > 0 THEN 'infinity' ELSE '-infinity' END AS TIMESTAMPTZ) ELSE to_timestamp($1) END")
 
 const splitString = "CASE WHEN $1 = '' THEN [] WHEN $2 = '' THEN [$1] ELSE string_split($1, coalesce($2, '')) END"
 
@@ -323,19 +342,23 @@ func toDigits(engine string) func(*walker, []value) value {
 			if n, err := strconv.Atoi(*args[1].Literal); err == nil && n <= pgdata.NumericScale {
 				t = pgdata.DecimalOf(pgdata.MaxPrecision, uint8(max(n, 0)))
 			}
-		} else {
-			args[0] = w.convert(args[0], float8.typ) // the engine rounds a decimal only to constant digits
+		} else if w.storing {
+			args[0] = w.convert(args[0], float8.typ)
+		} else { // the engine rounds a decimal only to constant digits
+			return derive(duck.Cast(duck.Call(pgfunc.Round, digitsOf(args[0].SQL), digitsOf(args[1].SQL), duck.Quote(engine)), t), t, args...)
 		}
 		return derive(duck.Cast(duck.Cast(expand(engine+"($*)", args...), text.typ), t), t, args...)
 	}
 }
 
-func coding(hex, base64 string, result parameter) func(*walker, []value) value {
+func coding(hex, base64, escape string, result parameter) func(*walker, []value) value {
 	return func(w *walker, args []value) value {
 		format, ok := w.constantText(args[1], "an encoding")
 		switch {
 		case !ok:
 			return nullOf(result.typ)
+		case format == "escape":
+			return derive(expand(escape, args[0]), result.typ, args[0])
 		case format == "base64":
 			return derive(expand(base64, args[0]), result.typ, args[0])
 		}

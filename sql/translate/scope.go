@@ -30,6 +30,10 @@ type source struct {
 	// scalar says that it is a function whose rows are single values, not records.
 	scalar bool
 	hold   func() error // as Relation.Hold
+	// alias is the engine's name for it, and empty for a join. witnessed says that its presence is read.
+	alias     string
+	witnessed bool
+	key       []string // the SQL of the columns of its primary key
 }
 
 type column struct {
@@ -64,7 +68,7 @@ func engineNames(columns []pgdata.Column) []string {
 
 // newSource makes a source of the columns of something that the engine knows by an alias.
 func newSource(name, alias string, columns []pgdata.Column) *source {
-	s := &source{name: name, columns: make([]column, len(columns))}
+	s := &source{name: name, alias: alias, columns: make([]column, len(columns))}
 	for i, engineName := range engineNames(columns) {
 		s.columns[i] = column{Column: columns[i], sql: alias + "." + engineName}
 	}
@@ -224,14 +228,6 @@ func (w *walker) columnRef(ref *pg.ColumnRef) value {
 		w.failf(ref.Location, pgerr.UndefinedColumn, "column %q does not exist", name)
 	}
 	return w.wholeRow(s, in)
-}
-
-// wholeRow returns what the name of a source stands for in an expression.
-func (w *walker) wholeRow(s *source, in *scope) value {
-	if s.scalar {
-		return w.read(&s.columns[0], in)
-	}
-	return record(w.readAll(s.columns, in))
 }
 
 // star expands * or table.*.

@@ -26,14 +26,21 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 	q := &query{}
 	w.traits &= unsure
 	q.outputs = w.targets(stmt.TargetList, list)
-	group := clause(" GROUP BY ", w.groupItems(stmt.GroupClause, q.outputs))
+	group, grouped := w.groupBy(stmt.GroupClause, q.outputs)
+	var having value
 	if stmt.HavingClause != nil {
-		having := w.boolean(w.within("HAVING", stmt.HavingClause), "HAVING")
+		having = w.boolean(w.within("HAVING", stmt.HavingClause), "HAVING")
 		w.guard(having, &w.frame.guards)
-		group += " HAVING " + having.SQL
 	}
 	keys := w.sortKeys(stmt.SortClause, func(node *pg.Node) value { return w.key("ORDER BY", node, q.outputs) })
 	distinct := w.distinct(stmt.DistinctClause, keys, q.outputs)
+	if group != "" {
+		group += w.dependents(grouped, selectItems(q.outputs)+having.SQL+windows+distinct+orderBy(keys))
+	}
+	group = clause(" GROUP BY ", group) + clause(" HAVING ", having.SQL)
+	if w.frame.recurses && w.traits&hasAggregate != 0 {
+		w.failf(nowhere, pgerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
+	}
 	reshapes := w.traits&(hasAggregate|hasWindow|hasSet) != 0
 	w.locking(stmt.LockingClause, reshapes || group+distinct != "")
 	q.transparent = !reshapes && group == "" && distinct == "" && limit == "" && len(list.sites) == 0
@@ -42,6 +49,9 @@ func (w *walker) simpleSelect(stmt *pg.SelectStmt, limit string) *query {
 		return "SELECT " + distinct + outputs + clause(" FROM ", renderAll(items)+list.from) + where + group + windows + orderBy(keys) + limit
 	}
 	q.render = func() string { return rows(selectItems(q.outputs)) }
+	if distinct == "" && (len(keys) > 0 || limit != "") && w.traits&hasSet == 0 {
+		w.drawLast(q, keys, rows)
+	}
 	plain := where+group+distinct == "" && len(keys) == 0
 	oneTable := len(items) == 1 && items[0].count != nil
 	counted := plain && oneTable && isCountAll(stmt.TargetList)
@@ -158,6 +168,9 @@ func (w *walker) key(clause string, node *pg.Node, outputs []output) value {
 	} else {
 		v = outputs[position].value
 	}
+	if clause == "GROUP BY" && outputs[position].traits&hasWindow != 0 {
+		w.failf(nowhere, pgerr.WindowingError, "window functions are not allowed in GROUP BY")
+	}
 	if outputs[position].traits&hasCount != 0 {
 		fail(misplaced(clause))
 	}
@@ -214,7 +227,12 @@ func (w *walker) distinct(nodes []*pg.Node, keys []sortKey, outputs []output) st
 		return ""
 	}
 	if nodes[0].GetNode() != nil {
-		return "DISTINCT ON (" + duck.Join(nodes, func(n *pg.Node) string { return w.key("DISTINCT ON", n, outputs).SQL }) + ") "
+		on := make([]value, len(nodes))
+		for i, node := range nodes {
+			on[i] = w.key("DISTINCT ON", node, outputs)
+		}
+		w.checkDistinctOn(on, keys)
+		return "DISTINCT ON (" + commas(on) + ") "
 	}
 	for _, k := range keys {
 		// Two translations of one subquery differ in their generated names.

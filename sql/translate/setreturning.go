@@ -12,27 +12,22 @@ import (
 	"github.com/dredge/dredge/pgerr"
 )
 
-const (
-	series = "generate_series($1, $2)"
-	timed  = "generate_series($1, $2, $3)"
-)
+const series = "generate_series($1, $2)"
+
+var timed = "generate_series($1, $2, " + unless("$3 = INTERVAL 0 DAY", pgerr.InvalidParameterValue, "step size cannot equal zero", "$3") + ")"
 
 var stepped = "generate_series($1, $2, " + unless("$3 = 0", pgerr.InvalidParameterValue, "step size cannot equal zero", "$3") + ")"
 
 func rowsOf(p parameter) parameter { return parameter{typ: pgdata.ListOf(p.typ)} }
 
-var (
-	elements     = "json_extract(" + checked("ARRAY") + ", '$[*]')"
-	jsonElements = one(is(rowsOf(jsonType), elements, jsonType))
-	textElements = one(is(textArray, "json_extract_string("+checked("ARRAY")+", '$[*]')", jsonType))
-	jsonKeys     = one(is(textArray, "json_keys("+checked("OBJECT")+")", jsonType))
-)
+var jsonKeys = one(is(textArray, "json_keys("+checked("OBJECT")+")", jsonType))
 
 // setReturning is the allow-list of functions that return rows. Each form gives them as a list.
 var setReturning = map[string][]form{
 	"generate_series": {
 		seriesOf(integer, series, seriesLength, integer, integer), seriesOf(integer, stepped, steppedLength, integer, integer, integer),
 		seriesOf(bigint, series, seriesLength, bigint, bigint), seriesOf(bigint, stepped, steppedLength, bigint, bigint, bigint),
+		written(numericSeries, exact, exact), written(numericSeries, exact, exact, exact),
 		seriesOf(timestamp, timed, timesLength, strictTimestamp, timestamp, interval),
 		seriesOf(timestamptz, timed, timesLength, timestamptz, timestamptz, interval),
 	},
@@ -46,31 +41,38 @@ var setReturning = map[string][]form{
 
 	"_pg_expandarray": expandArray, "pg_partition_ancestors": partitionAncestors,
 
-	"json_array_elements":  jsonElements,
-	"jsonb_array_elements": one(is(rowsOf(jsonbType), "list_transform("+elements+`, lambda "item#": `+canonical(`"item#"`)+")", jsonType)),
-	"json_each":            members(jsonType, "json_extract($1, "+jsonKey+")"), "json_each_text": members(text, "json_extract_string($1, "+jsonKey+")"),
-	"jsonb_each": members(jsonbType, canonical("json_extract($1, "+jsonKey+")")), "jsonb_each_text": members(text, inCanonicalForm(jsonKey)),
-	"json_array_elements_text": textElements, "jsonb_array_elements_text": textElements,
+	"json_array_elements": elementsOf(jsonType, jsonType), "jsonb_array_elements": elementsOf(looseJSONB, jsonbType),
+	"json_array_elements_text": elementsOf(jsonType, text), "jsonb_array_elements_text": elementsOf(looseJSONB, text),
+	"json_each": membersOf(jsonType, jsonType), "jsonb_each": membersOf(looseJSONB, jsonbType),
+	"json_each_text": membersOf(jsonType, text), "jsonb_each_text": membersOf(looseJSONB, text),
 	"json_object_keys": jsonKeys, "jsonb_object_keys": jsonKeys,
 }
 
 // rangeFunction translates functions in FROM, which may refer to the items on their left.
 func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	defer w.ascend(w.descend())
-	w.refuse(len(r.Coldeflist) > 0, nowhere, "a column definition list")
-	if item, ok := w.catalogRows(r); ok {
+	if item, ok := w.catalogRows(r); ok && len(r.Coldeflist) == 0 {
 		return item
 	}
 	w.scope = &scope{outer: w.scope.outer, frame: w.frame, sources: left}
 	var (
 		lists   []value
 		columns []pgdata.Column
+		records bool   // the statement defines its columns
 		streams string // a table function that gives the rows without making a list
 	)
 	for _, item := range r.Functions {
 		parts := item.GetList().GetItems()
-		w.refuse(len(parts) > 1 && parts[1].GetNode() != nil, nowhere, "a column definition list")
-		call := parts[0].GetFuncCall()
+		call, definitions := parts[0].GetFuncCall(), r.Coldeflist
+		if len(parts) > 1 && parts[1].GetNode() != nil {
+			definitions = parts[1].GetList().GetItems()
+		}
+		if len(definitions) > 0 {
+			w.refuse(call == nil, nowhere, "a column definition list")
+			more, defined := w.records(call, definitions)
+			lists, columns, records = append(lists, more...), append(columns, defined...), true
+			continue
+		}
 		if call != nil {
 			if routine, ok := w.routine(nameOf(call.Funcname)); ok {
 				w.refuse(r.Ordinality || len(r.Functions) > 1, call.Location, "WITH ORDINALITY or ROWS FROM for this function")
@@ -96,7 +98,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	name := columnName(r.Functions[0].GetList().GetItems()[0])
 	lists, columns = w.spreadExpanded(lists, columns)
 	switch {
-	case len(columns) > 1:
+	case len(columns) > 1 || records:
 		streams = ""
 	case r.Alias != nil && resultName(name) == name:
 		columns[0].Name = r.Alias.Aliasname
@@ -107,7 +109,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	alias := w.generate("rows")
 	sql := "(" + zip(lists, streams, r.Ordinality) + ") AS " + alias + "(" + strings.Join(engineNames(columns), ", ") + ")"
 	s := newSource(name, alias, columns)
-	s.scalar = len(columns) == 1
+	s.scalar = len(columns) == 1 && !records
 	return fromItem{sources: []*source{w.rename(s, r.Alias)}, render: func() string { return sql }}
 }
 

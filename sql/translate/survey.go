@@ -31,11 +31,13 @@ type site struct {
 
 // frame is what one query means for the routines called inside it.
 type frame struct {
-	outer      *frame
-	barred     string // as in place
-	correlated bool
-	isCTE      bool
-	readers    []*frame // of a WITH query
+	outer          *frame
+	barred         string // as in place
+	correlated     bool
+	isCTE          bool
+	nestsRecursion bool     // its WITH has a recursive query with another inside it
+	recurses       bool     // its FROM has the rows so far of a recursive query
+	readers        []*frame // of a WITH query
 
 	// guards must all hold for the query to need any row. Where one of the doubts
 	// does not, it may or may not need those of a routine.

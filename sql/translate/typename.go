@@ -77,7 +77,7 @@ func namedType(names []*pg.Node) pgdata.Type {
 		case "tinyint":
 			return pgdata.Int8.Type()
 		case "regoper",
-			"bit", "varbit", "money", "inet", "cidr", "macaddr", "xml", "point", "tsvector", "tsquery", "record":
+			"bit", "varbit", "money", "inet", "cidr", "macaddr", "xml", "point", "tsvector", "tsquery", "record", "jsonpath":
 			fail(pgerr.Unsupported("type %s", name.Name))
 		}
 		if t, err := pgdata.ParseType(name.Name); err == nil {
@@ -117,7 +117,12 @@ func modify(t pgdata.Type, modifiers []*pg.Node) pgdata.Type {
 	case t.Kind == pgdata.Interval:
 		fail(pgerr.Unsupported("an interval type with fields or a precision"))
 	case familyOf(t) == instants && t.Kind != pgdata.Date || familyOf(t) == times:
-		// Times are always held to the microsecond; only a cast rounds them.
+		if n[0] < 0 {
+			fail(pgerr.New(pgerr.InvalidParameterValue, "the precision of a time must not be negative"))
+		}
+		if n[0] < maxTimePrecision && t.Kind <= pgdata.TimestampTZ {
+			t.Length = n[0] + 1
+		}
 	default:
 		fail(pgerr.New(pgerr.SyntaxError, "type modifier is not allowed for type %q", t.SQLName()))
 	}

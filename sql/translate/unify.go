@@ -75,6 +75,7 @@ func common(a, b pgdata.Type) (t pgdata.Type, ok bool) {
 	case a.Equal(b):
 		if a.Declared != b.Declared || a.Length != b.Length {
 			a.Declared, a.Length = 0, 0
+			a = computed(a)
 		}
 		return a, true
 	case f == numbers:
@@ -105,7 +106,7 @@ func commonNumber(a, b pgdata.Type) pgdata.Type {
 		return k.Type()
 	}
 	a, b = asDecimal(a), asDecimal(b)
-	return roomFor(max(wholeDigits(a), wholeDigits(b)), int(max(a.Scale, b.Scale)))
+	return keepingScale(max(wholeDigits(a), wholeDigits(b)), int(max(a.Scale, b.Scale)), a, b)
 }
 
 // roomFor returns the type for a computed decimal. One that would need more

@@ -9,7 +9,7 @@ import (
 )
 
 // traits say what an expression contains.
-type traits uint8
+type traits uint16
 
 const (
 	hasColumn traits = 1 << iota
@@ -19,6 +19,7 @@ const (
 	hasSet // a set-returning function
 	hasSubquery
 	hasRoutine // the result of a routine, at any depth
+	hasDraw    // a number from a sequence
 	hasCount   // a routine called in this select list
 
 	// perRow are the traits of an expression that depends on a query's rows.
@@ -142,7 +143,11 @@ func mapList(list value, f func(element value) value) value {
 		elem = list.Type.Elem()
 	}
 	mapped := f(derive(`"element#"`, elem))
-	return derive("list_transform("+list.SQL+`, lambda "element#": `+mapped.SQL+")", listOf(mapped.Type), list)
+	t := listOf(mapped.Type)
+	if !isMatrix(list.Type) && isMatrix(t) {
+		t.Declared = 0
+	}
+	return derive("list_transform("+list.SQL+`, lambda "element#": `+mapped.SQL+")", t, list)
 }
 
 // listOf returns the type of a list, which is not known unless its element's is.
@@ -150,5 +155,9 @@ func listOf(elem pgdata.Type) pgdata.Type {
 	if elem.Kind == pgdata.Null {
 		return elem
 	}
-	return pgdata.ListOf(elem)
+	t := pgdata.ListOf(elem)
+	if elem.Kind == pgdata.List {
+		t.Declared = recordMark
+	}
+	return t
 }

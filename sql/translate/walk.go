@@ -54,6 +54,8 @@ type place struct {
 	noSubquery string
 	// storing says that the engine will keep the expression, which then cannot call out of it.
 	storing bool
+	// fence is the innermost construct in which a recursive query from outside it may not read itself.
+	fence fence
 }
 
 // failure carries an error up the recursion, to the exported function that began it.

@@ -98,7 +98,13 @@ const (
 )
 
 func (w *walker) window(def *pg.WindowDef) string {
-	item := func(node *pg.Node) value { return w.resolve(w.within("a window definition", node)) }
+	item := func(node *pg.Node) value {
+		v := w.resolve(w.within("a window definition", node))
+		if v.traits&hasWindow != 0 {
+			w.failf(def.Location, pgerr.WindowingError, "window functions are not allowed in window definitions")
+		}
+		return v
+	}
 	var sql strings.Builder
 	if def.Refname != "" {
 		sql.WriteString(w.namedWindow(def.Refname, def.Location))
@@ -121,6 +127,25 @@ func (w *walker) window(def *pg.WindowDef) string {
 	default:
 		offsetType = interval.typ
 	}
+	offsets := options&(frameOffsetBefore|frameOffsetAfter|frameOffsetBefore<<1|frameOffsetAfter<<1) != 0
+	switch {
+	case def.Refname != "":
+	case unit == " GROUPS" && len(keys) == 0:
+		w.failf(def.Location, pgerr.WindowingError, "GROUPS mode requires an ORDER BY clause")
+	case unit == " RANGE" && offsets && len(keys) != 1:
+		w.failf(def.Location, pgerr.WindowingError, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
+	}
+	distance := func(node *pg.Node) string {
+		v := w.adopt(w.rowwise("a window frame", node), offsetType)
+		if unit == " RANGE" && len(keys) == 1 && keys[0].known() && v.known() {
+			w.refuse(familyOf(v.Type) != familyOf(offsetType) || familyOf(keys[0].Type) != numbers && !isTemporal(keys[0].Type), def.Location,
+				"RANGE with offset PRECEDING/FOLLOWING for column type "+label(keys[0].Type)+" and offset type "+label(v.Type))
+		}
+		if v.Literal != nil && strings.HasPrefix(*v.Literal, "-") && !strings.Contains(*v.Literal, "+") {
+			w.failf(def.Location, pgerr.InvalidFrameOffset, "invalid preceding or following size in window function")
+		}
+		return v.SQL
+	}
 	bound := func(options int32, offset *pg.Node) string {
 		switch {
 		case options&frameUnboundedBefore != 0:
@@ -128,9 +153,9 @@ func (w *walker) window(def *pg.WindowDef) string {
 		case options&frameUnboundedAfter != 0:
 			return "UNBOUNDED FOLLOWING"
 		case options&frameOffsetBefore != 0:
-			return w.adopt(w.rowwise("a window frame", offset), offsetType).SQL + " PRECEDING"
+			return distance(offset) + " PRECEDING"
 		case options&frameOffsetAfter != 0:
-			return w.adopt(w.rowwise("a window frame", offset), offsetType).SQL + " FOLLOWING"
+			return distance(offset) + " FOLLOWING"
 		}
 		return "CURRENT ROW"
 	}

@@ -225,9 +225,8 @@ func (w *walker) assignments(nodes []*pg.Node, rel *pg.RangeVar, target Target) 
 		if values[i].SQL != "" {
 			w.failf(set.Location, pgerr.SyntaxError, "multiple assignments to same column %q", set.Name)
 		}
-		if multi := expr.GetMultiAssignRef(); multi != nil {
+		if multi := expr.GetMultiAssignRef(); multi.GetSource().GetRowExpr() != nil {
 			row := multi.Source.GetRowExpr()
-			w.refuse(row == nil, set.Location, "assigning several columns from a subquery")
 			if len(row.Args) != int(multi.Ncolumns) {
 				w.failf(set.Location, pgerr.SyntaxError, "number of columns does not match number of values")
 			}

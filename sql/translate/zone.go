@@ -1,8 +1,10 @@
 package translate
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/internal/datetime"
@@ -80,4 +82,31 @@ func atZone(w *walker, args []value) value {
 		return f.finish(expand("timezone($*)", zone, moment), args)
 	}
 	return f.finish(expand(strings.Replace(shifted, "EAST", east, 1), zone, moment), args)
+}
+
+// fixed returns a literal of a type in a form that means the same in every session, and at any time.
+func (w *walker) fixed(literal string, t pgdata.Type) string {
+	if t.IsArray() && isTemporal(t.Elem()) {
+		items, err := pgdata.ParseArray(literal)
+		if err != nil || slices.ContainsFunc(items, func(item pgdata.Item) bool { return item.Array != nil }) {
+			return literal
+		}
+		return "{" + duck.Join(items, func(item pgdata.Item) string {
+			if item.Null {
+				return "NULL"
+			}
+			return strconv.Quote(strings.Join(strings.Fields(w.fixed(item.Text, t.Elem())), " "))
+		}) + "}"
+	}
+	if !isTemporal(t) {
+		return literal
+	}
+	here, err := pgfunc.EngineTime(w.dates(), literal, t.Kind)
+	for _, order := range []datetime.Order{datetime.DMY, datetime.YMD} {
+		elsewhere := datetime.Reader{Order: order, Zone: time.FixedZone("", 1)}
+		if there, failure := pgfunc.EngineTime(&elsewhere, literal, t.Kind); err == nil && (failure != nil || there != here) {
+			return here
+		}
+	}
+	return literal
 }

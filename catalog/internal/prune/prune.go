@@ -12,6 +12,7 @@ import (
 	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
 )
 
 // Column is a column that a condition may name.
@@ -85,13 +86,17 @@ func Compile(ctx context.Context, conn *duck.Conn, columns []Column, c filter.Co
 			return n
 		}
 		for _, sql := range c.Values {
-			n.values = append(n.values, &value{sql: sql, op: c.Op, period: c.Period, own: columns[position].Type, bucketings: columns[position].Bucketings})
+			n.values = append(n.values, &value{sql: duck.Unraised(sql), op: c.Op, period: c.Period, own: columns[position].Type, bucketings: columns[position].Bucketings})
 		}
 		values = append(values, n.values...)
 		return n
 	}
 	t.root = compile(c)
-	return t, evaluateAll(ctx, conn, values)
+	err := evaluateAll(ctx, conn, values)
+	if pgerr.Is(err, pgerr.SyntaxError) { // the engine would not bind a value inside TRY, and that value sets no limit
+		return t, nil
+	}
+	return t, err
 }
 
 // Admits reports whether a file may hold a row that meets the condition. For each

@@ -21,7 +21,7 @@ SELECT 1.0/3 ¦ 10/4.0 ¦ avg(id) ¦¦ FROM heap -- differs: Quotients, averages
 SELECT x::numeric FROM (VALUES ('1.50')) v(x) -- differs: Quotients, averages and `numeric` without a precision keep 12 decimal places
 SELECT coalesce(n, 0) FROM {t} ORDER BY id -- differs: All values of a `numeric` column of a result have one scale
 SELECT 1::numeric(50,2) ¦ 'NaN'::numeric -- differs: `numeric` with more than 38 digits, NaN or infinity
-SELECT 1e308::float8*10 ¦ exp(1000::float8) -- fails -- differs: Floating-point overflow gives `Infinity`
+SELECT 1e308::float8*10 -- fails -- differs: Floating-point overflow gives `Infinity`
 SELECT sqrt(4.0) ¦ 2.0^2 -- differs: `sqrt`, `power`, `exp`, `ln` and `log` of a `numeric`
 SELECT 1 OFFSET -1 -- fails -- differs: A negative `OFFSET` fails with 2201W
 SELECT 1<<31 ¦ -1<<1 -- differs: `<<` fails on a negative number or an overflow

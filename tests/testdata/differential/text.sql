@@ -11,4 +11,4 @@ SELECT upper('é') ¦ lower('É') ¦ 'É' ILIKE 'é' -- differs: Letter case fol
 SELECT 'aa'~'(a)\1' ¦ 'ab'~'a(?=b)' -- differs: Regular expressions are RE2's
 SELECT 'a' COLLATE "en-x-icu" -- differs: Collations other than `C`
 SELECT concat(c,'|') FROM heap WHERE id=1 -- differs: `char(n)` is padded only when it is sent
-SELECT encode('a','escape') ¦ B'101' ¦ '1.2.3.4'::inet ¦ xmlelement(name a) -- differs: The types `bit`, `money`, `inet`, `xml`
+SELECT B'101' ¦ '1.2.3.4'::inet ¦ xmlelement(name a) -- differs: The types `bit`, `money`, `inet`, `xml`
