@@ -72,7 +72,8 @@ func (b *batch) apply(ctx context.Context, changes []change) error {
 			return err
 		}
 		b.tx.record(c.kind, fmt.Sprint(t.ID))
-		if c.kind != inserted {
+		// Deletions leave the statistics of columns as they are.
+		if len(c.ended) > 0 {
 			_, changedBefore := b.tx.write.versioned[t.ID]
 			t.recount, t.requeue = true, t.requeue || changedBefore
 		}

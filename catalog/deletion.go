@@ -105,6 +105,9 @@ func (tx *Tx) DeletedRows(ctx context.Context, t *Table, at SnapshotID, files []
 		if !wanted {
 			return nil
 		}
+		if sets[i] == nil && files[i].Deleted > files[i].Rows/1024 { // or else it would grow many times
+			sets[i] = make(duck.Positions, 0, files[i].Rows/64+1)
+		}
 		if !d.addTo(&sets[i], files[i]) {
 			return damaged("a list of the deleted rows of file %d does not fit it", d.file)
 		}
@@ -132,6 +135,27 @@ func (tx *Tx) DeletedRows(ctx context.Context, t *Table, at SnapshotID, files []
 		}
 	}
 	return sets, nil
+}
+
+// misfits returns the files of some tables whose deletions name a row twice, or one that is not there.
+func (tx *Tx) misfits(ctx context.Context, tables []*Table) (problems []Problem, err error) {
+	var file File
+	var set duck.Positions
+	var fits bool
+	err = tx.conn.Each(ctx, `
+		SELECT table_id, data_file_id, path, f.record_count, d.record_count, positions
+		FROM pga_deletion d JOIN pga_data_file f USING (table_id, data_file_id)
+		WHERE `+inTables(tables)+` ORDER BY data_file_id`, func(r duck.Row) error {
+		if id := FileID(r.Int(1)); id != file.ID {
+			file, set, fits = File{ID: id, Rows: r.Int(3)}, nil, true
+		}
+		if fits && !(Deletion{rows: r.Int(4), positions: r.Text(5)}).addTo(&set, file) {
+			fits = false
+			problems = append(problems, Problem{tx.view.defs.Table(ID(r.Int(0))), r.Text(2), "unreadable", "a list of its deleted rows does not fit it"})
+		}
+		return nil
+	})
+	return problems, err
 }
 
 func idsOf(files []File) []FileID {
@@ -168,9 +192,12 @@ func (b *batch) writeDeletions(ctx context.Context) error {
 	if err := insert(ctx, b.tx, b.deletions...); err != nil {
 		return err
 	}
-	ids := make([]int64, len(b.deletions))
+	ids, rows := make([]int64, len(b.deletions)), int64(0)
 	for i, d := range b.deletions {
-		ids[i] = d.File
+		ids[i], rows = d.File, rows+d.Rows
+	}
+	if slices.Min(ids) == slices.Max(ids) { // a join takes three times as long to plan
+		return b.tx.exec(ctx, "UPDATE pga_data_file SET deleted_count = deleted_count + %d WHERE data_file_id = %d", rows, ids[0])
 	}
 	return b.tx.exec(ctx, "%s", countDeletions(fmt.Sprintf("data_file_id BETWEEN %d AND %d AND %s", slices.Min(ids), slices.Max(ids), inFiles(ids))))
 }

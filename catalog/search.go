@@ -106,29 +106,37 @@ const (
 
 // Among returns a condition that holds where a column equals a value of a query,
 // whose one column has a given type. A few values are named, and more fall into ranges.
-func (tx *Tx) Among(ctx context.Context, column, query string, of pgdata.Type) (filter.Condition, error) {
-	if !Bounded(of) {
+func (tx *Tx) Among(ctx context.Context, t *Table, name, query string, of pgdata.Type) (filter.Condition, error) {
+	column, ok := t.Column(name)
+	if !ok || !Bounded(of) {
 		return filter.Condition{}, nil
 	}
+	// end is one of a range. Its key is found here for all at once, and by pruning one by one.
+	type end struct {
+		text *string
+		key  string
+	}
+	describe := func(value string) string { return BoundText(value, of) + ", " + prune.ExactKey(value, column.Type) }
 	ranges, err := duck.Collect(ctx, tx.conn, fmt.Sprintf(`
 		SELECT %s, %s FROM (
-			SELECT value, ntile(%d) OVER (ORDER BY value) AS part
-			FROM (SELECT DISTINCT %s AS value FROM (%s) AS sought(given) WHERE given IS NOT NULL))
-		GROUP BY part`, BoundText("min(value)", of), BoundText("max(value)", of), maxRanges, duck.Cast("given", of), query),
-		func(r duck.Row) [2]*string { return [2]*string{r.OptionalText(0), r.OptionalText(1)} })
-	unusable := func(ends [2]*string) bool {
-		return ends[0] == nil || ends[1] == nil || max(len(*ends[0]), len(*ends[1])) > longestLimit
+			SELECT min(value) AS low, max(value) AS high FROM (
+				SELECT value, ntile(%d) OVER (ORDER BY value) AS part
+				FROM (SELECT DISTINCT %s AS value FROM (%s) AS sought(given) WHERE given IS NOT NULL))
+			GROUP BY part)`, describe("low"), describe("high"), maxRanges, duck.Cast("given", of), query),
+		func(r duck.Row) [2]end { return [2]end{{r.OptionalText(0), r.Text(1)}, {r.OptionalText(2), r.Text(3)}} })
+	unusable := func(ends [2]end) bool {
+		return ends[0].text == nil || ends[1].text == nil || max(len(*ends[0].text), len(*ends[1].text)) > longestLimit
 	}
 	if err != nil || len(ranges) == 0 || slices.ContainsFunc(ranges, unusable) {
 		return filter.Condition{}, err
 	}
-	compared := func(op filter.Op, text *string) filter.Condition {
-		return filter.Condition{Op: op, Column: column, Values: []string{boundValue(duck.Quote(*text), of)}}
+	compared := func(op filter.Op, e end) filter.Condition {
+		return filter.Condition{Op: op, Column: name, Values: []string{boundValue(duck.Quote(*e.text), of)}, Key: e.key}
 	}
 	among := filter.Condition{Op: filter.Or}
 	for _, ends := range ranges {
 		term := compared(filter.Equal, ends[0])
-		if *ends[0] != *ends[1] {
+		if *ends[0].text != *ends[1].text {
 			term = filter.Condition{Op: filter.And, Terms: []filter.Condition{compared(filter.GreaterOrEqual, ends[0]), compared(filter.LessOrEqual, ends[1])}}
 		}
 		among.Terms = append(among.Terms, term)

@@ -45,6 +45,11 @@ func (tx *Tx) Check(ctx context.Context, tables []*Table) ([]Problem, error) {
 	if err != nil {
 		return nil, err
 	}
+	misfits, err := tx.misfits(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	problems = append(problems, misfits...)
 	stored, err := tx.columnStats(ctx, "FROM pga_table_column_stats WHERE "+inTables(tables))
 	if err != nil {
 		return nil, err

@@ -149,7 +149,7 @@ func (e *editor) translatable(p *part, staging bool) translate.Part {
 		}
 	case staging && p.node.GetMergeStmt() != nil:
 		t.Among = func(column, query string, of pgdata.Type) (filter.Condition, error) {
-			return e.tx.Among(e.ctx, column, query, of)
+			return e.tx.Among(e.ctx, p.object.Table, column, query, of)
 		}
 		t.Scan = func(needed filter.Condition) (_ string, err error) {
 			if p.search, err = e.tx.Search(e.ctx, p.object.Table, needed); err != nil {

@@ -47,7 +47,9 @@ type Condition struct {
 	// Values are DuckDB expressions that refer to no row and do not vary, written
 	// just as the query compares the column with them.
 	Values []string
-	Terms  []Condition // of And and Or
+	// Key, if set, is the sort key of the only one of Values in the column's type, which holds it exactly.
+	Key   string
+	Terms []Condition // of And and Or
 	// Period says that what is compared is the beginning of the period in which the
 	// column lies. The column and Values are then dates or timestamps.
 	Period Period

@@ -86,7 +86,7 @@ func Compile(ctx context.Context, conn *duck.Conn, columns []Column, c filter.Co
 			return n
 		}
 		for _, sql := range c.Values {
-			n.values = append(n.values, &value{sql: duck.Unraised(sql), op: c.Op, period: c.Period, own: columns[position].Type, bucketings: columns[position].Bucketings})
+			n.values = append(n.values, &value{sql: duck.Unraised(sql), key: c.Key, op: c.Op, period: c.Period, own: columns[position].Type, bucketings: columns[position].Bucketings})
 		}
 		values = append(values, n.values...)
 		return n

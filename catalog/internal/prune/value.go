@@ -13,7 +13,9 @@ import (
 
 // value is what a column is compared with.
 type value struct {
-	sql    string
+	sql string
+	// key is its ExactKey, once that is known.
+	key    string
 	op     filter.Op
 	period filter.Period
 	// own and bucketings are the column's.
@@ -38,13 +40,17 @@ func (v *value) strict() bool     { return v.op == filter.Less || v.op == filter
 // evaluate finds the limits of some values. Most are exactly values of their
 // columns' types, and only the others cost a second query.
 func evaluate(ctx context.Context, conn *duck.Conn, values []*value) error {
-	keys, err := keysOf(ctx, conn, values, func(v *value, name string) string { return v.exactKey(name) })
+	unknown := slices.DeleteFunc(slices.Clone(values), func(v *value) bool { return v.key != "" })
+	keys, err := keysOf(ctx, conn, unknown, func(v *value, name string) string { return v.exactKey(name) })
 	if err != nil {
 		return err
 	}
+	for i, v := range unknown {
+		v.key = keys[i]
+	}
 	var others []*value
-	for i, v := range values {
-		exact := limit{keys[i], !v.strict()}
+	for _, v := range values {
+		exact := limit{v.key, !v.strict()}
 		if v.limitsLow() {
 			v.above = exact
 		}
@@ -95,6 +101,9 @@ func keysOf(ctx context.Context, conn *duck.Conn, values []*value, expressions f
 func (v *value) asOwn(sql string) string {
 	return "TRY_CAST(" + sql + " AS " + duck.TypeName(v.own) + ")"
 }
+
+// ExactKey returns an expression for the Key of a filter.Condition that compares a column of some type with a value.
+func ExactKey(sql string, own pgdata.Type) string { return (&value{own: own}).exactKey(sql) }
 
 // exactKey is NULL unless the query compares in the column's own type.
 func (v *value) exactKey(name string) string {
