@@ -44,7 +44,7 @@ func TestRacingMergesInsertEachKeyOnce(t *testing.T) {
 }
 
 func TestMergeConflictsWithAnAppendThatItWouldHaveMatched(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.Start(t)
 	a, b := l.Connect(), l.Connect()
 	a.Do("CREATE TABLE t (k bigint, n int) USING parquet; CREATE TABLE h (n int)")
@@ -78,7 +78,7 @@ func TestMergeConflictsWithAnAppendThatItWouldHaveMatched(t *testing.T) {
 }
 
 func TestMergeSeesAnAppendInItsOwnGroup(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.Start(t)
 	a, b, holder := l.Connect(), l.Connect(), l.Connect()
 	a.Do("CREATE TABLE t (k bigint, n int) USING parquet; CREATE TABLE other (n int) USING parquet")
@@ -98,7 +98,7 @@ func TestMergeSeesAnAppendInItsOwnGroup(t *testing.T) {
 }
 
 func TestLoneMergeOutlastsAppendsOfItsKey(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.StartFaulty(t)
 	a, b := l.Connect(), l.Connect()
 	a.Do("CREATE TABLE t (k bigint, n int) USING parquet")
@@ -113,7 +113,7 @@ func TestLoneMergeOutlastsAppendsOfItsKey(t *testing.T) {
 }
 
 func TestMergeReadsOnlyTheFilesOfItsKeys(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.StartFaulty(t)
 	c := l.Connect()
 	c.Do(`CREATE TABLE t USING parquet WITH (partition_by = 'part') AS
@@ -161,7 +161,7 @@ func TestMergeAndWithTakeParameters(t *testing.T) {
 
 // The parts name heap rows by ids that change when the view moves.
 func TestWithKeepsOneViewWhileOthersCommit(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.StartFaulty(t)
 	a, b := l.Connect(), l.Connect()
 	a.Do("CREATE TABLE t USING parquet AS SELECT 2 AS k, 0 AS n; CREATE TABLE other (n int) USING parquet; CREATE TABLE h (k int)")

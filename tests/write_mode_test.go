@@ -1,14 +1,21 @@
 package tests
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/dredge/dredge/storage/faulty"
+	"github.com/dredge/dredge/storage/s3/s3test"
 	"github.com/dredge/dredge/tests/testlake"
 )
 
@@ -16,6 +23,17 @@ var (
 	twinSteps = flag.Int("twin-steps", 20, "how many steps the two write modes are compared for")
 	twinSeed  = flag.Uint64("twin-seed", 1, "the seed of those steps")
 )
+
+var allEdits = flag.Bool("all-edits", false, "run the slower tests of MERGE, write modes and patched files too")
+
+// slowEdit is t.Parallel for one of those.
+func slowEdit(t *testing.T) {
+	t.Helper()
+	if !*allEdits {
+		t.Skip("needs -all-edits")
+	}
+	t.Parallel()
+}
 
 const mergeOnRead = "SELECT metastore.set_option('write_mode', 'merge_on_read')"
 
@@ -109,7 +127,7 @@ func (w *twins) label() {
 }
 
 func TestWriteModesGiveTheSameRows(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	w := &twins{Conn: testlake.Start(t).Connect(), random: rand.New(rand.NewPCG(*twinSeed, 0))}
 	w.both("CREATE TABLE {t} (id int, part int, n int, day date) USING parquet WITH (partition_by = 'part')", nil)
 	w.Do("SELECT metastore.set_option('write_mode', 'merge_on_read', table_name => 'thinned')")
@@ -149,7 +167,7 @@ func TestADeletedRowLeavesWithItsHistory(t *testing.T) {
 
 // Whatever has read a file must not commit after a deletion from it.
 func TestADeletionOvertakesARewriterOfItsFile(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.StartFaulty(t)
 	a, b := l.Connect(), l.Connect()
 	a.Do(mergeOnRead)
@@ -177,7 +195,7 @@ func TestADeletionOvertakesARewriterOfItsFile(t *testing.T) {
 }
 
 func TestReadersKeepTheDeletionsThatTheyBeganWith(t *testing.T) {
-	t.Parallel()
+	slowEdit(t)
 	l := testlake.Start(t)
 	writer, cursor, repeatable := l.Connect(), l.Connect(), l.Connect()
 	writer.Do(mergeOnRead + "; CREATE TABLE t USING parquet AS SELECT generate_series(1, 300000) AS n")
@@ -189,4 +207,124 @@ func TestReadersKeepTheDeletionsThatTheyBeganWith(t *testing.T) {
 	repeatable.Want("297000", "SELECT count(n) FROM t")
 	repeatable.Fails("40001", "DELETE FROM t WHERE n = 99")
 	cursor.Want("299999", "MOVE 296998 FROM c; FETCH ALL FROM c")
+}
+
+// A function further on in the statement waits for the writer lock, and so moves the view.
+func TestARowIsDeletedOnceThoughTheViewMoves(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	a, b := l.Connect(), l.Connect()
+	a.Do(mergeOnRead + "; CREATE TABLE other (n int) USING parquet")
+	for i, test := range []struct{ sql, want string }{
+		{"WITH d AS (DELETE FROM {t} WHERE n < 3) SELECT count(*) FROM {call}", "3,4"},
+		{"WITH u AS (UPDATE {t} SET n = n + 10 WHERE n < 3) SELECT count(*) FROM {call}", "3,4,11"},
+		{"DELETE FROM {t} USING {call} WHERE n < 3", "3,4"},
+		{"MERGE INTO {t} USING {call} ON n < 3 WHEN MATCHED THEN DELETE", "3,4"},
+	} {
+		table := fmt.Sprint("t", i)
+		a.Do("CREATE TABLE %s USING parquet AS SELECT generate_series(1, 4) AS n; TRUNCATE other", table)
+		a.Do("BEGIN; INSERT INTO other VALUES (1)")
+		b.Do("BEGIN; COMMENT ON SCHEMA public IS 'x'")
+		done := background(a, strings.NewReplacer("{t}", table, "{call}", "metastore.list_files('other') f").Replace(test.sql)+"; COMMIT")
+		awaitWaiters(b, 1)
+		b.Do("DELETE FROM %s WHERE n = 2; COMMIT", table)
+		if code := <-done; code != "" {
+			t.Fatalf("%s: %s", test.sql, code)
+		}
+		a.Want(test.want+"|t", "SELECT string_agg(n::text, ',' ORDER BY n), count(*) = (SELECT count(*) FROM %s) FROM %[1]s", table)
+	}
+	wantSound(a)
+}
+
+func TestARestoreChecksTheRowsThatItsVersionSees(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do(mergeOnRead + "; CREATE TABLE t USING parquet AS SELECT generate_series(1, 4) AS n")
+	var versions []string
+	for n := 1; n <= 3; n++ {
+		c.Do("DELETE FROM t WHERE n = %d", n)
+		versions = append(versions, c.Do("SELECT max(snapshot_id) FROM metastore.history"))
+	}
+	c.Do("ALTER TABLE t ADD CHECK (n > 2)")
+	c.Fails("23514", "SELECT metastore.restore_table('t', %s)", versions[0])
+	c.Want("2", "SELECT metastore.restore_table('t', %s)", versions[1])
+	c.Want("3\n4", "TABLE t ORDER BY n")
+	wantSound(c)
+}
+
+// The columns have the names by which the engine numbers a scan's rows.
+func TestScansSkipDeletedRowsWhateverTheirFilter(t *testing.T) {
+	t.Parallel()
+	c := testlake.Start(t).Connect()
+	c.Do("CREATE TABLE heap AS SELECT n, n % 7 AS file_index, n % 5 AS file_row_number FROM generate_series(0, 9000) n")
+	c.Do(mergeOnRead + "; CREATE TABLE lake USING parquet AS TABLE heap")
+	for _, table := range []string{"heap", "lake"} {
+		c.Do("INSERT INTO %s SELECT n + 10000, 1, 1 FROM %[1]s WHERE n < 2051", table)
+		c.Do("DELETE FROM %s WHERE n %% 64 IN (0, 63) OR n BETWEEN 2040 AND 4100", table)
+	}
+	for _, where := range []string{"true", "file_index = 3", "n BETWEEN 60 AND 70", "file_row_number < 4 AND n > 5000", "100 / n < 5"} {
+		const sql = "SELECT count(*), sum(n * 1.0 * n) FROM %s WHERE %s"
+		c.Want(c.Do(sql, "heap", where), sql, "lake", where)
+	}
+}
+
+// Each call of the storage in turn fails, or is cancelled, before and after it does its work.
+func TestAMergeThatFailsHalfWayLeavesNoTrace(t *testing.T) {
+	slowEdit(t)
+	for _, mode := range []string{"copy_on_write", "merge_on_read"} {
+		l := testlake.StartFaulty(t)
+		c, other := l.Connect(), l.Connect()
+		c.Do("SELECT metastore.set_option('write_mode', '%s'), metastore.set_option('target_file_size', '512kB')", mode)
+		c.Do("CREATE TABLE t USING parquet AS SELECT k, 0 AS n FROM generate_series(1, 9000) k; INSERT INTO t VALUES (0, 0), (-1, 0)")
+		const state = "SELECT count(*), sum(n), (SELECT count(*) FROM pga_deletion) FROM t"
+		before, files := c.Do(state), l.Files()
+		for step := int64(1); ; step++ {
+			var calls atomic.Int64
+			l.SetHook(func(ctx context.Context, call faulty.Call) error {
+				if call.Op != faulty.Put && call.Op != faulty.Fetch || calls.Add(1) != step {
+					return nil
+				}
+				if step%3 != 0 {
+					return errors.New("injected")
+				}
+				mustTry(other, fmt.Sprintf("SELECT pg_cancel_backend(%d)", c.PgConn().PID()))
+				<-ctx.Done()
+				return ctx.Err()
+			})
+			c.Do("BEGIN; SAVEPOINT p")
+			_, err := c.Try(countKey("t", "VALUES (0), (7), (-5)"))
+			l.SetHook(nil)
+			if err == nil && calls.Load() < step {
+				break
+			}
+			c.Do("ROLLBACK TO p; COMMIT")
+			if c.Want(before, state); err == nil || !slices.Equal(files, l.Files()) {
+				t.Fatalf("%s, call %d: error %v, and the files went from %v to %v", mode, step, err, files, l.Files())
+			}
+		}
+		c.Want("9003|3", "COMMIT; SELECT count(*), sum(n) FROM t")
+		wantSound(c)
+	}
+}
+
+func TestMergeOnS3(t *testing.T) {
+	slowEdit(t)
+	s3test.Each(t, func(t *testing.T, server *s3test.Server) {
+		l, c := onS3(t, server)
+		c.Do(`SELECT metastore.set_option('target_file_size', '512kB'), metastore.set_option('retain_last', 1),
+			metastore.set_option('delete_older_than', '0 seconds')`)
+		c.Do("CREATE TABLE t USING parquet WITH (storage = 's3') AS SELECT k, 0 AS n FROM generate_series(1, 9000) k")
+		c.Do(countKey("t", "VALUES (0), (7)"))
+		c.Do(mergeOnRead)
+		c.Do(countKey("t", "VALUES (-1), (7), (8000)") + "; DELETE FROM t WHERE k = 9")
+		l.Stop()
+		testlake.Must(t, os.RemoveAll(filepath.Join(l.Dir, "cache")))
+		c = l.Start().Connect()
+		c.Want("9001|5|3", "SELECT count(*), sum(n), (SELECT sum(pending_deletions) FROM metastore.partitions) FROM t")
+		c.Do("SELECT metastore.checkpoint()")
+		c.Do("SELECT metastore.delete_expired_files()")
+		c.Want("9001|5|0", "SELECT count(*), sum(n), (SELECT count(*) FROM pga_deletion) FROM t")
+		c.Want(fmt.Sprint(objects(t, server)), "SELECT count(*) FROM metastore.list_files('t')")
+		c.Want("", "SELECT * FROM metastore.verify(checksums => true)")
+	})
 }

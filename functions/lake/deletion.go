@@ -64,18 +64,24 @@ func ofFiles(files []catalog.File) string {
 	return FileColumn + " IN (SELECT unnest(" + duck.Ints(ids) + "))"
 }
 
+// going returns a parenthesised query for some hidden columns of each row that an edit takes from some files.
+func (e Edit) going(files []catalog.File, columns ...string) string {
+	var going []string
+	for _, relation := range []string{e.Deleted, e.Updated} {
+		if relation != "" {
+			going = append(going, fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(columns, ", "), relation, ofFiles(files)))
+		}
+	}
+	return "(" + strings.Join(going, " UNION ALL ") + ")"
+}
+
 // deletionsOf returns the rows that an edit takes from some files.
 func (tx *Tx) deletionsOf(ctx context.Context, e Edit, files []catalog.File) ([]catalog.Deletion, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	var going []string
-	for _, relation := range []string{e.Deleted, e.Updated} {
-		if relation != "" {
-			going = append(going, fmt.Sprintf("SELECT %s, %s, %s FROM %s WHERE %s", FileColumn, OriginColumn, RowColumn, relation, ofFiles(files)))
-		}
-	}
-	query := "SELECT file, origin, list_sort(list(place)) FROM (" + strings.Join(going, " UNION ALL ") + ") AS going(file, origin, place) GROUP BY file, origin"
+	query := "SELECT file, origin, list_sort(list(place)) FROM " + e.going(files, FileColumn, OriginColumn, RowColumn) +
+		" AS going(file, origin, place) GROUP BY file, origin"
 	return duck.Collect(ctx, tx.Conn(), query, func(r duck.Row) catalog.Deletion {
 		return catalog.NewDeletion(catalog.FileID(r.Int(0)), catalog.SnapshotID(r.Int(1)), r.Ints(2))
 	})

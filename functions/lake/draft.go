@@ -77,12 +77,8 @@ func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) er
 	if err != nil {
 		return err
 	}
-	layout := drafts[0].Layout
 	if unread := slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Stats != nil }); len(unread) > 0 {
-		rows := selectFrom(localPaths(unread), layout, t.Columns, ", file_index::BIGINT AS "+FileColumn)
-		summaries := duck.Join(t.Columns, func(c catalog.Column) string { return columnSummary(c, slices.Contains(t.Partition, c.ID)) })
-		query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM (%[3]s) GROUP BY %[1]s", FileColumn, summaries, rows)
-		if err := conn.Each(ctx, query, func(r duck.Row) error { return unread[r.Int(0)].summarise(t, r) }); err != nil {
+		if err := summariseRows(ctx, conn, t, numberedScan(t, unread), func(i int64) *draft { return unread[i] }); err != nil {
 			return err
 		}
 	}
@@ -94,8 +90,30 @@ func (tx *Tx) inspect(ctx context.Context, t *catalog.Table, drafts []*draft) er
 			return err
 		}
 	}
-	if layout.Index(catalog.OriginField) < 0 {
+	if drafts[0].Layout.Index(catalog.OriginField) < 0 {
 		return tx.checkDrafts(ctx, conn, t, drafts)
+	}
+	return tx.countOrigins(ctx, drafts)
+}
+
+// numberedScan returns a parenthesised query for drafts of one layout, whose FileColumn counts from zero.
+func numberedScan(t *catalog.Table, drafts []*draft) string {
+	return "(" + selectFrom(localPaths(drafts), drafts[0].Layout, t.Columns, ", file_index::BIGINT AS "+FileColumn) + ")"
+}
+
+// summariseRows gives the statistics of a relation's rows to a draft for each value of its FileColumn.
+func summariseRows(ctx context.Context, conn *duck.Conn, t *catalog.Table, rows string, of func(file int64) *draft) error {
+	summaries := duck.Join(t.Columns, func(c catalog.Column) string { return columnSummary(c, slices.Contains(t.Partition, c.ID)) })
+	query := fmt.Sprintf("SELECT %[1]s, count(*), %[2]s FROM %[3]s GROUP BY %[1]s", FileColumn, summaries, rows)
+	return conn.Each(ctx, query, func(r duck.Row) error { return of(r.Int(0)).summarise(t, r) })
+}
+
+// countOrigins reads the Origins of those drafts of one layout that have OriginColumn, and have none yet.
+func (tx *Tx) countOrigins(ctx context.Context, drafts []*draft) error {
+	layout := drafts[0].Layout
+	drafts = slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.Origins != nil })
+	if len(drafts) == 0 || layout.Index(catalog.OriginField) < 0 {
+		return nil
 	}
 	query := fmt.Sprintf("SELECT file, origin, count(*) FROM (%s) AS o(origin, file) GROUP BY file, origin",
 		selectFrom(localPaths(drafts), layout, []catalog.Column{originColumn()}, ", file_index::BIGINT"))

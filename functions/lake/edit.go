@@ -13,7 +13,7 @@ import (
 
 // Edit is the rows that a statement takes from a table, and those that it gives it.
 // Each field is a staged table, a parenthesised query of such tables, or empty for
-// no rows. No row of the table is named twice, and the view has not moved since they were read.
+// no rows. No row of the table is named twice.
 type Edit struct {
 	// Deleted names rows that go, by the hidden columns of a scan.
 	Deleted string
@@ -78,11 +78,15 @@ func (tx *Tx) copyOnWrite(ctx context.Context, t *catalog.Table, e Edit) error {
 		return err
 	}
 	surviving := slices.DeleteFunc(slices.Clone(all), func(f catalog.File) bool { return losses[f.ID].deleted == f.Live() })
-	files, err := tx.rewriteEdited(ctx, t, e, surviving)
+	patched, rest, err := tx.patchEdited(ctx, t, e, surviving, losses)
 	if err != nil {
 		return err
 	}
-	return tx.Rewrite(ctx, t, catalog.Rewrite{Kind: e.kind(), Ended: all, Added: files})
+	rewritten, err := tx.rewriteEdited(ctx, t, e, rest)
+	if err != nil {
+		return err
+	}
+	return tx.Rewrite(ctx, t, catalog.Rewrite{Kind: e.kind(), Ended: all, Added: slices.Concat(patched, rewritten)})
 }
 
 func (tx *Tx) rewriteEdited(ctx context.Context, t *catalog.Table, e Edit, files []catalog.File) ([]catalog.NewFile, error) {
@@ -110,10 +114,29 @@ func (tx *Tx) touched(ctx context.Context, t *catalog.Table, e Edit) (files []ca
 	if err != nil {
 		return nil, nil, err
 	}
-	if files, err = tx.FilesOf(ctx, t, slices.Collect(maps.Keys(losses))); err == nil && len(files) < len(losses) {
+	files, err = tx.asNamed(ctx, t, slices.Sorted(maps.Keys(losses)))
+	return files, losses, err
+}
+
+// asNamed returns some files as they were when a scan named their rows. Rewrite refuses them
+// if they have lost rows since, which would otherwise be deleted twice.
+func (tx *Tx) asNamed(ctx context.Context, t *catalog.Table, sorted []catalog.FileID) ([]catalog.File, error) {
+	files := make([]catalog.File, len(sorted))
+	for _, f := range tx.lease.named[t.ID] {
+		if i, ok := slices.BinarySearch(sorted, f.ID); ok {
+			files[i] = f
+		}
+	}
+	delete(tx.lease.named, t.ID)
+	if !slices.ContainsFunc(files, func(f catalog.File) bool { return f.ID == 0 }) {
+		return files, nil
+	}
+	// The caller has taken the lease.
+	files, err := tx.FilesOf(ctx, t, sorted)
+	if err == nil && len(files) < len(sorted) {
 		err = ErrRunAgain
 	}
-	return files, losses, err
+	return files, err
 }
 
 // appliedTo returns a query for what becomes of the rows of a scan.

@@ -13,6 +13,9 @@ import (
 // the file, which saves reading it back. It takes none if the report falls short
 // of what inspect would find.
 func (d *draft) takeReported(t *catalog.Table, rows int64, columns map[string]duck.Row) {
+	if entry, ok := columns[duck.Ident(OriginColumn)]; ok {
+		d.takeOrigin(rows, entry.Map(1))
+	}
 	stats := make([]catalog.ColumnStats, len(t.Columns))
 	for i, c := range t.Columns {
 		entry, ok := columns[duck.Ident(c.Name)]
@@ -24,6 +27,17 @@ func (d *draft) takeReported(t *catalog.Table, rows int64, columns map[string]du
 		}
 	}
 	d.Rows, d.Stats = rows, stats
+}
+
+// takeOrigin takes the origin of a draft's rows, if they have only one.
+func (d *draft) takeOrigin(rows int64, report map[string]duck.Row) {
+	s, ok := reportedStats(originColumn().Type, false, rows, report)
+	if !ok || s.Nulls > 0 || s.Min == nil || *s.Min != *s.Max {
+		return
+	}
+	if origin, err := strconv.ParseInt(*s.Min, 10, 64); err == nil {
+		d.Origins = map[catalog.SnapshotID]int64{catalog.SnapshotID(origin): rows}
+	}
 }
 
 func reportedStats(t pgdata.Type, partitions bool, rows int64, report map[string]duck.Row) (s catalog.ColumnStats, ok bool) {

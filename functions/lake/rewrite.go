@@ -49,6 +49,9 @@ func (tx *Tx) rewrite(ctx context.Context, t *catalog.Table, files []catalog.Fil
 		}
 		source := from(scan)
 		source.origins = !isOwn(group[0])
+		if len(group) == 1 {
+			source.apart = "" // to divide rows, the engine first gathers them in memory
+		}
 		more, err := tx.write(ctx, t, source)
 		if err != nil {
 			return nil, err

@@ -34,6 +34,8 @@ func (v Version) Columns() []catalog.Column { return v.Table.ColumnsAt(v.At) }
 type Lease struct {
 	pins    map[catalog.ID]*catalog.Pin // by table
 	fetched []func()
+	// named has, by table, the files whose rows scans have named, as those listed them.
+	named map[catalog.ID][]catalog.File
 }
 
 // TakeLease hands over the lease on all that has been scanned so far.
@@ -77,6 +79,12 @@ func (tx *Tx) Scan(ctx context.Context, v Version, needed filter.Condition, hidd
 	files, err := tx.Files(ctx, v.Table, v.At, needed)
 	if err != nil {
 		return "", nil, err
+	}
+	if hidden && v.At == catalog.Current {
+		if tx.lease.named == nil {
+			tx.lease.named = map[catalog.ID][]catalog.File{}
+		}
+		tx.lease.named[v.Table.ID] = append(tx.lease.named[v.Table.ID], files...)
 	}
 	query, err := tx.scanFiles(ctx, v, files, hidden)
 	return query, files, err

@@ -20,6 +20,8 @@ type rows struct {
 	origins bool
 	// apart, if set, is an expression. Rows that differ in it never share a file.
 	apart string
+	// old says that the rows need no check, although they have no OriginColumn.
+	old bool
 	// fileSize is the size at which to begin another file. Zero means the table's.
 	fileSize int64
 	// frees says that they are what stays of files that are expiring.
@@ -52,11 +54,16 @@ func (tx *Tx) write(ctx context.Context, t *catalog.Table, source rows) ([]catal
 	})
 }
 
-func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scratch string) ([]*draft, error) {
-	columns := t.Columns
-	if source.origins {
-		columns = append(slices.Clone(columns), originColumn())
+// storedColumns returns the columns of a table's files.
+func storedColumns(t *catalog.Table, origins bool) []catalog.Column {
+	if origins {
+		return append(slices.Clone(t.Columns), originColumn())
 	}
+	return t.Columns
+}
+
+func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scratch string) ([]*draft, error) {
+	columns := storedColumns(t, source.origins)
 	layout, fields, numbered := newLayout(columns, tx.compression(t))
 	conn, err := tx.writer()
 	if err != nil {
@@ -74,7 +81,7 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 			return nil
 		})
 	}
-	if len(t.Partition) == 0 || source.origins || tx.Source == FewRows {
+	if len(t.Partition) == 0 || source.origins || source.old || tx.Source == FewRows {
 		err = copyOut(query, scratch)
 	} else {
 		err = inBatches(ctx, conn, query, func(batch int64, query string) error {
@@ -91,6 +98,11 @@ func (tx *Tx) draftRows(ctx context.Context, t *catalog.Table, source rows, scra
 	}
 	if drafts = withRows(drafts); len(drafts) == 0 {
 		return nil, nil
+	}
+	if source.old {
+		unchecked := *t
+		unchecked.Checks = nil
+		t = &unchecked
 	}
 	return drafts, tx.inspect(ctx, t, drafts)
 }
@@ -122,6 +134,10 @@ const (
 	groupBytesPerRow = 256
 )
 
+func groupRows(fileSize int64) int64 {
+	return min(max(fileSize/groupBytesPerRow, minGroupRows), maxGroupRows)
+}
+
 // copyParts returns the query and the options of the COPY that writes rows.
 func (tx *Tx) copyParts(t *catalog.Table, columns []catalog.Column, ids string, source rows) (query, options string) {
 	list := duck.Join(columns, func(c catalog.Column) string {
@@ -135,7 +151,7 @@ func (tx *Tx) copyParts(t *catalog.Table, columns []catalog.Column, ids string, 
 		source.fileSize = tx.TargetFileSize(t)
 	}
 	options = fmt.Sprintf("FORMAT parquet, RETURN_STATS, COMPRESSION %s, FILE_SIZE_BYTES %d, ROW_GROUP_SIZE %d, FIELD_IDS {%s}",
-		duck.Quote(tx.compression(t)), source.fileSize, min(max(source.fileSize/groupBytesPerRow, minGroupRows), maxGroupRows), ids)
+		duck.Quote(tx.compression(t)), source.fileSize, groupRows(source.fileSize), ids)
 	keys := groupKeys(t)
 	if source.apart != "" {
 		keys = append(keys, source.apart)

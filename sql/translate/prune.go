@@ -220,10 +220,11 @@ func (w *walker) scanned(name string, r Relation, hidden []string) (item fromIte
 		if !w.Describing {
 			condition = sc.condition()
 		}
-		return w.plan.add(step{
-			run:     func() string { return must(r.Scan(condition)) },
-			standIn: func() string { return noRows(r.Columns, hidden) },
-		}) + " AS " + alias
+		scan := func() string { return must(r.Scan(condition)) }
+		if hidden != nil && w.edits.staging { // a call further on may yet move the view
+			return w.plan.later(scan) + " AS " + alias
+		}
+		return w.plan.add(step{run: scan, standIn: func() string { return noRows(r.Columns, hidden) }}) + " AS " + alias
 	}}, alias
 }
 

@@ -53,8 +53,11 @@ func newWriter(c *testlake.Conn, number int, storage string) *writer {
 		lake: fmt.Sprintf("events_%d", number), heap: fmt.Sprintf("tally_%d", number),
 		random: rand.New(rand.NewPCG(*seed, uint64(number))),
 	}
-	c.Do(`CREATE TABLE %s (batch int, part int, value int) USING parquet WITH (partition_by = 'part', storage = '%[3]s');
+	c.Do(`CREATE TABLE %s (batch int, part int, value int, place int) USING parquet WITH (partition_by = 'part', storage = '%[3]s');
 		CREATE TABLE %[2]s (id int PRIMARY KEY, n int); INSERT INTO %[2]s VALUES (1, 0)`, w.lake, w.heap, storage)
+	if number%2 == 0 {
+		c.Do("SELECT metastore.set_option('write_mode', 'merge_on_read', table_name => '%s')", w.lake)
+	}
 	return w
 }
 
@@ -104,11 +107,21 @@ func (w *writer) change(next *content) string {
 	if count < 2 || count < maxBatches && w.random.IntN(2) == 0 {
 		w.loads++
 		next.batches = append(next.batches, batch{id: w.loads, value: 1, began: time.Now()})
-		return fmt.Sprintf("INSERT INTO %s SELECT %d, i %% 2, 1 FROM generate_series(1, %d) i", w.lake, w.loads, batchRows)
+		return fmt.Sprintf("INSERT INTO %s SELECT %d, i %% 2, 1, i FROM generate_series(1, %d) i", w.lake, w.loads, batchRows)
 	}
 	i := w.random.IntN(count)
 	chosen := next.batches[i]
-	switch w.random.IntN(6) {
+	switch w.random.IntN(8) {
+	case 6:
+		// Some of each file's rows change, and no sum but that of a whole change is right.
+		next.batches[i].value++
+		return fmt.Sprintf(`MERGE INTO %s USING generate_series(1, 4) s ON batch = %d AND place = s
+			WHEN MATCHED THEN UPDATE SET value = value + %d`, w.lake, chosen.id, batchRows/4)
+	case 7:
+		w.loads++
+		next.batches = append(slices.Delete(next.batches, i, i+1), batch{id: w.loads, value: 1, began: time.Now()})
+		return fmt.Sprintf(`MERGE INTO %s USING (SELECT b, i FROM (VALUES (%d), (%d)) v(b), generate_series(1, %d) i) s ON batch = b AND place = i
+			WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (b, i %% 2, 1, i)`, w.lake, chosen.id, w.loads, batchRows)
 	case 0, 1:
 		next.batches[i].value++
 		return fmt.Sprintf("UPDATE %s SET value = value + 1 WHERE batch = %d", w.lake, chosen.id)
@@ -133,6 +146,7 @@ func clean(c *testlake.Conn, random *rand.Rand) error {
 		"SELECT metastore.delete_expired_files()",
 		"BEGIN; SELECT metastore.expire_history(retain_last => 2); SELECT metastore.delete_expired_files(); COMMIT",
 		"SELECT metastore.merge_adjacent_files()",
+		"SELECT metastore.checkpoint()",
 		removeOrphans,
 	}
 	call := calls[random.IntN(len(calls))]
