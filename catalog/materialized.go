@@ -93,6 +93,9 @@ const copyRemains = `
 	SELECT erasure_id, 'the published metadata of materialized view ' || table_name
 	FROM pga_erasure_copy c JOIN pga_iceberg_file i USING (table_id) WHERE c.snapshot_id IS NULL OR i.snapshot_id < c.snapshot_id`
 
+// sourcesOfViews is a query for the Sources of all materialized views.
+const sourcesOfViews = "SELECT unnest(json_extract(definition, '$.sources')::BIGINT[]) FROM pga_materialized_view"
+
 func copyOf(erasure ErasureID, t *Table) pga.ErasureCopy {
 	return pga.ErasureCopy{Erasure: int64(erasure), Table: int64(t.ID), TableName: t.String(), Storage: int64(t.Storage), Folder: t.Path}
 }

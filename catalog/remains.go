@@ -92,7 +92,7 @@ type OpenErasure struct {
 }
 
 // ErasuresToClear returns those whose rows are in no file that the catalog knows. That is
-// also so of a deferred one whose table is gone.
+// also so of a deferred one whose table is gone, with the materialized views that have read it.
 func (tx *Tx) ErasuresToClear(ctx context.Context) ([]OpenErasure, error) {
 	// Every sweep asks, and there is seldom any.
 	if open, err := tx.conn.Int(ctx, "SELECT count(*) FROM pga_erasure WHERE cleared_at IS NULL"); err != nil || open == 0 {
@@ -100,7 +100,7 @@ func (tx *Tx) ErasuresToClear(ctx context.Context) ([]OpenErasure, error) {
 	}
 	return tx.erasures(ctx, `
 		`+uncleared+` AND erasure_id NOT IN (SELECT erasure_id FROM `+remains(unheldFilesOfErasures)+`)
-		OR deferred AND table_id NOT IN (SELECT table_id FROM pga_table UNION SELECT relation_id FROM pga_relation)`)
+		OR deferred AND table_id NOT IN (SELECT table_id FROM pga_table UNION SELECT relation_id FROM pga_relation UNION `+sourcesOfViews+`)`)
 }
 
 // ErasuresToScrub returns those that wait for a scrub, and for nothing before it.

@@ -121,7 +121,7 @@ func (d *heapDraft) build(statements string) error {
 	case err == nil:
 	case strings.Contains(err.Error(), "Invalid type for index key"):
 		return pgerr.Unsupported("a key or index on an array, interval or nested column")
-	case strings.Contains(err.Error(), "Lambda functions"):
+	case strings.Contains(err.Error(), "Lambda functions"), pgerr.Is(err, pgerr.SyntaxError): // which is how the engine refuses a function in a key
 		return pgerr.Unsupported("this expression in a check constraint or an index")
 	}
 	return err

@@ -30,12 +30,12 @@ func TestForeignKeysHoldBetweenTransactions(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)
 	admin := l.Connect()
-	admin.Do(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE other (i int);
+	admin.Do(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE other (i int); CREATE UNIQUE INDEX ON other ((i / 2)) WHERE i > 0;
 		CREATE TABLE kept (id int REFERENCES parent ON UPDATE CASCADE); CREATE TABLE swept (id int REFERENCES parent ON DELETE CASCADE)`)
 	statements := []string{
 		"INSERT INTO parent VALUES (%d) ON CONFLICT DO NOTHING", "INSERT INTO parent VALUES (%d)", "DELETE FROM parent WHERE id = %d",
 		"UPDATE parent SET id = (id + 1) %% 3 WHERE id = %d", "INSERT INTO kept VALUES (%d)", "INSERT INTO swept VALUES (%d)",
-		"DELETE FROM kept WHERE id = %d", "INSERT INTO other VALUES (%d)",
+		"DELETE FROM kept WHERE id = %d", "INSERT INTO other VALUES (%d)", "UPDATE other SET i = (i + 1) %% 4 WHERE i >= %d",
 	}
 	const orphans = "SELECT count(*) FROM (TABLE kept UNION ALL TABLE swept) child WHERE id NOT IN (TABLE parent)"
 	var writers sync.WaitGroup
