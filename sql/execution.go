@@ -155,6 +155,8 @@ func (x *execution) run(node *pg.Node) (*result, error) {
 		return x.define("ALTER SEQUENCE", func() error { return x.alterSequence(n.AlterSeqStmt) })
 	case *pg.Node_CommentStmt:
 		return x.define("COMMENT", func() error { return x.comment(n.CommentStmt) })
+	case *pg.Node_ConstraintsSetStmt:
+		return tagged("SET CONSTRAINTS", x.setConstraints(n.ConstraintsSetStmt))
 	case *pg.Node_LockStmt:
 		return tagged("LOCK TABLE", x.lockTables(n.LockStmt))
 	case *pg.Node_TruncateStmt:

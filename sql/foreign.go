@@ -2,7 +2,6 @@ package sql
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -17,10 +16,10 @@ import (
 	"github.com/dredge/dredge/sql/translate"
 )
 
-// addForeignKey adds one on some columns. Its rows are checked when the draft is done.
+// addForeignKey adds one on some columns. Its rows are checked when the draft is done, even if it is NOT VALID.
 func (d *heapDraft) addForeignKey(c *pg.Constraint, names []string) (err error) {
-	if c.FkDelSetCols != nil || c.SkipValidation {
-		return pgerr.Unsupported("a foreign key that is NOT VALID, or has a list of columns after SET NULL or SET DEFAULT,")
+	if c.FkDelSetCols != nil {
+		return pgerr.Unsupported("a list of columns after SET NULL or SET DEFAULT")
 	}
 	parent, err := d.referenced(tableName(c.Pktable))
 	if err != nil {
@@ -153,26 +152,8 @@ func (k keeping) MayRead(r *catalog.Relation) bool {
 	return k.x.tx.Definitions().Allows(k.x.tx.Role, catalog.Select, r.ID)
 }
 
-// Defer has the commit check the whole table, once. The locks that make that safe are held until then.
 func (k keeping) Defer(key catalog.Reference) bool {
-	if !key.Deferred || k.x.immediate {
-		return false
-	}
-	s, table, id := k.x.session, key.Table.ID, key.ID
-	s.tx.BeforeCommit(func(ctx context.Context) error {
-		x := s.newExecution(ctx, &statement{}, nil)
-		if slices.Contains(s.block.checked, id) || x.relation(table) == nil {
-			return nil
-		}
-		s.block.checked = append(s.block.checked, id)
-		for _, key := range x.relation(table).ForeignKeys() {
-			if key.ID == id {
-				return x.keeper().Check(ctx, key)
-			}
-		}
-		return nil
-	})
-	return true
+	return !k.x.immediate && k.x.session.block.deferrals.put(key)
 }
 
 // checkWritten checks the foreign keys of the rows that the statement has given a table.

@@ -195,6 +195,11 @@ func (d *heapDraft) alter(cmd *pg.AlterTableCmd) error {
 		return d.appendColumn(cmd.Def, cmd.MissingOk)
 	case pg.AlterTableType_AT_AddConstraint:
 		return d.addElements(cmd.Def)
+	case pg.AlterTableType_AT_ValidateConstraint: // as each has been already
+		if d.constraintAt(cmd.Name) < 0 {
+			return d.missingConstraint(cmd.Name)
+		}
+		return nil
 	case pg.AlterTableType_AT_DropConstraint:
 		return d.skip(cmd.MissingOk, pgerr.UndefinedObject, d.dropConstraint(cmd.Name, cmd.Behavior == pg.DropBehavior_DROP_CASCADE))
 	case pg.AlterTableType_AT_DropColumn, pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull,

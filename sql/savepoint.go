@@ -17,6 +17,7 @@ type savepoint struct {
 	portals, advisory int
 	settings          func()
 	readOnly          string
+	deferrals         deferrals
 }
 
 const maxSavepoints = 10_000
@@ -54,7 +55,7 @@ func (x *execution) savepoint(stmt *pg.TransactionStmt) (string, error) {
 
 func (s *Session) mark(ctx context.Context, name string) (savepoint, error) {
 	place, err := s.tx.Savepoint(ctx)
-	return savepoint{place, name, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark(), s.settings.text(transactionReadOnly)}, err
+	return savepoint{place, name, s.portalsMade, s.advisory.transaction.Len(), s.settings.mark(), s.settings.text(transactionReadOnly), s.block.deferrals}, err
 }
 
 // rollbackTo goes back to a savepoint. If it cannot, the whole transaction fails.
@@ -65,7 +66,7 @@ func (s *Session) rollbackTo(ctx context.Context, point savepoint) error {
 		return err
 	}
 	s.advisory.transaction.Truncate(point.advisory)
-	s.block.failed = false
+	s.block.failed, s.block.deferrals = false, point.deferrals
 	point.settings()
 	return s.applySettings()
 }

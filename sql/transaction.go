@@ -21,8 +21,7 @@ type block struct {
 	// modes are the settings of the transaction that were set outside any savepoint. They outlast a failure, for AND CHAIN.
 	modes      map[string]string
 	savepoints []savepoint
-	// checked is the deferred foreign keys that its commit has checked.
-	checked []catalog.ID
+	deferrals  deferrals
 	// portalsBefore is how many portals the session had made at its start.
 	portalsBefore int
 }
@@ -50,7 +49,11 @@ func (s *Session) commit(ctx context.Context) error {
 	}
 	s.tx.TakeLease().Release()
 	s.tx.Conn().SetRank(duck.Vital)
-	if err := s.tx.Commit(ctx); err != nil {
+	err := s.checkDeferred(ctx, func(catalog.Reference) bool { return true })
+	if err == nil {
+		err = s.tx.Commit(ctx)
+	}
+	if err != nil {
 		s.block.explicit, s.block.savepoints = false, nil
 		return err
 	}
