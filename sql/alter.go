@@ -153,6 +153,15 @@ func (x *execution) varies(text string) (bool, error) {
 	return expr.Volatile, err
 }
 
+// altered is owned for a statement that renames or moves. As in PostgreSQL, ALTER TABLE does that to any relation.
+func (x *execution) altered(name lake.Name, kind pg.ObjectType) (catalog.Object, error) {
+	object, err := x.owned(name, kind)
+	if kind == pg.ObjectType_OBJECT_TABLE && pgerr.Is(err, pgerr.WrongObjectType) && object.Relation != nil && object.Relation.Alias == 0 {
+		err = x.tx.Require(catalog.Owner, object)
+	}
+	return object, err
+}
+
 func renamedKind(stmt *pg.RenameStmt) pg.ObjectType {
 	if stmt.RenameType == pg.ObjectType_OBJECT_COLUMN {
 		return stmt.RelationType
@@ -171,7 +180,7 @@ func (x *execution) rename(stmt *pg.RenameStmt) error {
 	if stmt.Relation == nil || stmt.Subname != "" && stmt.RenameType != pg.ObjectType_OBJECT_COLUMN && !isConstraint {
 		return pgerr.Unsupported("renaming a %s", strings.ToLower(objectKind(stmt.RenameType)))
 	}
-	object, err := x.owned(tableName(stmt.Relation), renamedKind(stmt))
+	object, err := x.altered(tableName(stmt.Relation), renamedKind(stmt))
 	switch {
 	case err != nil:
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
@@ -221,7 +230,7 @@ func (x *execution) setSchema(stmt *pg.AlterObjectSchemaStmt) error {
 	if stmt.Relation == nil {
 		return pgerr.Unsupported("moving a %s", strings.ToLower(objectKind(stmt.ObjectType)))
 	}
-	object, err := x.owned(tableName(stmt.Relation), stmt.ObjectType)
+	object, err := x.altered(tableName(stmt.Relation), stmt.ObjectType)
 	if err != nil {
 		return x.skip(stmt.MissingOk, pgerr.UndefinedTable, err)
 	}

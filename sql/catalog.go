@@ -34,6 +34,7 @@ func (e *env) pgCatalog() (*pgcatalog.Catalog, error) {
 		},
 		Sizes:    func() (map[catalog.ID]catalog.Size, error) { return e.tx.Sizes(e.ctx) },
 		Settings: s.shownSettings, Activities: s.shownActivities, Prepared: s.shownStatements, Locks: sync.OnceValue(s.shownLocks),
+		Results: e.viewResults,
 	})
 	return e.catalog, nil
 }
@@ -49,7 +50,8 @@ func (e *env) catalogRelation(name translate.Name) (translate.Relation, bool) {
 	if !ok {
 		return translate.Relation{}, false
 	}
-	return translate.Relation{Columns: pgcatalog.Columns(schema, name.Name), Scan: func(needed filter.Condition) (string, error) {
+	columns, oid := pgcatalog.Columns(schema, name.Name), pgcatalog.TableOID(schema, name.Name)
+	return translate.Relation{Columns: columns, TableOID: oid, Scan: func(needed filter.Condition) (string, error) {
 		if e.walk.Describing {
 			return pgcatalog.Empty(schema, name.Name), nil
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/heap"
 	"github.com/dredge/dredge/sql/pgcatalog"
 	"github.com/dredge/dredge/sql/translate"
 )
@@ -83,6 +84,8 @@ func (e *env) readable(defs *catalog.Definitions, object catalog.Object) (transl
 		return rows, e.tx.CheckRead(r)
 	case r.View != nil:
 		return e.viewRelation(r)
+	case r.Sequence != nil && e.uses == nil:
+		return e.engineRelation(heap.Position(r)), nil
 	}
 	return translate.Relation{}, pgerr.New(pgerr.WrongObjectType, "%s cannot be read", object)
 }

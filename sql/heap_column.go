@@ -116,18 +116,42 @@ func (d *heapDraft) addColumn(definition *pg.ColumnDef) (rest []*pg.Constraint, 
 // addCounter gives a column a sequence of its own. With an identity, which is
 // "a" or "d", the column shows no default; without one it is a serial column.
 func (d *heapDraft) addCounter(c *catalog.Column, identity string, options []*pg.Node) error {
+	var name lake.Name
+	if i := slices.IndexFunc(options, func(o *pg.Node) bool { return o.GetDefElem().Defname == "sequence_name" }); i >= 0 {
+		name, options = nameOf(options[i].GetDefElem().Arg.GetList().GetItems()), slices.Concat(options[:i], options[i+1:])
+	}
+	if name.Schema != "" && name.Schema != d.tx.Definitions().Schema(d.table.Schema).Name {
+		return pgerr.New(pgerr.NotInPrerequisiteState, "sequence must be in same schema as table it is linked to")
+	}
 	sequence, err := readSequence(c.Type, options)
 	if err != nil {
 		return err
 	}
 	sequence.Identity = identity
-	return d.ownSequence(c, sequence)
+	return d.ownSequence(c, sequence, name.Name)
 }
 
-func (d *heapDraft) ownSequence(c *catalog.Column, sequence *catalog.Sequence) error {
+// addIdentity makes an identity column of one that is there.
+func (d *heapDraft) addIdentity(c *catalog.Column, identity *pg.Constraint) error {
+	fault := ""
+	switch {
+	case !c.NotNull:
+		fault = "must be declared NOT NULL before identity can be added"
+	case c.Default != "":
+		fault = "already has a default value"
+	case d.Draws[c.ID] != 0:
+		fault = "is already an identity column"
+	default:
+		return d.addCounter(c, identity.GeneratedWhen, identity.Options)
+	}
+	return pgerr.New(pgerr.NotInPrerequisiteState, "column %q of relation %q %s", c.Name, d.table.Name, fault)
+}
+
+// ownSequence chooses a name for the sequence if it is given none.
+func (d *heapDraft) ownSequence(c *catalog.Column, sequence *catalog.Sequence, name string) error {
 	sequence.Table, sequence.Column = d.table.ID, c.ID
 	r := &catalog.Relation{Sequence: sequence}
-	if err := d.addBeside(d.freeName([]string{c.Name}, "seq"), r); err != nil {
+	if err := d.addBeside(cmp.Or(name, d.freeName([]string{c.Name}, "seq")), r); err != nil {
 		return err
 	}
 	if c.NotNull, d.Draws[c.ID] = true, r.ID; sequence.Identity == "" {
@@ -203,7 +227,7 @@ func (d *heapDraft) alter(cmd *pg.AlterTableCmd) error {
 	case pg.AlterTableType_AT_DropConstraint:
 		return d.skip(cmd.MissingOk, pgerr.UndefinedObject, d.dropConstraint(cmd.Name, cmd.Behavior == pg.DropBehavior_DROP_CASCADE))
 	case pg.AlterTableType_AT_DropColumn, pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull,
-		pg.AlterTableType_AT_AlterColumnType, pg.AlterTableType_AT_ColumnDefault:
+		pg.AlterTableType_AT_AlterColumnType, pg.AlterTableType_AT_ColumnDefault, pg.AlterTableType_AT_AddIdentity:
 	default:
 		return unsupportedAlteration(cmd)
 	}
@@ -218,6 +242,8 @@ func (d *heapDraft) alter(cmd *pg.AlterTableCmd) error {
 		return d.changeType(c, cmd.Def.GetColumnDef())
 	case pg.AlterTableType_AT_ColumnDefault:
 		return d.changeDefault(c, cmd.Def)
+	case pg.AlterTableType_AT_AddIdentity:
+		return d.addIdentity(c, cmd.Def.GetConstraint())
 	}
 	switch c.NotNull = cmd.Subtype == pg.AlterTableType_AT_SetNotNull; {
 	case c.NotNull:

@@ -148,7 +148,7 @@ func (d *heapDraft) drawLike(c *catalog.Column, l likeness, sequence *catalog.Re
 	switch {
 	case sequence == nil:
 	case sequence.Sequence.Identity != "" && l.includes(likeIdentity):
-		return d.ownSequence(c, new(*sequence.Sequence))
+		return d.ownSequence(c, new(*sequence.Sequence), "")
 	case c.Default == "":
 	case sequence.Temporary && !d.table.Temporary:
 		return pgerr.Unsupported("a default that joins a temporary and a permanent relation")

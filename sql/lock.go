@@ -93,6 +93,7 @@ func (x *execution) droppedContents(stmt *pg.DropStmt) (names []lake.Name) {
 
 // PostgreSQL's lock modes, from the weakest, where they matter here.
 const (
+	accessShareLock     = 1
 	rowExclusiveLock    = 3
 	accessExclusiveLock = 8
 )
@@ -114,6 +115,14 @@ func (x *execution) lockTables(stmt *pg.LockStmt) error {
 }
 
 func (x *execution) lockTable(name lake.Name, stmt *pg.LockStmt) error {
+	if stmt.Mode == accessShareLock && x.session.settings.repeatable() {
+		// The transaction's view already keeps the table as it is, whoever alters or drops it.
+		object, err := x.resolve(name)
+		if err != nil || x.tx.Require(catalog.Update, object) == nil {
+			return err
+		}
+		return x.tx.Require(catalog.Select, object)
+	}
 	object, err := x.writable(name, catalog.Update)
 	switch {
 	case err != nil:

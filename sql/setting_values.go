@@ -76,6 +76,7 @@ var settingDefinitions = sync.OnceValue(func() map[string]setting {
 		{"lock_timeout", "0", duration, false},
 		{"max_identifier_length", "63", nil, false},
 		{"max_index_keys", "32", nil, false},
+		{"row_security", "on", boolean, false},
 		{"search_path", `"$user", public`, searchPath, false},
 		{"server_encoding", "UTF8", nil, true},
 		{"server_version", serverVersion, nil, true},
@@ -84,11 +85,13 @@ var settingDefinitions = sync.OnceValue(func() map[string]setting {
 		{"session_authorization", "", checkSessionAuthorization, true},
 		{"standard_conforming_strings", "on", only("on"), true},
 		{statementTimeout, "0", duration, false},
+		{"synchronize_seqscans", "on", boolean, false},
 		{"synchronous_commit", "on", only("on"), false},
 		{"TimeZone", "UTC", timeZone, true},
 		{transactionDeferrable, "off", boolean, false},
 		{transactionIsolation, "read committed", isolation, false},
 		{transactionReadOnly, "off", boolean, false},
+		{"xmloption", "content", oneOf("content", "document"), false},
 	}...) {
 		byName[strings.ToLower(s.name)] = s
 	}

@@ -77,12 +77,31 @@ func asItWas(r translate.Relation, now, then []catalog.Column) translate.Relatio
 	return r
 }
 
-// viewColumns describes a view's query in an environment.
-func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, error) {
+// walkView translates a view's query in an environment, for its columns alone.
+func (x *execution) walkView(query *pg.SelectStmt, e *env) (translate.Query, error) {
 	probe := *x
 	probe.walk = &translate.Walk{Env: e, Describing: true, Source: x.statement.source, Fixing: e.uses != nil}
 	e.execution = &probe
-	translated, err := probe.walk.Select(query)
+	return probe.walk.Select(query)
+}
+
+// viewResults is pgcatalog.Session.Results.
+func (x *execution) viewResults(view *catalog.Relation) []pgdata.Column {
+	if x.walk.Describing { // or a view that shows the definitions of views would be walked without end
+		return nil
+	}
+	e := &env{execution: x, view: view}
+	relation, err := e.viewRelation(view)
+	if err != nil {
+		return nil
+	}
+	query, _ := x.walkView(relation.View, e) // which fails if the view's owner has lost a right
+	return query.Columns
+}
+
+// viewColumns describes a view's query in an environment.
+func (x *execution) viewColumns(query *pg.SelectStmt, e *env) ([]pgdata.Column, error) {
+	translated, err := x.walkView(query, e)
 	if err != nil {
 		return nil, err
 	}

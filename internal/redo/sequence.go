@@ -60,18 +60,20 @@ func (l *Log) Draw(ctx context.Context, o Object) error {
 	return l.latches.Acquire(ctx, 0, locks.Claim{Key: locks.Key{Kind: locks.Sequence, First: o.ID}})
 }
 
-// positions reads where the transaction's sequences stand. The engine shows the
-// next value only in a sequence's definition.
+// Sequences is the engine's list of sequences, with the name of each as an Object has it, and
+// its next value, which the engine shows only in the definition.
+const Sequences = `(
+	SELECT *, if(temporary, 'temp', schema_name) || '.' || sequence_name AS name,
+	       split_part(split_part(sql, ' START ', 2), ' ', 1)::BIGINT AS next
+	FROM duckdb_sequences())`
+
+// positions reads where the transaction's sequences stand.
 func (l *Log) positions(ctx context.Context) (map[string]position, error) {
 	positions := map[string]position{}
 	if len(l.sequences) == 0 {
 		return positions, nil
 	}
-	return positions, l.conn.Each(ctx, `
-		SELECT name, last_value, next, next BETWEEN min_value AND max_value, cycle FROM (
-			SELECT *, if(temporary, 'temp', schema_name) || '.' || sequence_name AS name,
-			       split_part(split_part(sql, ' START ', 2), ' ', 1)::BIGINT AS next
-			FROM duckdb_sequences())`, func(r duck.Row) error {
+	return positions, l.conn.Each(ctx, "SELECT name, last_value, next, next BETWEEN min_value AND max_value, cycle FROM "+Sequences, func(r duck.Row) error {
 		name := r.Text(0)
 		if !l.Knows(name) {
 			return nil

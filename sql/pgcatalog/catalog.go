@@ -43,6 +43,8 @@ const (
 	extensionCatalog  oid = 3079
 	typeCatalog       oid = 1247
 	roleCatalog       oid = 1260
+	defaultCatalog    oid = 2604
+	ruleCatalog       oid = 2618
 
 	firstRoutine    oid = 7000
 	parquetMethod   oid = 14000
@@ -50,10 +52,23 @@ const (
 	firstLakeOwn    oid = 14100 // the pga_* tables and the metastore views
 	firstMetastore  oid = 15000
 	firstUser           = oid(pgdata.FirstUserOID)
+	firstRule       oid = 1 << 29
 	firstDefaultACL oid = 1 << 30
 )
 
-func oidOf(id catalog.ID) oid { return firstUser + oid(id) }
+// The admin role is the first object of every lake. It owns the database and the
+// schema public, and has the OID of pg_database_owner, which pg_dump takes for granted there.
+const (
+	adminID       catalog.ID = 1
+	databaseOwner oid        = 6171
+)
+
+func oidOf(id catalog.ID) oid {
+	if id == adminID {
+		return databaseOwner
+	}
+	return firstUser + oid(id)
+}
 
 // Session is what the catalogs show of the server, and who is looking.
 type Session struct {
@@ -74,6 +89,8 @@ type Session struct {
 	Activities func() []Activity
 	Prepared   func() []Prepared
 	Locks      func() []Lock
+	// Results returns the columns of a view's query under the names that the query gives them, or nil if it cannot tell.
+	Results func(view *catalog.Relation) []pgdata.Column
 }
 
 // Setting is a row of pg_settings.

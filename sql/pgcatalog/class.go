@@ -2,10 +2,9 @@ package pgcatalog
 
 import (
 	"math"
-	"regexp"
 
 	"github.com/dredge/dredge/catalog"
-	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
 	"github.com/dredge/dredge/pgdata"
 )
 
@@ -13,7 +12,7 @@ const pageBytes = 8192
 
 func (c *Catalog) pgNamespace() (rows []row) {
 	for _, s := range c.schemas {
-		rows = append(rows, row{"oid": s.oid, "nspname": s.name, "nspowner": oidOf(c.owner(s.id).ID), "nspacl": c.acl(s.id, "UC")})
+		rows = append(rows, row{"oid": s.oid, "nspname": s.name, "nspowner": oidOf(c.owner(s.id).ID), "nspacl": c.acl(s.id, catalog.Schemas)})
 	}
 	return rows
 }
@@ -76,20 +75,34 @@ func (c *Catalog) pgClass() (rows []row) {
 			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": oidOf(c.owner(k.id).ID),
 			"relam": k.accessMethod(), "relkind": k.kind, "relnatts": len(k.columns), "relchecks": k.count(catalog.Check),
 			"relhasindex": indexed[k.id], "relhastriggers": linked[k.id], "relispopulated": k.kind != "m" || k.table.Materialized.Populated,
-			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, "arwdD"),
+			"relpersistence": "p", "relreplident": "n", "reltuples": -1, "relacl": c.acl(k.id, catalog.Tables), "reloptions": c.options(k),
 		}
 		if size, ok := c.size(k); ok {
 			r["reltuples"], r["relpages"] = size.Rows, (size.Bytes+pageBytes-1)/pageBytes
 		}
-		if k.table != nil && len(k.table.Partition) > 0 {
-			r["reloptions"] = []string{"partition_by=" + k.table.PartitionBy()}
-		}
-		if k.relation.View != nil && k.relation.View.Barrier {
-			r["reloptions"] = []string{"security_barrier=true"}
+		if k.kind == "S" {
+			r["relacl"] = c.acl(k.id, catalog.Sequences)
 		}
 		rows = append(rows, r.with(k.schema.temporary(), "relpersistence", "t").with(k.stored() && k.id != 0, "relreplident", "d"))
 	}
 	return rows
+}
+
+// options returns what CREATE says in WITH.
+func (c *Catalog) options(k *class) (options []string) {
+	if k.relation.View != nil && k.relation.View.Barrier {
+		options = append(options, "security_barrier=true")
+	}
+	if k.table == nil || k.relation.Alias != 0 {
+		return options
+	}
+	if len(k.table.Partition) > 0 {
+		options = append(options, "partition_by="+k.table.PartitionBy())
+	}
+	if storage := c.Definitions.Storage(k.table.Storage); storage.Name != lake.DefaultStorage {
+		options = append(options, "storage="+storage.Name)
+	}
+	return options
 }
 
 // ownedSequence returns the sequence of a serial or identity column, or nil.
@@ -111,19 +124,6 @@ func identity(sequence *class) string {
 	return sequence.relation.Sequence.Identity
 }
 
-// defaultOf returns a column's default as PostgreSQL shows it, or nothing.
-func (c *Catalog) defaultOf(column catalog.Column, sequence *class) string {
-	switch {
-	case identity(sequence) != "":
-		return ""
-	case sequence != nil && (column.Default == "" || bareNextval.MatchString(column.Default)):
-		return "nextval(" + duck.Quote(c.shortName(sequence)) + "::regclass)"
-	}
-	return column.Default
-}
-
-var bareNextval = regexp.MustCompile(`^nextval\('([^']|'')*'(::regclass)?\)$`)
-
 func (c *Catalog) pgAttribute() (rows []row) {
 	for _, k := range c.classes {
 		for i, column := range k.columns {
@@ -132,7 +132,7 @@ func (c *Catalog) pgAttribute() (rows []row) {
 			r := row{
 				"attrelid": k.oid, "attname": column.Name, "atttypid": oid(t.OID()), "attnum": i + 1, "atttypmod": t.Modifier(),
 				"attlen": length, "attbyval": byValue, "attalign": align, "attstorage": storage, "attcollation": collation(t),
-				"attnotnull": column.NotNull, "atthasdef": c.defaultOf(column, c.ownedSequence(k, column)) != "",
+				"attnotnull": column.NotNull, "atthasdef": column.Default != "",
 				"attidentity": identity(c.ownedSequence(k, column)), "attislocal": true, "attstattarget": -1, "attcacheoff": -1,
 			}
 			rows = append(rows, r.with(t.IsArray(), "attndims", 1))
@@ -144,7 +144,7 @@ func (c *Catalog) pgAttribute() (rows []row) {
 func (c *Catalog) pgAttrdef() (rows []row) {
 	for _, k := range c.classes {
 		for i, column := range k.columns {
-			if text := c.defaultOf(column, c.ownedSequence(k, column)); text != "" {
+			if text := c.defaultOf(k, column); text != "" {
 				rows = append(rows, row{"oid": oidOf(column.ID), "adrelid": k.oid, "adnum": i + 1, "adbin": text})
 			}
 		}
@@ -163,19 +163,6 @@ func (c *Catalog) pgTables() (rows []row) {
 		}
 	}
 	return rows
-}
-
-// viewDefinition returns the query of a view or an alias, or nothing.
-func (c *Catalog) viewDefinition(k *class) string {
-	switch {
-	case k.kind == "m":
-		return " " + k.table.Materialized.Query + ";"
-	case k.relation.View != nil:
-		return " " + k.relation.View.Query + ";"
-	case k.relation.Alias != 0:
-		return " SELECT * FROM " + k.table.String() + ";"
-	}
-	return ""
 }
 
 func (c *Catalog) pgViews() (rows []row) {
@@ -257,9 +244,13 @@ func (c *Catalog) pgDescription() (rows []row) {
 	return rows
 }
 
+func dependency(in, object, onIn, on oid, column int, kind string) row {
+	return row{"classid": in, "objid": object, "refclassid": onIn, "refobjid": on, "refobjsubid": column, "deptype": kind}
+}
+
 func (c *Catalog) pgDepend() (rows []row) {
 	add := func(in, object, onIn, on oid, column int, kind string) {
-		rows = append(rows, row{"classid": in, "objid": object, "refclassid": onIn, "refobjid": on, "refobjsubid": column, "deptype": kind})
+		rows = append(rows, dependency(in, object, onIn, on, column, kind))
 	}
 	onColumns := func(in, object oid, table *class, columns []catalog.ID, kind string) {
 		for _, n := range table.numbers(columns) {
@@ -271,6 +262,7 @@ func (c *Catalog) pgDepend() (rows []row) {
 		add(typeCatalog, oidOf(e.Enum.Array), typeCatalog, oidOf(e.ID), 0, "i")
 	}
 	for _, k := range c.classes {
+		rows = append(rows, c.expressionDependencies(k)...)
 		switch r := k.relation; {
 		case k.id == 0:
 			continue
@@ -295,7 +287,7 @@ func (c *Catalog) pgDepend() (rows []row) {
 			}
 		}
 	}
-	return rows
+	return append(rows, c.lakeMembers()...)
 }
 
 // sequenceType returns the type that gave a sequence its limits.

@@ -51,6 +51,9 @@ func (c *Catalog) userByID(args arguments) string {
 func (c *Catalog) viewDef(args arguments) string {
 	var l lookup
 	for _, k := range c.classes {
+		if only := args[0].Literal; only != nil && *only != number(k.oid) {
+			continue
+		}
 		if text := c.viewDefinition(k); text != "" {
 			l.put(k.oid, text)
 		}

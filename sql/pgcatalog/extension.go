@@ -1,10 +1,15 @@
 package pgcatalog
 
+import "github.com/dredge/dredge/catalog"
+
 // Language is the extension that is always there.
 const Language = "plpgsql"
 
-// languageExtension is its OID, which is below those that a dump includes.
-const languageExtension oid = 13999
+// The OIDs of that one and of the lake's own, which are below those that a dump includes.
+const (
+	languageExtension oid = 13999
+	lakeExtension     oid = 13998
+)
 
 // extensions is those that can be created.
 var extensions = [...]struct{ name, version, offers string }{
@@ -33,6 +38,28 @@ func (c *Catalog) pgExtension() (rows []row) {
 			continue
 		}
 		rows = append(rows, r)
+	}
+	return append(rows, row{
+		"oid": lakeExtension, "extname": catalog.ViewSchema, "extowner": oidOf(c.owner(0).ID), "extversion": "1.0", "extnamespace": systemSchemaOID,
+	})
+}
+
+// lakeMembers makes an extension of the lake's own schemas and all that is in them.
+// That is how tools know not to dump or drop something.
+func (c *Catalog) lakeMembers() (rows []row) {
+	add := func(in, object oid, s *schema) {
+		if s.name == catalog.SchemaName || s.name == catalog.ViewSchema {
+			rows = append(rows, dependency(in, object, extensionCatalog, lakeExtension, 0, "e"))
+		}
+	}
+	for _, s := range c.schemas {
+		add(namespaceCatalog, s.oid, s)
+	}
+	for _, k := range c.classes {
+		add(classCatalog, k.oid, k.schema)
+	}
+	for _, r := range c.routines() {
+		add(procCatalog, r.oid, r.schema)
 	}
 	return rows
 }

@@ -97,6 +97,7 @@ var allFunctions = map[string]function{
 	"has_schema_privilege":     returns("bool", (*Catalog).hasSchemaPrivilege, "schema text", "role schema text"),
 	"has_database_privilege":   returns("bool", (*Catalog).hasDatabasePrivilege, "text text", "role text text"),
 	"has_function_privilege":   returns("bool", (*Catalog).hasFunctionPrivilege, "function text", "role function text"),
+	"acldefault":               returns("_aclitem", (*Catalog).aclDefault, "text oid"),
 	"pg_has_role":              returns("bool", (*Catalog).hasRole, "role text", "role role text"),
 }
 

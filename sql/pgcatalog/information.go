@@ -138,7 +138,7 @@ func (c *Catalog) columns() (rows []row) {
 				r["identity_generation"], r["identity_start"], r["identity_increment"] = "BY DEFAULT", s.Start, s.Increment
 				r.with(s.Identity == "a", "identity_generation", "ALWAYS")
 			}
-			text := c.defaultOf(column, sequence)
+			text := c.defaultOf(k, column)
 			rows = append(rows, r.with(text != "", "column_default", text))
 		}
 	}

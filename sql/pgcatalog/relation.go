@@ -47,6 +47,7 @@ var sources = map[string]func(*Catalog) []row{
 	"pg_namespace":            (*Catalog).pgNamespace,
 	"pg_prepared_statements":  (*Catalog).pgPreparedStatements,
 	"pg_proc":                 (*Catalog).pgProc,
+	"pg_rewrite":              (*Catalog).pgRewrite,
 	"pg_roles":                (*Catalog).pgRoles,
 	"pg_sequence":             (*Catalog).pgSequence,
 	"pg_sequences":            (*Catalog).pgSequences,
@@ -86,6 +87,14 @@ var sources = map[string]func(*Catalog) []row{
 // Columns returns the columns of a relation that Locate has found.
 func Columns(schemaName, name string) []pgdata.Column {
 	return catalog.Shape(shapes().byName[[2]string{schemaName, name}].columns)
+}
+
+// TableOID returns the tableoid of a relation that Locate has found, or zero for a view.
+func TableOID(schemaName, name string) int64 {
+	if s := shapes().byName[[2]string{schemaName, name}]; s.kind == "r" {
+		return s.oid
+	}
+	return 0
 }
 
 // Empty is Query without any rows.

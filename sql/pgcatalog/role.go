@@ -2,10 +2,14 @@ package pgcatalog
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dredge/dredge/catalog"
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/pgdata"
 )
 
 // hiddenPassword is shown for every role, whether or not it has a password.
@@ -100,15 +104,37 @@ var aclPrivileges = [...]catalog.Privilege{
 
 var tablePrivileges = aclPrivileges[:5]
 
-// acl returns the grants on an object, whose owner has the privileges in all. As
-// in PostgreSQL, it is nil while only the owner has any.
-func (c *Catalog) acl(id catalog.ID, all string) []string {
+// ownerLetters has the privileges of an object's owner.
+var ownerLetters = map[catalog.ObjectKind]string{catalog.Tables: "arwdD", catalog.Sequences: "rwU", catalog.Schemas: "UC"}
+
+// aclDefault is acldefault, what an ACL that is NULL stands for.
+func (c *Catalog) aclDefault(args arguments) string {
+	kinds := map[string]string{
+		"r": ownerLetters[catalog.Tables], "s": ownerLetters[catalog.Sequences], "n": ownerLetters[catalog.Schemas], "d": "CTc", "f": "X", "T": "U", "l": "U",
+	}
+	everyone := map[string]string{"d": "Tc", "f": "X", "T": "U", "l": "U"}
+	var l lookup
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		for _, owner := range c.Definitions.Roles {
+			items := []string{ownerItem(owner, kinds[kind])}
+			if letters := everyone[kind]; letters != "" {
+				items = slices.Insert(items, 0, "="+letters+"/"+catalog.QuoteName(owner.Name))
+			}
+			list, _ := json.Marshal(items) // which cannot fail for strings
+			l.put(pair(kind, oidOf(owner.ID)), string(list))
+		}
+	}
+	return duck.Cast(l.at(args[0].SQL, args[1].SQL), pgdata.JSON.Type())
+}
+
+// acl returns the grants on an object. As in PostgreSQL, it is nil while only the owner has any.
+func (c *Catalog) acl(id catalog.ID, kind catalog.ObjectKind) []string {
 	owner := c.owner(id)
 	others := c.aclItems(owner, c.Definitions.Grants(id))
 	if others == nil {
 		return nil
 	}
-	return append([]string{ownerItem(owner, all)}, others...)
+	return append([]string{ownerItem(owner, ownerLetters[kind])}, others...)
 }
 
 func ownerItem(owner *catalog.Role, all string) string {
@@ -163,8 +189,7 @@ func (c *Catalog) pgDefaultACL() (rows []row) {
 			continue
 		}
 		if g.Schema == 0 { // it replaces the built-in default, where a schema's adds to it
-			all := map[catalog.ObjectKind]string{catalog.Tables: "arwdDxt", catalog.Sequences: "rwU", catalog.Schemas: "UC"}
-			items = append([]string{ownerItem(owner, all[g.Kind])}, items...)
+			items = append([]string{ownerItem(owner, ownerLetters[g.Kind])}, items...)
 		}
 		r := row{"oid": firstDefaultACL + oid(i), "defaclrole": oidOf(g.Owner), "defaclobjtype": string(g.Kind), "defaclacl": items}
 		rows = append(rows, r.with(g.Schema != 0, "defaclnamespace", oidOf(g.Schema)))

@@ -67,6 +67,8 @@ type Relation struct {
 	ViewEnv Env
 	// Key names the columns of its primary key, if it has one.
 	Key []string
+	// TableOID, unless it is zero, is the value of the system column tableoid. The first column is then never NULL.
+	TableOID int64
 	// Barrier says that nothing from outside the view is evaluated on a row that it leaves out.
 	Barrier bool
 }

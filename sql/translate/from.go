@@ -77,6 +77,7 @@ func (w *walker) rangeVar(r *pg.RangeVar) fromItem {
 			item.sources[0].key = append(item.sources[0].key, c.sql)
 		}
 	}
+	item.sources[0].addTableOID(relation.TableOID)
 	w.rename(item.sources[0], r.Alias)
 	return item
 }

@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"fmt"
+
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/duck"
@@ -105,20 +107,6 @@ var expandArray = one(gives(func(args []value) pgdata.Type {
 	return pgdata.ListOf(recordOf(pgdata.Field{Name: "x", Type: args[0].Type.Elem()}, pgdata.Field{Name: "n", Type: integer.typ}))
 }, `list_transform($1, lambda "x#", "n#": struct_pack(x := "x#", n := CAST("n#" AS INTEGER)))`, anyArray))
 
-// spreadExpanded makes two columns of the rows of _pg_expandarray, which is how FROM shows them.
-func (w *walker) spreadExpanded(lists []value, columns []pgdata.Column) ([]value, []pgdata.Column) {
-	if len(columns) != 1 || columns[0].Name != "_pg_expandarray" {
-		return lists, columns
-	}
-	rows := lists[0]
-	lists, columns = nil, nil
-	for _, name := range []string{"x", "n"} {
-		list := mapList(rows, func(row value) value { return w.field(row, name) })
-		lists, columns = append(lists, list), append(columns, pgdata.Column{Name: name, Type: elementType(list.Type)})
-	}
-	return lists, columns
-}
-
 // partitionAncestors has no rows, as no table is a partition of another.
 var partitionAncestors = one(is(rowsOf(parameter{typ: pgdata.Type{Kind: pgdata.Text, Declared: pgdata.OIDRegclass}}), "[]", anything))
 
@@ -143,3 +131,23 @@ func (w *walker) catalogRows(r *pg.RangeFunction) (fromItem, bool) {
 	w.rename(item.sources[0], r.Alias)
 	return item, true
 }
+
+// addTableOID gives a source its tableoid, which is NULL where an outer join has found no row.
+func (s *source) addTableOID(oid int64) {
+	if oid != 0 {
+		sql := duck.Cast(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %d END", s.columns[0].sql, oid), oidType)
+		s.system = []column{{Column: pgdata.Column{Name: "tableoid", Type: oidType}, sql: sql}}
+	}
+}
+
+// nameSubscript reads a character of a name, whose first is number 0.
+func (w *walker) nameSubscript(v value, index *pg.Node) value {
+	i := w.convert(w.expr(index), integer.typ)
+	return derive(expand("CASE WHEN $2 >= 0 THEN substr($1, $2 + 1, 1) END", v, i), pgdata.Type{Kind: pgdata.Text, Declared: pgdata.OIDChar}, v, i)
+}
+
+// optionsToTable is pg_options_to_table, which splits each element of reloptions or its like.
+var optionsToTable = one(is(
+	rowsOf(parameter{typ: recordOf(pgdata.Field{Name: "option_name", Type: text.typ}, pgdata.Field{Name: "option_value", Type: text.typ})}),
+	`list_transform($1, lambda "option#": struct_pack(option_name := split_part("option#", '=', 1),
+		option_value := substr("option#", nullif(strpos("option#", '='), 0) + 1)))`, textArray))

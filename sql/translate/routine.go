@@ -14,7 +14,7 @@ import (
 
 // routine finds a routine, unless a function of pg_catalog comes first.
 func (w *walker) routine(name Name) (Routine, bool) {
-	if name.Schema == systemSchema || allowed(name) {
+	if allowed(name) {
 		return Routine{}, false
 	}
 	return w.env.Routine(name)

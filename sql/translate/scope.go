@@ -24,6 +24,7 @@ type source struct {
 	name    string // empty for a join without an alias
 	table   *Name  // the relation, if it goes by its own name
 	columns []column
+	system  []column // tableoid, if it has that, which * leaves out
 	// qualified says that its columns are found only through its name, because a
 	// join stands for them.
 	qualified bool
@@ -139,14 +140,18 @@ func (w *walker) correlate(owner *frame) {
 func (w *walker) findColumn(sources []*source, name string, location int32) *column {
 	var found *column
 	for _, s := range sources {
-		for i := range s.columns {
-			if s.qualified || s.columns[i].Name != name {
+		columns := s.columns
+		if len(s.system) > 0 && s.system[0].Name == name {
+			columns = s.system
+		}
+		for i := range columns {
+			if s.qualified || columns[i].Name != name {
 				continue
 			}
 			if found != nil {
 				w.failf(location, pgerr.AmbiguousColumn, "column reference %q is ambiguous", name)
 			}
-			found = &s.columns[i]
+			found = &columns[i]
 		}
 	}
 	return found
@@ -212,7 +217,7 @@ func (w *walker) columnRef(ref *pg.ColumnRef) value {
 	name := ref.Fields[len(ref.Fields)-1].GetString_().GetSval()
 	if len(ref.Fields) > 1 {
 		s, in := w.qualifier(ref)
-		c := w.findColumn([]*source{{columns: s.columns}}, name, ref.Location)
+		c := w.findColumn([]*source{{columns: s.columns, system: s.system}}, name, ref.Location)
 		if c == nil {
 			w.failf(ref.Location, pgerr.UndefinedColumn, "column %s.%s does not exist", s.name, name)
 		}

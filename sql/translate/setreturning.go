@@ -39,7 +39,7 @@ var setReturning = map[string][]form{
 		is(rowsOf(textArray), allMatches("$2", "''"), text, pattern), is(rowsOf(textArray), allMatches("$2", "$3"), text, pattern, text),
 	},
 
-	"_pg_expandarray": expandArray, "pg_partition_ancestors": partitionAncestors,
+	"_pg_expandarray": expandArray, "pg_partition_ancestors": partitionAncestors, "pg_options_to_table": optionsToTable,
 
 	"json_array_elements": elementsOf(jsonType, jsonType), "jsonb_array_elements": elementsOf(looseJSONB, jsonbType),
 	"json_array_elements_text": elementsOf(jsonType, text), "jsonb_array_elements_text": elementsOf(looseJSONB, text),
@@ -84,7 +84,7 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 		w.addRelations(len(more))
 		for _, list := range more {
 			// A function that gives rows of several fields has a column for each.
-			if row := elementType(list.Type); row.Kind == pgdata.Struct && strings.Contains(columnName(parts[0]), "_each") {
+			if row := elementType(list.Type); row.Kind == pgdata.Struct && givesColumns(columnName(parts[0])) {
 				for _, f := range row.Fields {
 					lists = append(lists, mapList(list, func(e value) value { return w.field(e, f.Name) }))
 					columns = append(columns, pgdata.Column(f))
@@ -96,7 +96,6 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 		}
 	}
 	name := columnName(r.Functions[0].GetList().GetItems()[0])
-	lists, columns = w.spreadExpanded(lists, columns)
 	switch {
 	case len(columns) > 1 || records:
 		streams = ""
@@ -112,6 +111,9 @@ func (w *walker) rangeFunction(r *pg.RangeFunction, left []*source) fromItem {
 	s.scalar = len(columns) == 1 && !records
 	return fromItem{sources: []*source{w.rename(s, r.Alias)}, render: func() string { return sql }}
 }
+
+// givesColumns reports whether a function's rows have fields that FROM shows as columns.
+func givesColumns(function string) bool { return function != "unnest" && setReturning[function] != nil }
 
 // resultName names the one column of a function in FROM. A name that is not the
 // function's own is declared by it, and stays under an alias.

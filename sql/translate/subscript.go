@@ -47,6 +47,8 @@ func (w *walker) subscript(v value, s *pg.A_Indices) value {
 	switch {
 	case v.Type.IsVector():
 		return w.vectorSubscript(v, s)
+	case v.Type.Declared == pgdata.OIDName && v.Type.Kind == pgdata.Text && !s.IsSlice:
+		return w.nameSubscript(v, s.Uidx)
 	case v.Type.Kind == pgdata.JSON && !s.IsSlice:
 		return w.operator("->", v, w.expr(s.Uidx), nowhere)
 	case v.Type.Kind == pgdata.Map && !s.IsSlice:

@@ -8,6 +8,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/internal/redo"
+	"github.com/dredge/dredge/pgdata"
 )
 
 // Memory is a temporary sequence that remembers a value for its session. DuckDB's
@@ -53,6 +54,18 @@ func (d Door) Recall(ctx context.Context, m Memory) (string, error) {
 	// An empty memory is the same as none, so making one is no write.
 	_, err := d.tx.Conn().Exec(ctx, m.create())
 	return "currval(" + duck.Quote(string(m)) + ")", err
+}
+
+// Position returns a sequence as a table of one row, from which setval can bring it to where it stands.
+func Position(sequence *catalog.Relation) ([]pgdata.Column, string) {
+	columns := []pgdata.Column{
+		{Name: "last_value", Type: pgdata.Int64.Type()}, {Name: "log_cnt", Type: pgdata.Int64.Type()}, {Name: "is_called", Type: pgdata.Bool.Type()},
+	}
+	return columns, `(
+		SELECT if(called, previous, next)::BIGINT AS last_value, 0::BIGINT AS log_cnt, called AS is_called FROM (
+			SELECT next, next::HUGEINT - increment_by AS previous,
+			       next NOT BETWEEN min_value AND max_value OR previous IS NOT DISTINCT FROM last_value AS called
+			FROM ` + redo.Sequences + ` WHERE name = ` + duck.Quote(sequence.EngineName()) + `))`
 }
 
 // Forget empties every memory.
