@@ -25,15 +25,23 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// build builds the binary in its own module, with its own dependencies.
-func build(t *testing.T) string {
-	binary := filepath.Join(t.TempDir(), "dredge")
+// binary is the program under test.
+var binary string
+
+// TestMain builds the binary in its own module, with its own dependencies.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "dredge-migrations-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	binary = filepath.Join(dir, "dredge")
 	cmd := exec.Command("go", "build", "-o", binary, "./cmd/dredge")
 	cmd.Dir = filepath.Join("..", "..")
 	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("building dredge: %v\n%s", err, output)
+		panic(fmt.Sprintf("building dredge: %v\n%s", err, output))
 	}
-	return binary
+	m.Run()
 }
 
 // server serves a new lake until its test ends.
@@ -45,7 +53,7 @@ type server struct {
 
 var servingLine = regexp.MustCompile(`on (127\.0\.0\.1:\d+)\.`)
 
-func serve(t *testing.T, binary string) *server {
+func serve(t *testing.T) *server {
 	s := &server{t: t, dir: t.TempDir()}
 	cmd := exec.Command(binary, "serve", "--data", s.dir, "--listen", "127.0.0.1:0")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "DREDGE_ADMIN_PASSWORD="+password), t.Output()

@@ -27,7 +27,7 @@ type tool struct {
 }
 
 func TestTools(t *testing.T) {
-	binary := build(t)
+	t.Parallel()
 	load, expire := read(t, "load.sql"), read(t, "expire.sql")
 	for _, tool := range []tool{
 		{"goose", upGoose, "SELECT version_id FROM goose_db_version ORDER BY id DESC LIMIT 1"},
@@ -35,7 +35,7 @@ func TestTools(t *testing.T) {
 		{"alembic", upAlembic, "SELECT version_num FROM alembic_version"},
 	} {
 		t.Run(tool.name, func(t *testing.T) {
-			s := serve(t, binary)
+			s := serve(t)
 			must(t, tool.up(s, load))
 			s.want("1", tool.version)
 			loaded, before := s.files(), s.value(state)

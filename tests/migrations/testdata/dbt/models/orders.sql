@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+with orders as (select * from {{ source('raw', 'orders') }})
+select * from orders

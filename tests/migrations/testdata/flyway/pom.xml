@@ -1,0 +1,13 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>dredge</groupId>
+  <artifactId>flyway-test</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.flywaydb</groupId>
+      <artifactId>flyway-database-postgresql</artifactId>
+      <version>11.8.2</version>
+    </dependency>
+  </dependencies>
+</project>
