@@ -140,3 +140,17 @@ func TestAPatchKeepsNothingThatARewriteWouldDrop(t *testing.T) {
 	c.Want("0", "SELECT count(*) FROM pga_table_column_stats WHERE max_value = 'secret'")
 	wantSound(c)
 }
+
+func TestADamagedFileIsNotPatched(t *testing.T) {
+	slowEdit(t)
+	c := testlake.Start(t).Connect()
+	c.Do(smallGroups + "; CREATE TABLE t USING parquet AS SELECT generate_series(1, 9000) AS n")
+	path, content := c.Do("SELECT path FROM metastore.list_files('t')"), onlyFile(c, "t")
+	clear(content[4:100]) // of the first row group, which the statement does not need
+	testlake.Must(t, os.Remove(path))
+	testlake.Must(t, os.WriteFile(path, content, 0o600))
+	if _, err := c.Try("DELETE FROM t WHERE n = 8000"); err == nil {
+		t.Error("the damaged bytes were copied")
+	}
+	c.Want("wrong_checksum", "SELECT problem FROM metastore.verify(checksums => true)")
+}

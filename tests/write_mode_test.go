@@ -328,3 +328,15 @@ func TestMergeOnS3(t *testing.T) {
 		c.Want("", "SELECT * FROM metastore.verify(checksums => true)")
 	})
 }
+
+func TestVerifyFindsADeletionThatNamesARowAgain(t *testing.T) {
+	slowEdit(t)
+	l := testlake.Start(t)
+	c := l.Connect()
+	c.Do(mergeOnRead + "; CREATE TABLE t USING parquet AS SELECT generate_series(1, 4) AS n")
+	c.Do("DELETE FROM t WHERE n = 1")
+	c.Do("DELETE FROM t WHERE n = 2")
+	tamper(l, "UPDATE pga_deletion SET positions = (SELECT min(positions) FROM pga_deletion)")
+	c.Fails("XX001", "TABLE t")
+	c.Want("unreadable", "SELECT problem FROM metastore.verify()")
+}
