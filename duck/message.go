@@ -53,6 +53,7 @@ var rewordings = [...]rewording{
 	reword(`No function matches the given name`, pgerr.UndefinedFunction, "no function or operator matches the types of its arguments"),
 	reword(`Unimplemented type for cast`, pgerr.CannotCoerce, "a value cannot be cast to the type that is asked for"),
 	reword(`syntax error at or near`, pgerr.FeatureNotSupported, "this form of the statement is not supported"),
+	reword(`Cannot use "\w+" in this context`, pgerr.FeatureNotSupported, "a unique index on this expression is not supported"),
 	reword(`More than one row returned`, pgerr.CardinalityViolation, ""),
 	reword(`failed to offload data block`, pgerr.DiskFull, "the query needs more than its memory, and the disk of the data folder has no room for the rest"),
 	reword(`Max expression depth`, pgerr.StatementTooComplex, ""),

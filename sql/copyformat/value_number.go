@@ -92,6 +92,11 @@ func decimalConverter(t pgdata.Type) (parquet.Node, converter) {
 	}
 	return parquet.Decimal(int(t.Scale), int(t.Precision), parquet.FixedLenByteArrayType(16)), func(text string) (parquet.Value, error) {
 		n, err := parseDecimal(text, t)
+		if err == nil && n == (wide{}) && t.Equal(pgdata.Numeric()) {
+			if mantissa, _ := cutExponent(text); strings.ContainsAny(mantissa, "123456789") {
+				err = pgerr.Unsupported("a numeric that is too small for %d decimal places", t.Scale).WithHint("Declare more, as in numeric(38,20).")
+			}
+		}
 		data := binary.BigEndian.AppendUint64(make([]byte, 0, 16), n.high)
 		return parquet.FixedLenByteArrayValue(binary.BigEndian.AppendUint64(data, n.low)), err
 	}

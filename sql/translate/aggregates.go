@@ -150,7 +150,7 @@ func (w *walker) aggregate(call *pg.FuncCall, name string, forms []form) value {
 	case args[0].Type.Kind == pgdata.Blob || args[1].traits != 0:
 		f = joining(f.fixed)
 	case args[1].Literal == nil:
-		args[1].SQL = "coalesce(" + args[1].SQL + ", '')"
+		f, args = joiningWith(args[1]), args[:1]
 	}
 	if len(args) > 0 && (name == "min" || name == "max" || call.AggDistinct || call.AggWithinGroup) {
 		args[0] = w.ranked(args[0])

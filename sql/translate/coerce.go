@@ -109,6 +109,8 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return w.textAsTime(v, t)
 	case from.Kind == pgdata.TimestampTZ && t.Kind == pgdata.Time:
 		return w.convert(w.convert(v, timestamp.typ), t)
+	case from.Kind == pgdata.Text && (t.Kind.Float() || t.Kind == pgdata.Decimal):
+		return textAsNumber(v, t)
 	case from.Kind == pgdata.Text && t.Kind == pgdata.Bool:
 		raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type boolean: "' || $1 || '"'`)
 		return derive(expand(`CASE WHEN regexp_full_match($1, '(?i)\s*(t|tr|tru|true|y|ye|yes|on|1)\s*') THEN true `+

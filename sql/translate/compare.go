@@ -227,6 +227,9 @@ func (w *walker) in(subject value, items []value, location int32) value {
 }
 
 func (w *walker) between(e *pg.A_Expr) value {
+	if len(e.Lexpr.GetRowExpr().GetArgs()) > 1 && !slices.ContainsFunc(e.Rexpr.GetList().GetItems(), func(n *pg.Node) bool { return n.GetRowExpr() == nil }) {
+		return w.rowBetween(e)
+	}
 	subject, bounds := w.expr(e.Lexpr), w.exprs(e.Rexpr.GetList().GetItems())
 	subject = w.adopt(w.adopt(subject, bounds[0].Type), bounds[1].Type)
 	subject, low := w.comparable(">=", subject, bounds[0], e.Location)

@@ -48,13 +48,10 @@ func (w *walker) roundTime(v value, digits int32) value {
 		return v
 	}
 	unit := strconv.Itoa(int(math.Pow10(maxTimePrecision - int(digits))))
-	micros := "date_part('microseconds', $1)"
+	micros := "coalesce(date_part('microseconds', $1)::BIGINT, 0)" // an infinite time has none
 	template := "($1 + to_microseconds((" + micros + " + " + unit + " / 2) / " + unit + " * " + unit + " - " + micros + "))"
-	switch v.Type.Kind {
-	case pgdata.Time: // the engine's sum goes round the clock
+	if v.Type.Kind == pgdata.Time { // the engine's sum goes round the clock
 		template = "CASE WHEN hour($1) >= 23 AND hour(" + template + ") = 0 THEN TIME '24:00' ELSE " + template + " END"
-	case pgdata.Timestamp, pgdata.TimestampTZ:
-		template = "coalesce(" + template + ", $1)" // for infinity
 	}
 	rounded := expand(template, v)
 	return derive(duck.Cast(rounded, v.Type), v.Type, v)

@@ -199,7 +199,7 @@ func (w *walker) number(text string) value {
 		return w.constant(text, pgdata.Int64.Type())
 	}
 	whole, fraction := countDigits(text)
-	if whole > pgdata.MaxPrecision || fraction >= pgdata.MaxPrecision && strings.ContainsAny(text, "eE") {
+	if whole > pgdata.MaxPrecision || fraction >= pgdata.MaxPrecision && (strings.ContainsAny(text, "eE") || strings.Contains(text, "."+strings.Repeat("0", pgdata.NumericScale)) && whole == 0) {
 		return w.constant(text, pgdata.Float64.Type())
 	}
 	return w.constant(text, pgdata.Numeric())
@@ -244,31 +244,6 @@ func (w *walker) array(elements []value, location int32) value {
 	v := derive("list_value("+commas(elements)+")", listOf(t), elements...)
 	v.items = elements
 	return v
-}
-
-func (w *walker) row(r *pg.RowExpr) value {
-	w.refuse(len(r.Args) == 0, r.Location, "an empty row")
-	fields := w.members(r)
-	for i := range fields {
-		fields[i] = output{name: "f" + strconv.Itoa(i+1), value: w.resolve(fields[i].value)}
-	}
-	row := record(fields)
-	if row.known() {
-		row.Type.Declared = pgdata.OIDRecord
-	}
-	return row
-}
-
-// members translates those of a row constructor.
-func (w *walker) members(r *pg.RowExpr) (fields []output) {
-	for _, arg := range r.Args {
-		if ref := arg.GetColumnRef(); isStar(ref.GetFields()) {
-			fields = append(fields, w.star(ref)...)
-		} else {
-			fields = append(fields, output{value: w.expr(arg)})
-		}
-	}
-	return fields
 }
 
 func (w *walker) logic(e *pg.BoolExpr) value {

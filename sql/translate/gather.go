@@ -25,6 +25,14 @@ func joining(t pgdata.Type) form {
 	}}
 }
 
+// joiningWith is string_agg with one separator, which is NULL or computed.
+func joiningWith(separator value) form {
+	separator.SQL = "coalesce(" + separator.SQL + ", '')"
+	return form{sql: "array_agg", write: func(w *walker, all []value) value {
+		return joinArray(w, []value{derive(expand(present, all...), textArray.typ, all...), separator})
+	}}
+}
+
 // interpolated is percentile_cont of a sorted list of intervals.
 func (w *walker) interpolated(sorted, fraction value) value {
 	fraction.SQL = expand(unless("$1 < 0 OR $1 > 1", pgerr.NumericOutOfRange, "percentile value is not between 0 and 1", "$1"), fraction)

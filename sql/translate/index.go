@@ -46,6 +46,7 @@ func (w *walker) keyValues(key Key, columns []pgdata.Column, alias, mark string)
 	}
 	defer w.ascend(w.descend())
 	w.bareRow(columns, "index expression")
+	w.storing = true
 	for i, c := range w.scope.sources[0].columns {
 		w.scope.sources[0].columns[i].sql = alias + c.sql
 	}

@@ -60,8 +60,8 @@ func moving(operator string, params ...parameter) form {
 		if moment.Type.Kind == pgdata.Interval {
 			span, moment = moment, span
 		}
-		template := "((($2 " + operator + " to_months(date_part('year', $1) * 12 + date_part('month', $1))) " + operator +
-			" to_days(date_part('day', $1))) " + operator + " to_microseconds(" + intervalMicros + "))"
+		template := "((($2 " + operator + " to_months((date_part('year', $1) * 12 + date_part('month', $1))::INTEGER)) " + operator +
+			" to_days(date_part('day', $1)::INTEGER)) " + operator + " to_microseconds(" + intervalMicros + "::BIGINT))"
 		if span.Literal != nil {
 			s, err := datetime.Interval(*span.Literal, datetime.Fields{})
 			if err == nil && (s.Months == 0 && s.Days == 0 || s.Micros == 0 && (s.Months == 0 || s.Days == 0)) {

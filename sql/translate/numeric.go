@@ -42,10 +42,26 @@ func fitting(v value) value {
 		template = unless("$1 <> 0 AND round($1, "+strconv.Itoa(int(t.Scale))+") = 0", pgerr.FeatureNotSupported, tooSmall(t.Scale), template)
 	}
 	if wholeDigits(v.Type) > wholeDigits(t) {
-		template = unless(fmt.Sprintf("abs($1::DOUBLE) > 1e%d", wholeDigits(t)), pgerr.FeatureNotSupported,
-			fmt.Sprintf("a numeric without a precision holds at most %d digits before its point: declare one, as in numeric(38,0)", wholeDigits(t)), template)
+		template = unlessTooLarge("$1::DOUBLE", template)
 	}
 	return derive(expand(template, v), v.Type, v)
+}
+
+func unlessTooLarge(float, otherwise string) string {
+	digits := wholeDigits(pgdata.Numeric())
+	return unless(fmt.Sprintf("abs(%s) > 1e%d", float, digits), pgerr.FeatureNotSupported,
+		fmt.Sprintf("a numeric without a precision holds at most %d digits before its point: declare one, as in numeric(38,0)", digits), otherwise)
+}
+
+// textAsNumber casts text to a float or a decimal. The engine would read 1_000, and what a decimal cannot hold as zero.
+func textAsNumber(v value, t pgdata.Type) value {
+	template := duck.Cast("$1", t)
+	if t.Equal(pgdata.Numeric()) {
+		const float = "TRY_CAST($1 AS DOUBLE)"
+		template = unless(fmt.Sprintf("%s <> 0 AND abs(%[1]s) < 0.5e-%d", float, t.Scale), pgerr.FeatureNotSupported, tooSmall(t.Scale), unlessTooLarge(float, template))
+	}
+	raise := duck.Raise(pgerr.InvalidTextRepresentation, `'invalid input syntax for type `+label(t)+`: "' || $1 || '"'`)
+	return derive(expand("CASE WHEN contains($1, '_') THEN "+raise+" ELSE "+template+" END", v), t, v)
 }
 
 func tooSmall(scale uint8) string {
@@ -76,6 +92,7 @@ func (w *walker) product(l, r value, t pgdata.Type) value {
 		if places >= pgdata.MaxPrecision {
 			template = slow
 		}
+		template = unless(fmt.Sprintf("$1 <> 0 AND $2 <> 0 AND abs($1::DOUBLE * $2::DOUBLE) < 0.5e-%d", t.Scale), pgerr.FeatureNotSupported, tooSmall(t.Scale), template)
 	}
 	return derive(expand(template, l, r), t, l, r)
 }

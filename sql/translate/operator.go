@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"strings"
-
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -107,7 +105,7 @@ func (w *walker) operator(name string, l, r value, location int32) value {
 		if v, ok := w.arithmetic(name, l, r); ok {
 			return v
 		}
-		if name == "-" && familyOf(l.Type) == instants && r.untyped && r.Literal != nil && looksLikeDate(*r.Literal) {
+		if name == "-" && familyOf(l.Type) == instants && r.untyped && r.Literal != nil && w.readsAsDate(*r.Literal) {
 			r = w.adopt(r, l.Type)
 		}
 	default:
@@ -124,9 +122,9 @@ func (w *walker) operator(name string, l, r value, location int32) value {
 	return w.apply(f, args)
 }
 
-func looksLikeDate(text string) bool {
-	year, _, ok := strings.Cut(strings.TrimSpace(text), "-")
-	return ok && len(year) == 4 && strings.Trim(year, "0123456789") == ""
+func (w *walker) readsAsDate(text string) bool {
+	_, err := w.dates().Date(text)
+	return err == nil
 }
 
 // arithmetic translates an operation on numbers, or on operands of which the

@@ -2,7 +2,10 @@ package translate
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"github.com/dredge/dredge/pgdata"
 )
@@ -55,4 +58,29 @@ func record(fields []output) value {
 		v.Type = pgdata.Type{Declared: recordMark}
 	}
 	return v
+}
+
+func (w *walker) row(r *pg.RowExpr) value {
+	w.refuse(len(r.Args) == 0, r.Location, "an empty row")
+	fields := w.members(r)
+	for i := range fields {
+		fields[i] = output{name: "f" + strconv.Itoa(i+1), value: w.resolve(fields[i].value)}
+	}
+	row := record(fields)
+	if row.known() {
+		row.Type.Declared = pgdata.OIDRecord
+	}
+	return row
+}
+
+// members translates those of a row constructor.
+func (w *walker) members(r *pg.RowExpr) (fields []output) {
+	for _, arg := range r.Args {
+		if ref := arg.GetColumnRef(); isStar(ref.GetFields()) {
+			fields = append(fields, w.star(ref)...)
+		} else {
+			fields = append(fields, output{value: w.expr(arg)})
+		}
+	}
+	return fields
 }

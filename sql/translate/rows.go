@@ -96,6 +96,30 @@ func (w *walker) rowAgainstQuery(operator string, e *pg.A_Expr) value {
 	return truth("(" + w.comparedRows(operator, subject, w.subquery(e.Rexpr.GetSubLink()), e.Location) + ")")
 }
 
+// rowBetween translates BETWEEN as the comparisons of rows that it stands for.
+func (w *walker) rowBetween(e *pg.A_Expr) value {
+	subject, bounds := w.operands(e.Lexpr), e.Rexpr.GetList().GetItems()
+	low, high := w.operands(bounds[0]), w.operands(bounds[1])
+	if len(low) != len(subject) || len(high) != len(subject) {
+		w.failf(e.Location, pgerr.SyntaxError, "unequal number of entries in row expressions")
+	}
+	all := slices.Concat(subject, low, high)
+	for i, v := range subject {
+		all[i], all[len(subject)+i] = w.comparable(">=", v, low[i], e.Location)
+		all[i], all[2*len(subject)+i] = w.comparable("<=", all[i], high[i], e.Location)
+	}
+	return truth(share(all, func(all []value) string {
+		rows := slices.Collect(slices.Chunk(all, len(subject)))
+		within := func(low, high []value) value {
+			return and(w.compareRows(">=", rows[0], low, e.Location), w.compareRows("<=", rows[0], high, e.Location))
+		}
+		if e.Kind == pg.A_Expr_Kind_AEXPR_BETWEEN_SYM || e.Kind == pg.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM {
+			return or(within(rows[1], rows[2]), within(rows[2], rows[1])).SQL
+		}
+		return within(rows[1], rows[2]).SQL
+	}), all...)
+}
+
 // columnOfQuery translates the part of SET (a, b) = (SELECT …) for one column.
 func (w *walker) columnOfQuery(multi *pg.MultiAssignRef) value {
 	defer w.ascend(w.descend())

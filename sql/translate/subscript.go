@@ -50,7 +50,11 @@ func (w *walker) subscript(v value, s *pg.A_Indices) value {
 	case v.Type.Declared == pgdata.OIDName && v.Type.Kind == pgdata.Text && !s.IsSlice:
 		return w.nameSubscript(v, s.Uidx)
 	case v.Type.Kind == pgdata.JSON && !s.IsSlice:
-		return w.operator("->", v, w.expr(s.Uidx), nowhere)
+		key := w.resolve(w.expr(s.Uidx))
+		if key.Type.Kind == pgdata.Text { // which is also an index, if it meets an array
+			return w.operator("#>", v, w.array([]value{key}, nowhere), nowhere)
+		}
+		return w.operator("->", v, key, nowhere)
 	case v.Type.Kind == pgdata.Map && !s.IsSlice:
 		key := w.convert(w.expr(s.Uidx), v.Type.Fields[0].Type)
 		return derive(expand("map_extract_value($*)", v, key), v.Type.Fields[1].Type, v, key)

@@ -11,7 +11,9 @@ INSERT INTO pairs VALUES (1, 1, 'x'), (1, 2, 'y')
 SELECT k.*, count(t.id) FROM pairs k LEFT JOIN {t} t ON t.id >= k.b GROUP BY 1, k.b HAVING note > '' ORDER BY note
 SELECT note FROM pairs GROUP BY a ¦ note FROM pairs GROUP BY ROLLUP (a, b) -- fails
 UPDATE pairs SET (note, a) = (SELECT s, i2 FROM {t} WHERE id = pairs.b) RETURNING a + b
+SELECT (id, i2) BETWEEN (0, 5) AND (3, 0) ¦ (id, 1) NOT BETWEEN SYMMETRIC (2, NULL) AND (1, '1') ¦ d - '1/1/2020' ¦ ts - 'Jan 1 2020' ¦ j['b']['0'] ¦¦ FROM {t} ORDER BY id
 -- Aggregates.
+SELECT string_agg(DISTINCT v, chr(44) ORDER BY v DESC) ¦ string_agg(DISTINCT v, NULL) ¦ string_agg(v, chr(44)) FILTER (WHERE false) ¦¦ FROM {t}
 SELECT sum(10 / (id - 1)) FILTER (WHERE id > 1) ¦ array_agg(DISTINCT 10 / (id - 1) ORDER BY 10 / (id - 1)) FILTER (WHERE id > 1) ¦ string_agg(v, NULL ORDER BY id) ¦ string_agg(v, id::text ORDER BY id) ¦ string_agg(bin, '\x00' ORDER BY id) ¦ percentile_cont(0.25) WITHIN GROUP (ORDER BY id * interval '1 day' DESC) ¦ var_pop('inf'::float8) FILTER (WHERE id = 1) ¦¦ FROM {t}
 SELECT sum(10 / (id - 1)) FILTER (WHERE id > 1) OVER (ORDER BY id) FROM {t} ORDER BY id
 -- Numbers.
@@ -24,10 +26,10 @@ SELECT computed, computed::text, declared FROM made
 UPDATE made SET constant = 123.456, computed = 0.125, declared = 0.125 RETURNING *
 UPDATE made SET constant = 1e-15 -- differs: would become zero
 UPDATE made SET constant = 1e27 -- differs: would become zero
-SELECT id / 3e15 FROM {t} -- differs: would become zero
+SELECT id / 3e15 ¦ u * 0.00000001 * 0.00000001 ¦ (id || 'e-20')::numeric ¦ (id || 'e30')::numeric ¦¦ FROM {t} -- differs: would become zero
 -- Text and bytes.
 SELECT x::boolean, ARRAY[x]::boolean[] FROM unnest(ARRAY['on', ' OF ', 'ye', 'N', NULL]) x
-SELECT x::boolean FROM (VALUES ('o')) v(x) -- fails
+SELECT x::boolean ¦ x::numeric ¦ x::float8 ¦¦ FROM (VALUES ('1_0')) v(x) -- fails
 SELECT regexp_count(s, 'l', 4) ¦ regexp_count(s, 'x*') ¦ regexp_instr(s, 'o|i', 1, 2, 1) ¦ regexp_instr(s, '(L+)(O)', 1, 1, 0, 'i', 2) ¦ regexp_substr(s, '[a-z]+', 3, 2) ¦ regexp_substr(s, '^l', 3) ¦ regexp_replace(s, '(l)', '<\1\&\\>', 1, 2) ¦ regexp_replace(s, 'L', '', 4, 0, 'i') ¦ regexp_replace(s, ' l l ', '_', 'x') ¦ regexp_like(s, 'H e', 'x') ¦ substring(s SIMILAR '%#"l+#"o%' ESCAPE '#') ¦ unistr('\0041\+00e9ff\ud83d\ude00\\') ¦ concat(VARIADIC ARRAY[id, 2]) ¦¦ FROM {t} ORDER BY id
 SELECT regexp_instr('a', 'a', 0) ¦ regexp_substr('a', 'a', 1, 1, 'g') ¦ regexp_count('a', x) FROM (VALUES ('a)(')) v(x) ¦ unistr('\d800') ¦ get_byte('a', 1) -- fails
 SELECT substr(bin || '\x00ff', 2, 3) ¦ btrim(bin, 'A') ¦ position('B' IN bin) ¦ overlay(bin PLACING '\x00' FROM 1) ¦ bin LIKE 'A_' ¦ encode(bin || '\x005cff', 'escape') ¦ decode('a\000', 'escape') ¦ sha224(bin) ¦ sha384(bin) ¦ sha512(bin) ¦ get_bit(bin || 'x', 6) ¦ set_byte(bin || 'x', 0, 255) ¦ get_byte(bin || 'x', 0) ¦ set_bit(bin || 'x', 1, 1) ¦¦ FROM {t} ORDER BY id
@@ -38,7 +40,7 @@ SELECT extract(hour FROM current_date) ¦ extract(day FROM localtime) ¦ extract
 SELECT to_date('2460000', 'J') ¦ to_date('2,024th IX 3', 'Y,YYYth RM DD') ¦ to_date('24 10', 'YY WW') ¦ to_date('21 24', 'CC YY') ¦ to_date('-44-03-15', 'YYYY-MM-DD') ¦ to_timestamp('2024 3700', 'YYYY SSSS') ¦ to_timestamp('2024 1.256', 'YYYY SS.FF2') ¦ to_timestamp('2024 -03', 'YYYY TZH') ¦ to_date('2024 7 4', 'YYYYxMMxDD') ¦¦
 SELECT extract(year FROM date 'infinity') -- differs: `numeric` with more than 38 digits, NaN or infinity
 CREATE TABLE precise (a timestamp(0), z timestamptz(3)[], c time(1))
-INSERT INTO precise VALUES ('2024-12-31 23:59:59.5', '{"2024-01-01 10:00:00.12351Z"}', '23:59:59.96'), ('infinity', NULL, '10:00:00.04') RETURNING *
+INSERT INTO precise VALUES ('2024-12-31 23:59:59.5', '{"2024-01-01 10:00:00.12351Z"}', '23:59:59.96'), ('infinity', NULL, '10:00:00.04'), (NULL, '{NULL}', NULL) RETURNING *
 SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'precise'::regclass AND attnum > 0 ORDER BY attnum
 SET TimeZone = 'America/New_York'
 SELECT date_trunc('hour', x), date_trunc('day', x), date_trunc(u, x) FROM unnest('{2024-11-03 05:30Z,2024-11-03 06:30Z}'::timestamptz[]) x, (VALUES ('minute')) v(u) ORDER BY x
@@ -51,6 +53,8 @@ RESET TimeZone
 SELECT * FROM fixed
 INSERT INTO checked_early VALUES ('2024-01-01 01:00') -- fails
 INSERT INTO precise DEFAULT VALUES RETURNING a
+-- The engine forgets the type of a constant NULL.
+SELECT NULL::timestamptz(1) ¦ NULL::timetz(1) ¦ now() - NULL::interval ¦ NULL::timestamptz + interval '1 day 1 hour' ¦ extract(year FROM NULL::date) ¦ extract(epoch FROM NULL::timestamptz) ¦ date_part('decade', NULL::timestamptz) ¦ date_trunc('century', NULL::timestamptz) ¦ date_trunc(NULL, now()) ¦ date_trunc('hour', NULL::timestamptz, 'CET') ¦ now() AT TIME ZONE NULL::text ¦ NULL::timestamp AT TIME ZONE 'PST' ¦ NULL::timestamp AT TIME ZONE lower('PST') ¦ NULL::time::interval ¦ NULL::interval::time ¦ NULL::interval hour ¦ current_date - NULL::time ¦ make_date(NULL, 1, 1) ¦ make_timestamptz(NULL, 1, 1, 0, 0, 0, 'UTC') ¦ to_timestamp(NULL::float8) ¦ to_char(NULL::timestamp, 'YY') ¦ date_bin(NULL, now(), now()) ¦ NULL::text::date ¦ NULL::text::numeric ¦ NULL::text::boolean ¦ NULL::text::bytea ¦ NULL::float8::numeric ¦ NULL::numeric * NULL::numeric ¦ 1.0 / NULL::numeric ¦ power(NULL, 2::float8) ¦ sind(NULL) ¦ scale(NULL::numeric) ¦ round(1.5, length(NULL)) ¦ width_bucket(NULL, ARRAY[1]) ¦ btrim(NULL::bytea, 'a') ¦ set_byte(NULL, 0, 0) ¦ greatest(NULL::interval, NULL) ¦ least(NULL::jsonb, NULL) ¦ NULL::jsonb #> '{a}' ¦ '{}'::jsonb #> NULL ¦ jsonb_set('{}', NULL, '1') ¦ regexp_like('a', 'a', NULL) ¦ (NULL::date, NULL::interval) OVERLAPS (now(), now()) ¦ (SELECT count(*) FROM generate_series(NULL, 1.5)) ¦ (SELECT count(*) FROM json_to_recordset(NULL) x(a int)) ¦ (SELECT count(*) FROM json_each(NULL)) ¦¦
 -- Order and arrays.
 CREATE SEQUENCE drawn
 SELECT id, nextval('drawn') FROM {t} ORDER BY id DESC LIMIT 2
