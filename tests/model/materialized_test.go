@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -104,4 +105,20 @@ func TestErasureWaitsForMaterializedViews(t *testing.T) {
 	}
 	sweep()
 	c.Want(fmt.Sprint(erased), "SELECT count(*) FROM metastore.erasures WHERE state = 'completed'")
+}
+
+// A refresh that was cut short may have left a copy of the rows.
+func TestErasureWaitsForOrphansOfMaterializedViews(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	c := l.Connect()
+	c.Do("CREATE TABLE source AS SELECT 1 AS id UNION SELECT 2; CREATE MATERIALIZED VIEW v AS TABLE source")
+	orphan := filepath.Join(l.Dir, "storage", c.Do("SELECT path FROM pga_table"), "dredge-00000000-0000-7000-8000-000000000000.parquet")
+	testlake.Must(t, parquet.WriteFile(orphan, []idOnly{{1}}))
+	c.Do("SELECT metastore.erase_rows('source', 'id = 1'); REFRESH MATERIALIZED VIEW v")
+	c.Do("SELECT metastore.scrub()")
+	c.Want("t", "SELECT waiting_for ~ '^1 orphan' FROM metastore.erasures")
+	testlake.Must(t, os.Remove(orphan))
+	c.Do("SELECT metastore.scrub()")
+	c.Want("completed", "SELECT state FROM metastore.erasures")
 }

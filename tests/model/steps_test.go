@@ -74,7 +74,7 @@ func (m *machine) chooseStep() func() {
 			{when(unhindered, 7), m.checkpoint}, {when(current, 1+when(len(m.lake.strays) > 0, 5)), m.removeOrphans},
 			{5 + when(files > 1 && tags == 0, 15), m.createTag}, {1 + 2*tags, m.dropTag},
 			{6, m.onTable(m.publish)}, {1 + 2*tags, m.unpublish},
-			{4 + when(tags > 0, 12), m.erase}, {2 + when(tags > 0, 4), m.eraseSubject}, {when(!open, 3), m.eraseHeap}, {when(!open, 8), m.refresh},
+			{4 + when(tags > 0, 12), m.erase}, {2 + when(tags > 0, 4), m.eraseSubject}, {when(!open, 3), m.eraseHeap}, {when(!open, 40), m.refresh},
 			{4, m.setOption}, {2, m.toggleWriteMode}, {3 + when(onHold, 20), m.toggleHold},
 		}...)
 	}
