@@ -24,6 +24,7 @@ type batch struct {
 	partitions []pga.PartitionValue
 	origins    []pga.FileOrigin
 	deletions  []pga.Deletion
+	sources    []pga.Source
 	operations []pga.Operation
 	details    []pga.OperationDetail
 	snapshots  []pga.Snapshot
@@ -64,7 +65,10 @@ func (b *batch) apply(ctx context.Context, changes []change) error {
 			b.operations = append(b.operations, c.operation)
 		}
 		b.details = append(b.details, c.details...)
-		if c.table == nil || c.search != nil {
+		if err := b.noteSources(ctx, c); err != nil {
+			return err
+		}
+		if c.table == nil || c.search != nil || c.forgets != 0 {
 			continue
 		}
 		t, err := b.table(ctx, b.tx.view.defs.Table(c.table.ID))
@@ -245,6 +249,7 @@ func (b *batch) writeRows(ctx context.Context) error {
 		func() error { return insert(ctx, tx, b.fileStats...) },
 		func() error { return insert(ctx, tx, b.partitions...) },
 		func() error { return insert(ctx, tx, b.origins...) },
+		func() error { return insert(ctx, tx, b.sources...) },
 		func() error { return b.writeDeletions(ctx) },
 		func() error { return insert(ctx, tx, b.operations...) },
 		func() error { return insert(ctx, tx, b.details...) },

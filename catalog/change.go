@@ -28,6 +28,10 @@ type change struct {
 	// search, if set, is all that it has: what the changes after it rely on.
 	search  *Search
 	details []pga.OperationDetail
+	// sources is what added was loaded from.
+	sources Sources
+	// forgets, if set, is all that it does: to the sources that the transaction has loaded, and snapshots before this one.
+	forgets SnapshotID
 }
 
 // The kinds of change that replace files.
@@ -153,6 +157,9 @@ func (tx *Tx) change(ctx context.Context, c change) error {
 // that a judge has admitted. The writer lock must be held.
 func (tx *Tx) admit(ctx context.Context, judge *commit.Judge, changes, earlier []change) error {
 	if err := tx.checkSearches(ctx, changes, earlier); err != nil {
+		return err
+	}
+	if err := tx.checkSources(ctx, changes, earlier); err != nil {
 		return err
 	}
 	return judge.Admit(ctx, tx.needsOf(changes))

@@ -21,6 +21,8 @@ type Expiry struct {
 	began time.Time
 	// named is the snapshots to mark as expired, whatever becomes of their versions.
 	named *Snapshots
+	// loads, if set, is a condition on pga_source for the sources to forget.
+	loads string
 	// The plan's relations: the files, current or not, that hold rows to remove;
 	// the versions to expire; the files to queue.
 	hits, versions, files string
@@ -55,6 +57,8 @@ type RowExpiry struct {
 	KeepHistory bool
 	// LakeWide says that Tables is every table.
 	LakeWide bool
+	// ByID says that the user has named the Snapshots one by one, as loads to take back.
+	ByID bool
 }
 
 // PlanRowExpiry plans expire_snapshot or expire_rows.
@@ -62,6 +66,9 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 	plan, hits := &Expiry{versions: noVersions, began: tx.Now()}, request.loaded()
 	if request.Aged != nil {
 		hits, request.Snapshots, request.LakeWide = request.Aged.hits(request.Tables), SnapshotsOf(nil), false
+	}
+	if request.ByID {
+		plan.loads = inTables(request.Tables) + " AND " + request.Snapshots.Contain("snapshot_id")
 	}
 	var err error
 	if plan.hits, _, err = tx.stage(ctx, hits); err != nil {
@@ -215,8 +222,8 @@ func (tx *Tx) recordExpiry(ctx context.Context, kind string, plan *Expiry, op Op
 }
 
 func (tx *Tx) markNamed(ctx context.Context, plan *Expiry, op OperationID) error {
-	if plan.named == nil {
-		return nil
+	if err := tx.forgetLoads(ctx, plan, op); err != nil || plan.named == nil {
+		return err
 	}
 	mark := fmt.Sprintf("UPDATE pga_snapshot SET expired_at = %s, expired_by = nullif(%d, 0) WHERE expired_at IS NULL AND %s",
 		duck.Instant(tx.Now()), op, plan.named.Contain("snapshot_id"))

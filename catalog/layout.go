@@ -18,6 +18,8 @@ type Layout struct {
 	Absent []ID `json:"absent,omitempty"`
 	// Foreign says that another program wrote the file.
 	Foreign bool `json:"foreign,omitempty"`
+	// Checked says that its footer was found to agree with its rows when it was loaded.
+	Checked bool `json:"checked,omitempty"`
 	// Quirk names what would make an engine that reads by field id misread the file, or fail to read it.
 	Quirk string `json:"quirk,omitempty"`
 

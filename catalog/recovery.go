@@ -131,6 +131,9 @@ func (tx *Tx) ApplyRestore(ctx context.Context, kind string, plan *Restoration, 
 	if err := tx.copyDeletions(ctx, ids, firstCopy, plan.Version); err != nil {
 		return err
 	}
+	if err := tx.restoreSources(ctx, t, plan.Version); err != nil {
+		return err
+	}
 	if err := tx.restoreColumns(ctx, t, plan.Version); err != nil {
 		return err
 	}

@@ -193,6 +193,7 @@ func (tx *Tx) ApplyUndo(ctx context.Context, kind string, plan *Undo) (restored 
 	err = tx.exec(ctx, `
 		UPDATE pga_operation SET undone_by = %[2]d WHERE operation_id = %[1]d;
 		DELETE FROM pga_operation_table WHERE operation_id = %[1]d;
+		UPDATE pga_source SET end_snapshot = NULL, expired_by = NULL WHERE expired_by = %[1]d;
 		UPDATE pga_snapshot SET expired_at = NULL, expired_by = NULL
 		WHERE expired_by = %[1]d OR snapshot_id IN (SELECT snapshot_id FROM pga_table_version WHERE expired_by = %[1]d);
 		UPDATE pga_table_version SET expired_at = NULL, expired_by = NULL WHERE expired_by = %[1]d`, plan.expiry, op)

@@ -115,7 +115,7 @@ func (db *DB) setUp(memory int64) error {
 		}
 	}
 	db.limits = limitsOf(memory)
-	if err := errors.Join(conn.registerScalar(), conn.registerSizes(), conn.registerLarge(), conn.registerKept()); err != nil {
+	if err := errors.Join(conn.registerScalar(), conn.registerSizes(), conn.registerLarge(), conn.registerKept(), conn.registerHooks()); err != nil {
 		return err
 	}
 	return conn.Do("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")

@@ -61,6 +61,8 @@ type Result struct {
 	Rows string
 	// Version is the result of a function that gives a table.
 	Version *lake.Version
+	// Input is that of one that gives the rows of files.
+	Input *lake.Input
 }
 
 // Session is what functions need of the session that calls them.
@@ -131,7 +133,7 @@ type Registry struct {
 // NewRegistry declares every function.
 func NewRegistry() *Registry {
 	r := &Registry{byName: map[string]*Function{}}
-	r.all = slices.Concat(expiryFunctions(), erasureFunctions(), sweepFunctions(), recoveryFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), storageFunctions(), grantFunctions(),
+	r.all = slices.Concat(expiryFunctions(), erasureFunctions(), sweepFunctions(), recoveryFunctions(), policyFunctions(), backupFunctions(), lookingFunctions(), tableFunctions(), readingFunctions(), storageFunctions(), grantFunctions(),
 		icebergFunctions())
 	for _, f := range r.all {
 		r.byName[f.Name] = f

@@ -78,7 +78,7 @@ func policyFunctions() []*Function {
 	}, {
 		Name: "verify", Topic: topicPolicy, Admin: true, Counts: "problems",
 		Doc: "Checks every readable version against its storage, and statistics against a recount. A `problem` is `missing`, `unreadable`, " +
-			"`wrong_size`, `wrong_checksum`, `wrong_statistics`, `lost_rows`, `lost_commits`, `queued_but_needed` or `not_queued`.",
+			"`wrong_size`, `wrong_checksum`, `wrong_footer`, `wrong_statistics`, `lost_rows`, `lost_commits`, `queued_but_needed` or `not_queued`.",
 		Params:  []Param{anyTable, {Name: "checksums", Kind: Flag, Default: "false"}},
 		Columns: []pgdata.Column{text(tableName), text("path"), text("problem"), text("detail")},
 		run:     verify,

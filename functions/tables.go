@@ -35,16 +35,16 @@ func tableFunctions() []*Function {
 		{
 			Name: "add_table", Topic: topicTables, Changes: true, Counts: "1",
 			Doc: "Makes an empty lake table with the columns of `source`: a table, or a path as `add_files` takes it. " +
-				"Folders named `key=value` add their columns.",
-			Params: []Param{theTable, required("storage", Text), required("source", Text), optional("partition_columns", NameList)},
+				"Folders named `key=value` add their columns. The types in a CSV or JSON file are [guessed](loading.md#csv-and-json).",
+			Params: append([]Param{theTable, required("storage", Text), required("source", Text), optional("partition_columns", NameList)}, dialectParams()...),
 			run:    addTable,
 		},
 		{
 			Name: "add_files", Topic: topicTables, Changes: true, Counts: "rows",
-			Doc: "Copies in a Parquet file, a folder, a glob or `folder_name/...`, all or nothing. Columns match by name, in any order and letter case; " +
-				"a type may widen without loss, and a missing nullable column is NULL. Hidden files, `_SUCCESS` and `.crc` files are passed over, " +
-				"and so is a file without rows.",
-			Params: []Param{theTable, required("path", Text)},
+			Doc: "[Loads](loading.md) a Parquet, CSV or JSON file, a folder, a glob or `folder_name/...`, all or nothing. Columns match by name, in any order and letter case; " +
+				"each value loads exactly or the load fails, and a missing nullable column is NULL. Hidden files, `_SUCCESS` and `.crc` files are passed over, " +
+				"and so is a file without rows, and with `skip_loaded`, one that the table has had before.",
+			Params: append([]Param{theTable, required("path", Text), {Name: "skip_loaded", Kind: Flag, Default: "false"}}, dialectParams()...),
 			run:    addFiles,
 		},
 		{
@@ -141,7 +141,11 @@ func (c *Call) columnType() (pgdata.Type, error) {
 }
 
 func addTable(ctx context.Context, c *Call) (Result, error) {
-	columns, err := c.Tx.SourceColumns(ctx, c.text("source"))
+	dialect, err := c.dialect()
+	if err != nil {
+		return Result{}, err
+	}
+	columns, err := c.Tx.DeclaredColumns(ctx, c.text("source"), dialect)
 	if err != nil {
 		return Result{}, err
 	}
@@ -168,7 +172,11 @@ func addFiles(ctx context.Context, c *Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	rows, files, err := c.Tx.AddFiles(ctx, t, c.text("path"))
+	input, err := c.input(ctx, lake.ByName)
+	if err != nil {
+		return Result{}, err
+	}
+	rows, files, err := c.Tx.Load(ctx, t, input, c.flag("skip_loaded"))
 	if err == nil {
 		c.Tx.Notify(pgerr.Notice("loaded %s into %s, in %s", retention.Count(rows, "row"), t, retention.Count(int64(files), "file")))
 	}

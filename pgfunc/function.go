@@ -38,6 +38,7 @@ const (
 	JSONBContains  Name = "jsonb_contains"  // JSON, JSON
 	JSONBConcat    Name = "jsonb_concat"    // JSON, JSON
 	Divide         Name = "divide"          // dividend, divisor, scale
+	Unscale        Name = "unscale"         // a big-endian signed integer in hex, scale
 	NextCron       Name = "next_cron"       // cron line, microseconds since 1970
 	Partition      Name = "partition"       // transform, type, value
 )
@@ -115,6 +116,8 @@ func (c *Caller) strict(name Name, a []string) (string, error) {
 		return ofDocuments(a[0], a[1], concatenate)
 	case Divide:
 		return divide(a[0], a[1], a[2])
+	case Unscale:
+		return unscale(a[0], a[1])
 	case NextCron:
 		return nextCron(a[0], a[1])
 	case Partition:

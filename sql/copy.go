@@ -18,13 +18,16 @@ func (x *execution) copy(stmt *pg.CopyStmt) (*result, error) {
 	direction, run := copyformat.To, x.copyTo
 	if stmt.IsFrom {
 		direction, run = copyformat.From, x.copyFrom
+		if file, err := wholeFileOf(copyOptions(stmt.Options)); err != nil {
+			return nil, err
+		} else if file != nil {
+			count, err := x.copyFile(stmt, file)
+			return affected("COPY", count, err)
+		}
 	}
 	options, err := copyformat.NewOptions(direction, copyOptions(stmt.Options))
 	if err != nil {
 		return nil, err
-	}
-	if options.Format == copyformat.Parquet && stmt.Filename == "" {
-		return nil, pgerr.Unsupported("FORMAT parquet with STDIN or STDOUT").WithHint("Name a file on the server.")
 	}
 	count, err := run(stmt, options)
 	return affected("COPY", count, err)

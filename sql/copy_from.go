@@ -29,51 +29,32 @@ type copyIn struct {
 	load   copyformat.Load
 }
 
-func (x *execution) copyFrom(stmt *pg.CopyStmt, options *copyformat.Options) (int64, error) {
+// beginCopyIn also returns the columns that are copied.
+func (x *execution) beginCopyIn(stmt *pg.CopyStmt) (*copyIn, []catalog.Column, error) {
 	if err := x.mayWrite("COPY FROM"); err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	object, err := x.beginWrite(tableName(stmt.Relation), catalog.Insert)
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	columns, err := copiedColumns(stmt, object.Columns())
+	return &copyIn{execution: x, stmt: stmt, object: object, load: copyformat.Load{
+		Table: stmt.Relation.Relname, Columns: catalog.Shape(columns), Zone: x.session.settings.zone, Notify: x.tx.Notify,
+		Order: x.session.settings.dateOrder(),
+	}}, columns, err
+}
+
+func (x *execution) copyFrom(stmt *pg.CopyStmt, options *copyformat.Options) (int64, error) {
+	c, _, err := x.beginCopyIn(stmt)
 	if err != nil {
 		return 0, err
 	}
-	c := &copyIn{execution: x, stmt: stmt, object: object, load: copyformat.Load{
-		Options: options, Table: stmt.Relation.Relname, Columns: catalog.Shape(columns), Zone: x.session.settings.zone, Notify: x.tx.Notify,
-		Order: x.session.settings.dateOrder(),
-	}}
-	if options.Format == copyformat.Parquet {
-		return c.fromParquet(columns)
-	}
+	c.load.Options = options
 	if err := options.CheckColumns(c.load.Columns); err != nil {
 		return 0, err
 	}
 	return c.fromStream()
-}
-
-func (c *copyIn) fromParquet(columns []catalog.Column) (int64, error) {
-	if err := c.tx.CheckFileName(c.stmt.Filename); err != nil {
-		return 0, err
-	}
-	if c.object.Table != nil && len(c.stmt.Attlist) == 0 && c.stmt.WhereClause == nil {
-		count, _, err := c.tx.AddFiles(c.ctx, c.object.Table, c.stmt.Filename)
-		return count, err
-	}
-	source, present, err := c.tx.ParquetRows(c.ctx, c.object, columns, c.stmt.Filename)
-	if err != nil {
-		return 0, err
-	}
-	c.load.Columns = catalog.Shape(present)
-	rows, err := c.rows(source, func(value string, column pgdata.Column) (string, error) {
-		return translate.Coerce(translate.Expr{SQL: value, Type: asPlainJSON(column.Type)}, column)
-	})
-	if err != nil {
-		return 0, err
-	}
-	return c.store(rows)
 }
 
 // spooledRow is about the fewest bytes that a row takes in a spool.

@@ -19,6 +19,9 @@ func (x *execution) copyTo(stmt *pg.CopyStmt, options *copyformat.Options) (coun
 	if err != nil {
 		return 0, err
 	}
+	if stmt.Filename == "" && options.Format == copyformat.Parquet {
+		return x.sendParquet(query)
+	}
 	if stmt.Filename == "" {
 		return x.copyToClient(query, options)
 	}

@@ -44,6 +44,8 @@ type execution struct {
 	caller *doBlock
 	// scans, if set, gathers what each scan of a lake table reads, for EXPLAIN.
 	scans *[]string
+	// inputColumns has the columns of the files that it reads by their paths.
+	inputColumns map[string][]pgdata.Column
 }
 
 func (s *Session) newExecution(ctx context.Context, stmt *statement, params []translate.Param) *execution {

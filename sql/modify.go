@@ -349,6 +349,9 @@ func (x *execution) truncate(stmt *pg.TruncateStmt) error {
 		var err error
 		if object.Table != nil {
 			_, err = x.tx.Truncate(x.ctx, object.Table)
+			if err == nil {
+				err = x.tx.ForgetSources(x.ctx, object.Table)
+			}
 		} else {
 			_, err = x.heap().Exec(x.ctx, object.Relation, heap.Rewrites, "DELETE FROM "+object.Relation.EngineName())
 		}

@@ -88,6 +88,10 @@ func (e *env) callForTable(f *functions.Function, call translate.Call) (translat
 			return translate.Relation{}, err
 		}
 		if len(unbound) > 0 {
+			if f.Params[0].Kind != functions.TableName {
+				return translate.Relation{}, pgerr.New(pgerr.IndeterminateDatatype, "could not determine the columns of %s", f.Name).
+					WithHint("Give its arguments as constants.")
+			}
 			name := tableArgument(call)
 			if name == nil {
 				return translate.Relation{}, pgerr.New(pgerr.IndeterminateDatatype, "could not determine the columns of metastore.%s", f.Name).
@@ -101,6 +105,9 @@ func (e *env) callForTable(f *functions.Function, call translate.Call) (translat
 	results, err := e.call(f, call)
 	if err != nil {
 		return translate.Relation{}, err
+	}
+	if input := results[0].Input; input != nil {
+		return e.inputRelation(f, input)
 	}
 	v := *results[0].Version
 	if v.At == catalog.Current && v.Table.Dropped != 0 && !standsIn {

@@ -12,9 +12,11 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/functions"
 	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/internal/datetime"
 	"github.com/dredge/dredge/internal/locks"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
+	"github.com/dredge/dredge/sql/internal/textfile"
 )
 
 // Server holds what the sessions of one lake share.
@@ -68,6 +70,7 @@ func (srv *Server) Open(ctx context.Context, startup pgdata.Startup, client pgda
 	s.advisory = newAdvisoryLocks(tx.Owner())
 	tx.SendNotices(s.notify)
 	tx.Conditions = conditions{s}
+	tx.Texts = textfile.Reader{Dates: func() datetime.Reader { return datetime.Reader{Order: s.settings.dateOrder(), Zone: s.settings.zone} }}
 	if err := s.initSettings(ctx); err != nil {
 		tx.Close()
 		return nil, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/internal/foreign"
 	"github.com/dredge/dredge/parallel"
 	"github.com/dredge/dredge/pgdata"
 	"github.com/dredge/dredge/pgerr"
@@ -58,8 +59,12 @@ func (d *draft) measure() error {
 	if d.Size, d.Checksum, err = Checksum(io.Discard, file); err != nil {
 		return err
 	}
-	d.footer, err = readFooter(file, d.Size)
-	return err
+	meta, err := foreign.ReadFooter(file, d.Size)
+	if err != nil {
+		return err
+	}
+	d.footer = summaryOf(meta)
+	return nil
 }
 
 func localPaths(drafts []*draft) []string {

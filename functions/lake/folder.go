@@ -124,11 +124,5 @@ func storeSources(ctx context.Context, store storage.Store, folder storage.Key, 
 func storeSource(store storage.Store, key storage.Key, named int) source {
 	name := store.URI(key)
 	found := strings.Join(strings.Split(string(key), "/")[named:], "/")
-	return source{name: name, root: len(name) - len(found), local: func(ctx context.Context) (string, func(), error) {
-		paths, release, err := store.Fetch(ctx, []storage.Object{{Key: key}})
-		if err != nil {
-			return "", nil, unreachable{err}
-		}
-		return paths[0], release, nil
-	}}
+	return source{name: name, root: len(name) - len(found), key: string(key), store: store}
 }

@@ -2,251 +2,259 @@ package lake
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
+	"sync/atomic"
+	"time"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
-	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/functions/internal/foreign"
 	"github.com/dredge/dredge/pgerr"
 )
 
-// AddFiles copies Parquet files into a table, all or none, and returns the
-// numbers of rows and data files. The statement must have begun with BeginWrite.
+// AddFiles is Load for the files at a path, of which nothing is declared.
 func (tx *Tx) AddFiles(ctx context.Context, t *catalog.Table, path string) (int64, int, error) {
-	sources, err := tx.findSources(ctx, path)
+	in, err := tx.FindInput(ctx, path, ByName, Dialect{})
 	if err != nil {
 		return 0, 0, err
 	}
+	return tx.Load(ctx, t, in, false)
+}
+
+// Load copies files into a table, all or none, and returns the numbers of rows and
+// data files. The statement must have begun with BeginWrite.
+func (tx *Tx) Load(ctx context.Context, t *catalog.Table, in *Input, skipLoaded bool) (int64, int, error) {
+	l := &load{tx: tx, table: t, input: in}
+	var record catalog.Sources
 	files, err := tx.drafting(ctx, t, false, func(ctx context.Context, scratch string) ([]*draft, error) {
-		l := &load{tx: tx, table: t, scratch: scratch, sources: sources}
-		return l.run(ctx)
+		defer l.begin()()
+		copies, err := in.copyAll(ctx, tx, scratch, &l.copied)
+		if err != nil {
+			return nil, err
+		}
+		if copies, record, err = l.sift(ctx, copies, skipLoaded); err != nil {
+			return nil, err
+		}
+		return l.draftAll(ctx, copies, scratch)
 	})
 	if err != nil {
 		return 0, 0, err
 	}
-	count, err := tx.appendFiles(ctx, t, files)
-	return count, len(files), err
+	l.report()
+	if len(files) == 0 {
+		return 0, 0, nil
+	}
+	var count int64
+	for _, f := range files {
+		count += f.Rows
+	}
+	return count, len(files), tx.AppendSources(ctx, t, files, record)
 }
 
-// load is one call of AddFiles. It works on copies, so that a source that
-// changes meanwhile cannot differ from what was checked.
+// load turns an input into files of a table.
 type load struct {
-	tx      *Tx
-	table   *catalog.Table
-	scratch string
-	sources []source
-	copies  []*draft // one for each source
+	tx    *Tx
+	table *catalog.Table
+	input *Input
+
+	// shapes has the columns of the Parquet files, from before any was mended.
+	shapes map[string][]foreign.Column
+	// given is the table's columns that some file or folder has.
+	given   []catalog.ID
+	notices []*pgerr.Error
+
+	copied, rows atomic.Int64
 }
 
-func (l *load) run(ctx context.Context) (drafts []*draft, err error) {
-	l.copies = make([]*draft, len(l.sources))
-	err = InParallel(ctx, len(l.sources), func(i int) error {
-		l.copies[i] = &draft{local: filepath.Join(l.scratch, fmt.Sprintf("source-%d.parquet", i))}
-		if err := l.sources[i].copyTo(ctx, l.copies[i]); err != nil {
-			return l.sources[i].failure(err)
+const progressEvery = 3 * time.Second
+
+// begin keeps the client informed until end is called. Till then the work is done apart from
+// the catalog, where an error of the engine's does not keep the load from looking for its cause.
+func (l *load) begin() (end func()) {
+	before, stop, stopped := l.tx.Source, make(chan struct{}), make(chan struct{})
+	l.tx.Source, l.shapes, l.notices = FilesAlone, map[string][]foreign.Column{}, nil
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(progressEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-stop:
+				return
+			case <-ticker.C:
+				l.tx.Notify(pgerr.Notice("loading: %d of %d files copied, %d rows read", l.copied.Load(), len(l.input.sources), l.rows.Load()))
+			}
 		}
-		return nil
-	})
+	}()
+	return func() {
+		close(stop)
+		<-stopped
+		l.tx.Source = before
+	}
+}
+
+// note keeps a notice for the end. Many files make the same one only once.
+func (l *load) note(notice *pgerr.Error) {
+	if !slices.ContainsFunc(l.notices, func(n *pgerr.Error) bool { return n.Message == notice.Message }) {
+		l.notices = append(l.notices, notice)
+	}
+}
+
+func (l *load) report() {
+	for _, notice := range l.notices {
+		l.tx.Notify(notice)
+	}
+}
+
+// sift finds the sources that the table has had before. It returns those to load, and their record.
+func (l *load) sift(ctx context.Context, copies []*sourceCopy, skip bool) ([]*sourceCopy, catalog.Sources, error) {
+	digests := func() (all []string) {
+		for _, c := range copies {
+			all = append(all, c.digest)
+		}
+		return all
+	}
+	loaded, err := l.tx.Loaded(ctx, l.table, digests())
 	if err != nil {
-		return nil, err
+		return nil, catalog.Sources{}, err
 	}
+	again := slices.DeleteFunc(slices.Clone(copies), func(c *sourceCopy) bool { return !loaded[c.digest] })
+	if len(again) > 0 {
+		which := fmt.Sprintf("%q", again[0].name)
+		if len(again) > 1 {
+			which += fmt.Sprintf(" and %d more", len(again)-1)
+		}
+		if skip {
+			l.note(pgerr.Notice("passed over %s, which %s has had before", which, l.table))
+			copies = slices.DeleteFunc(copies, func(c *sourceCopy) bool { return loaded[c.digest] })
+		} else {
+			l.note(pgerr.Warning("loaded %s again, which %s has had before", which, l.table).
+				WithHint("metastore.add_files passes over such files with skip_loaded => true."))
+		}
+	}
+	return copies, catalog.Sources{Digests: digests(), Once: skip}, nil
+}
+
+func (l *load) draftAll(ctx context.Context, copies []*sourceCopy, scratch string) (drafts []*draft, err error) {
 	alike := func(i int) [3]string {
-		keys := duck.Join(l.sources[i].keys(), func(k folderKey) string { return fmt.Sprint(k.column, k.found) })
-		return [3]string{l.copies[i].footer.schema, l.copies[i].footer.quirk, keys}
+		c := copies[i]
+		if c.format != Parquet { // each has a dialect of its own
+			return [3]string{c.local}
+		}
+		return [3]string{c.footer.schema, c.footer.quirk, duck.Join(c.keys(), func(k folderKey) string { return fmt.Sprint(k.column, k.found) })}
 	}
-	for _, group := range groupBy(len(l.copies), alike) {
-		made, err := l.draftGroup(ctx, group)
+	for _, indexes := range groupBy(len(copies), alike) {
+		var made []*draft
+		if group := pick(copies, indexes); group[0].format == Parquet {
+			made, err = l.draftParquet(ctx, group, scratch)
+			err = l.blame(ctx, group, scratch, err)
+		} else {
+			made, err = l.draftText(ctx, group[0], scratch)
+			err = group[0].failure(err)
+		}
 		if err != nil {
-			return nil, l.blame(ctx, group, err)
+			return nil, err
 		}
 		drafts = append(drafts, made...)
 	}
 	return drafts, nil
 }
 
-// openSource opens a source that is a regular file. It does not wait for a pipe's writer.
-func openSource(path string) (*os.File, int64, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is not a regular file")
-	}
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, info.Size(), nil
-}
-
-func (s source) copyTo(ctx context.Context, d *draft) error {
-	path, release, err := s.local(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	from, _, err := openSource(path)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := os.OpenFile(d.local, os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o644)
-	if err != nil {
-		return err
-	}
-	if d.Size, d.Checksum, err = Checksum(to, from); err == nil {
-		d.footer, err = readFooter(to, d.Size)
-	}
-	return errors.Join(err, to.Close())
-}
-
-// blame finds the file that made a group fail, by halving the group.
-func (l *load) blame(ctx context.Context, group []int, err error) error {
-	// An error inside the engine's transaction aborts it, so the search needs another.
-	searcher, openErr := l.tx.Lake.NewTx("a load")
-	if openErr != nil {
-		return errors.Join(err, openErr)
-	}
-	defer searcher.Close()
-	searcher.Conditions = l.tx.Conditions
-	l.tx = searcher
-	for len(group) > 1 && ctx.Err() == nil {
+// blame finds the file that made a group fail, if one did, by halving the group.
+func (l *load) blame(ctx context.Context, group []*sourceCopy, scratch string, err error) error {
+	for err != nil && len(group) > 1 && ctx.Err() == nil {
 		half := len(group) / 2
-		if _, halfErr := l.draftGroup(ctx, group[:half]); halfErr != nil {
+		if _, halfErr := l.draftParquet(ctx, group[:half], scratch); halfErr != nil {
 			group, err = group[:half], halfErr
 		} else {
 			group = group[half:]
 		}
 	}
-	cause := *pgerr.From(err)
-	cause.Message = strings.ReplaceAll(cause.Message, l.copies[group[0]].local, l.sources[group[0]].name)
-	return l.sources[group[0]].failure(&cause)
+	return group[0].failure(err)
 }
 
-// draftGroup returns the data files for some sources that have the same columns.
-// They are the copies themselves, unless they must be split into partitions, given the
-// columns that their folders name, or have their timestamps put into microseconds.
-func (l *load) draftGroup(ctx context.Context, group []int) ([]*draft, error) {
-	copies := pick(l.copies, group)
-	columns, fine, err := l.tx.describeFile(ctx, copies[0].local)
-	if err == nil {
-		err = l.tx.checkWhole(ctx, localPaths(copies), fine)
-	}
+// rewrite writes the rows of some sources anew. Values has an expression on from, which also
+// has FileColumn, for each column that they have.
+func (l *load) rewrite(ctx context.Context, group []*sourceCopy, values map[catalog.ID]string, from, scratch string) ([]*draft, error) {
+	fromFolders, err := l.folderValues(group, values)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := matchColumns(l.table, columns, fine)
-	if err != nil {
-		return nil, err
-	}
-	layout.Quirk = copies[0].footer.quirk
-	fromFolders, err := l.folderColumns(group, layout)
-	if err != nil {
-		return nil, err
-	}
-	for _, d := range copies {
-		d.Layout, d.Stats = layout, nil // blame may be trying it a second time
-	}
-	if len(l.table.Partition) == 0 && len(fromFolders) == 0 && !copies[0].footer.millis {
-		if copies = withRows(copies); len(copies) == 0 {
-			return nil, nil
+	list := duck.Join(l.table.Columns, func(c catalog.Column) string {
+		value, ok := values[c.ID]
+		if !ok {
+			value, ok = fromFolders[c.ID]
 		}
-		return copies, l.tx.inspect(ctx, l.table, copies)
-	}
-	query := "SELECT *"
-	if len(fromFolders) > 0 {
-		query += " REPLACE (" + strings.Join(fromFolders, ", ") + ")"
-	}
-	query += " FROM (" + selectFrom(localPaths(copies), layout, l.table.Columns, ", file_index::BIGINT AS "+FileColumn) + ")"
-	scratch, err := os.MkdirTemp(l.scratch, "split")
-	if err != nil {
+		if !ok {
+			return duck.Cast("NULL", c.Type) + " AS " + duck.Ident(c.Name)
+		}
+		l.give(c.ID)
+		return value + " AS " + duck.Ident(c.Name)
+	})
+	if scratch, err = os.MkdirTemp(scratch, "rows"); err != nil {
 		return nil, err
 	}
-	return l.tx.draftRows(ctx, l.table, rows{query: query, apart: FileColumn}, scratch)
+	source := rows{query: "SELECT " + list + ", " + FileColumn + " FROM " + from}
+	if len(group) > 1 {
+		source.apart = FileColumn
+	}
+	return l.tx.draftRows(ctx, l.table, source, scratch)
+}
+
+func (l *load) give(column catalog.ID) {
+	if !slices.Contains(l.given, column) {
+		l.given = append(l.given, column)
+	}
 }
 
 func columnLike(t *catalog.Table, name string) (catalog.Column, bool) {
-	i := slices.IndexFunc(t.Columns, func(c catalog.Column) bool { return foldCase(c.Name) == foldCase(name) })
+	i := indexLike(t.Columns, name)
 	if i < 0 {
 		return catalog.Column{}, false
 	}
 	return t.Columns[i], true
 }
 
-func noSuchColumn(t *catalog.Table, name string) error {
+func noSuchColumn(t *catalog.Table, name string) *pgerr.Error {
 	return pgerr.New(pgerr.UndefinedColumn, "table %s has no column %q", t, name).
 		WithDetail("Its columns are %s.", duck.Join(t.Columns, func(c catalog.Column) string { return c.Name })).
 		WithHint("Add the column with metastore.add_column.")
 }
 
-// matchColumns maps a file's columns to a table's, by name.
-func matchColumns(t *catalog.Table, columns []pgdata.Column, fine []finer) (*catalog.Layout, error) {
-	layout := &catalog.Layout{Foreign: true}
-	for _, from := range columns {
-		to, ok := columnLike(t, from.Name)
-		switch {
-		case from.Name == OriginColumn: // of a file from another table, which means nothing here
-		case !ok:
-			return nil, noSuchColumn(t, from.Name)
-		case !Widens(from.Type, to.Type) && !encodedAs(to.Type, from.Type):
-			return nil, pgerr.New(pgerr.DatatypeMismatch, "column %q is %s in the file, but %s in table %s", from.Name, from.Type, to.Type, t).
-				WithHint("A load may only widen a type. Change the column's with metastore.change_column_type.")
-		}
-		field := catalog.Field{Column: to.ID, Name: from.Name, Type: from.Type.String()}
-		if slices.ContainsFunc(fine, func(f finer) bool { return f.name == from.Name }) {
-			field.Type += " in nanoseconds"
-		}
-		layout.Fields = append(layout.Fields, field)
-	}
-	for _, c := range t.Columns {
-		if layout.Index(c.ID) < 0 {
-			layout.Absent = append(layout.Absent, c.ID)
-		}
-	}
-	return layout, nil
-}
-
-// encodedAs reports whether a column is stored as text, and a file has it so.
-func encodedAs(column, file pgdata.Type) bool {
-	return file.Kind == pgdata.Text && storedType(column).Equal(file)
-}
-
-// folderColumns returns, as items of a select list, the columns that the files of
-// a group lack and their folders name. A column in the file itself wins.
-func (l *load) folderColumns(group []int, layout *catalog.Layout) ([]string, error) {
+// folderValues returns an expression for each column that the files of a group lack
+// and their folders name. A column in the file itself wins.
+func (l *load) folderValues(group []*sourceCopy, inFile map[catalog.ID]string) (map[catalog.ID]string, error) {
 	items := map[catalog.ID]string{}
-	for position, key := range l.sources[group[0]].keys() {
+	for position, key := range group[0].keys() {
 		c, ok := columnLike(l.table, key.column)
 		if !ok && key.found {
 			return nil, noSuchColumn(l.table, key.column)
 		}
-		if !ok || layout.Index(c.ID) >= 0 {
+		if _, has := inFile[c.ID]; !ok || has {
 			continue
 		}
 		values := make([]*string, len(group))
-		for i, index := range group {
-			values[i] = l.sources[index].keys()[position].value
-			// The engine would round 1.5 to fit an integer.
-			if v := values[i]; v != nil && c.Type.Kind.Integer() && strings.ContainsAny(*v, ".eE") {
-				return nil, pgerr.New(pgerr.InvalidTextRepresentation, "folder value %s is not an integer", strconv.Quote(*v))
+		for i, s := range group {
+			values[i] = s.keys()[position].value
+			if values[i] == nil || l.tx.Texts == nil {
+				continue
 			}
+			exact, err := l.tx.Texts.Value(*values[i], c.Type, l.input.dialect)
+			if err != nil {
+				return nil, prefixed(err, fmt.Sprintf("the folder's value for column %q: ", c.Name))
+			}
+			values[i] = &exact
 		}
-		value := fmt.Sprintf("[%s][%s + 1]", duck.Join(values, duck.QuoteOptional), FileColumn)
-		items[c.ID] = duck.Cast(value, c.Type) + " AS " + duck.Ident(c.Name)
+		items[c.ID] = duck.Cast(fmt.Sprintf("[%s][%s + 1]", duck.Join(values, duck.QuoteOptional), FileColumn), c.Type)
 	}
-	var list []string
-	for _, c := range l.table.Columns {
-		if item, ok := items[c.ID]; ok {
-			list = append(list, item)
-		}
-	}
-	return list, nil
+	return items, nil
+}
+
+func prefixed(err error, prefix string) *pgerr.Error {
+	failure := *pgerr.From(err)
+	failure.Message = strings.ToValidUTF8(prefix, "?") + failure.Message
+	return &failure
 }

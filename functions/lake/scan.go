@@ -9,6 +9,7 @@ import (
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/catalog/filter"
 	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/internal/foreign"
 	"github.com/dredge/dredge/storage"
 )
 
@@ -119,6 +120,9 @@ func (tx *Tx) scanFiles(ctx context.Context, v Version, files []catalog.File, hi
 	for _, group := range groupBy(len(files), func(i int) kind { return kind{files[i].Layout.Key(), files[i].HasDeletions()} }) {
 		layout, extra := files[group[0]].Layout, ""
 		if hidden {
+			// What changes or erases rows trusts no other writer's statistics, not even those of pages.
+			unchecked := *layout
+			unchecked.Checked, layout = false, &unchecked
 			origin := perFile(group, func(i int) catalog.SnapshotID { return files[i].Origin })
 			if i := layout.Index(catalog.OriginField); i >= 0 {
 				origin = fieldAlias(i)
@@ -207,8 +211,12 @@ func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column
 	list := duck.Join(columns, func(c catalog.Column) string {
 		value := duck.QuoteOptional(c.Initial)
 		if i := layout.Index(c.ID); i >= 0 {
+			value = fieldAlias(i)
+			if layout.Foreign && (!layout.Checked || c.Type.Nested()) {
+				value = foreign.Unpruned(value)
+			}
 			// A cast that changes nothing still takes time to plan.
-			if value = fieldAlias(i); layout.Fields[i].Type == c.Type.String() && catalog.Bounded(c.Type) {
+			if layout.Fields[i].Type == c.Type.String() && catalog.Bounded(c.Type) {
 				return value + " AS " + duck.Ident(c.Name)
 			}
 		} else if slices.Contains(layout.Absent, c.ID) {
@@ -216,21 +224,14 @@ func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column
 		}
 		return duck.Cast(value, c.Type) + " AS " + duck.Ident(c.Name)
 	})
-	aliases := make([]string, len(layout.Fields))
+	return fmt.Sprintf("SELECT %s%s FROM %s", list, extra, aliased(paths, len(layout.Fields)))
+}
+
+// aliased reads some files, whose fields go by their aliases.
+func aliased(paths []string, fields int) string {
+	aliases := make([]string, fields)
 	for i := range aliases {
 		aliases[i] = fieldAlias(i)
 	}
-	return fmt.Sprintf("SELECT %s%s FROM %s AS files(%s)", list, extra, readParquet(paths), strings.Join(aliases, ", "))
-}
-
-var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
-
-// readParquet reads exactly these files. Left to itself, DuckDB takes a path for
-// a pattern and a folder named k=v for a column, and skips a NaN by its bounds.
-func readParquet(paths []string) string {
-	literal := make([]string, len(paths))
-	for i, path := range paths {
-		literal[i] = globEscaper.Replace(path)
-	}
-	return "read_parquet(" + duck.Texts(literal) + ", hive_partitioning = false, can_have_nan = true)"
+	return foreign.Read(paths...) + " AS files(" + strings.Join(aliases, ", ") + ")"
 }

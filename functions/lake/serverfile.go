@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -64,30 +65,30 @@ func (tx *Tx) OpenFile(path string) (*os.File, error) {
 // ParquetRows returns a query for a Parquet file on the server. It has those of a
 // table's columns that the file has, matched as AddFiles does, and then the row's number.
 func (tx *Tx) ParquetRows(ctx context.Context, object catalog.Object, wanted []catalog.Column, path string) (query string, present []catalog.Column, err error) {
-	schema, name := object.Name()
-	t := &catalog.Table{SchemaName: tx.Definitions().Schema(schema).Name, Name: name, Columns: wanted}
-	file, err := tx.OpenFile(path)
+	if err := tx.CheckFileName(path); err != nil {
+		return "", nil, err
+	}
+	in, err := tx.FindInput(ctx, path, Parquet, Dialect{})
 	if err != nil {
 		return "", nil, err
 	}
-	defer file.Close()
-	columns, fine, err := tx.describeFile(ctx, path)
-	if err == nil {
-		err = tx.checkWhole(ctx, []string{path}, fine)
-	}
+	return tx.InputRows(ctx, object, wanted, in)
+}
+
+// InputRows is ParquetRows for any input.
+func (tx *Tx) InputRows(ctx context.Context, object catalog.Object, wanted []catalog.Column, in *Input) (query string, present []catalog.Column, err error) {
+	schema, name := object.Name()
+	rows, given, err := tx.ReadInput(ctx, in, Name{Schema: tx.Definitions().Schema(schema).Name, Name: name}, catalog.Shape(wanted))
 	if err != nil {
-		return "", nil, source{name: path}.failure(err)
+		return "", nil, err
 	}
-	layout, err := matchColumns(t, columns, fine)
-	if err != nil {
-		return "", nil, source{name: path}.failure(err)
-	}
-	for _, c := range t.Columns {
-		if layout.Index(c.ID) >= 0 {
-			present = append(present, c)
+	query = "SELECT "
+	for _, c := range wanted {
+		if slices.ContainsFunc(given, func(g pgdata.Column) bool { return g.Name == c.Name }) {
+			query, present = query+duck.Ident(c.Name)+", ", append(present, c)
 		}
 	}
-	return selectFrom([]string{path}, layout, present, ", row_number() OVER ()"), present, nil
+	return query + "row_number() OVER () FROM " + rows, present, nil
 }
 
 // WriteFile has write make a file beside a path on the server, and then moves it
@@ -166,6 +167,26 @@ func insideAnyLake(dir string) bool {
 // ExportParquet writes a query's rows to a file on the server, in the types that
 // a table's own files would have, and returns their number.
 func (tx *Tx) ExportParquet(ctx context.Context, query string, columns []pgdata.Column, path string) (count int64, err error) {
+	err = tx.WriteFile(path, func(temporary string) (err error) {
+		count, err = tx.writeParquet(ctx, query, columns, temporary)
+		return err
+	})
+	return count, err
+}
+
+// SpoolParquet is ExportParquet to a spool, which it opens anew for reading.
+func (tx *Tx) SpoolParquet(ctx context.Context, query string, columns []pgdata.Column, spool *Spool) (count int64, file *os.File, err error) {
+	err = tx.Lake.withinRoom(ctx, filepath.Dir(spool.Name()), false, func(ctx context.Context) (err error) {
+		count, err = tx.writeParquet(ctx, query, columns, spool.Name())
+		return err
+	})
+	if err == nil {
+		file, err = os.Open(spool.Name())
+	}
+	return count, file, FileFailure(err)
+}
+
+func (tx *Tx) writeParquet(ctx context.Context, query string, columns []pgdata.Column, path string) (int64, error) {
 	items, aliases, seen := make([]string, len(columns)), make([]string, len(columns)), map[string]bool{}
 	for i, c := range columns {
 		if seen[foldCase(c.Name)] {
@@ -175,10 +196,6 @@ func (tx *Tx) ExportParquet(ctx context.Context, query string, columns []pgdata.
 		t := ColumnType(c.Type)
 		items[i] = duck.Cast(duck.Cast("exported."+aliases[i], t), storedType(t)) + " AS " + duck.Ident(c.Name)
 	}
-	err = tx.WriteFile(path, func(temporary string) (err error) {
-		count, err = tx.Conn().Int(ctx, fmt.Sprintf("COPY (SELECT %s FROM (%s) AS exported(%s)) TO %s (FORMAT parquet)",
-			strings.Join(items, ", "), query, strings.Join(aliases, ", "), duck.Quote(temporary)))
-		return err
-	})
-	return count, err
+	return tx.Conn().Int(ctx, fmt.Sprintf("COPY (SELECT %s FROM (%s) AS exported(%s)) TO %s (FORMAT parquet, USE_TMP_FILE false)",
+		strings.Join(items, ", "), query, strings.Join(aliases, ", "), duck.Quote(path)))
 }

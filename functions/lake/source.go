@@ -9,20 +9,34 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/pgerr"
 	"github.com/dredge/dredge/storage"
 )
 
-// source is a user's Parquet file. It is only ever read.
+// source is a user's file. It is only ever read.
 type source struct {
 	// name is its path or URI, of which the first root bytes are what the user
 	// named, and the rest what was found there.
 	name string
 	root int
-	// local makes the file readable at a local path, until release is called.
-	local func(ctx context.Context) (path string, release func(), err error)
+	// key is its place in store, or if that is nil, on the disk.
+	key   string
+	store storage.Store
+}
+
+// fetch makes the file readable at a local path, until release is called.
+func (s source) fetch(ctx context.Context) (path string, release func(), err error) {
+	if s.store == nil {
+		return s.key, func() {}, nil
+	}
+	paths, release, err := s.store.Fetch(ctx, []storage.Object{{Key: storage.Key(s.key)}})
+	if err != nil {
+		return "", nil, unreachable{err}
+	}
+	return paths[0], release, nil
 }
 
 // failure returns the error for a source that cannot be loaded.
@@ -36,6 +50,8 @@ func (s source) failure(err error) error {
 		return pgerr.New(pgerr.UndefinedFile, "file %q does not exist", s.name)
 	case errors.As(err, new(unreachable)):
 		known.Code = pgerr.IOError
+	case errors.Is(err, syscall.ENOSPC):
+		known.Code, known.Message = pgerr.DiskFull, syscall.ENOSPC.Error()
 	case isPathErr:
 		known.Code, known.Message = pgerr.IOError, pathErr.Err.Error()
 	case known.Code == pgerr.InternalError:
@@ -186,8 +202,7 @@ func localSources(ctx context.Context, path string) (sources []source, err error
 			case skip && entry.IsDir():
 				return fs.SkipDir
 			case !skip && !entry.IsDir():
-				local := func(context.Context) (string, func(), error) { return name, func() {}, nil }
-				sources = append(sources, source{name: name, root: named, local: local})
+				sources = append(sources, source{name: name, root: named, key: name})
 			}
 			return context.Cause(ctx)
 		})

@@ -30,8 +30,9 @@ type Tx struct {
 	Withholds bool
 	// Source is what is known of the query whose rows are being written to a table.
 	Source Source
-	// Conditions is nil outside a session.
+	// Conditions and Texts are nil outside a session.
 	Conditions Conditions
+	Texts      Texts
 	// Notify sends a notice. It may be called from any goroutine.
 	Notify func(*pgerr.Error)
 

@@ -96,7 +96,7 @@ func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (*catalog.Expiry, stay
 	if err != nil {
 		return nil, nil, err
 	}
-	request := catalog.RowExpiry{Tables: tables, Aged: r.Aged, KeepHistory: r.KeepHistory, LakeWide: everyTable}
+	request := catalog.RowExpiry{Tables: tables, Aged: r.Aged, KeepHistory: r.KeepHistory, LakeWide: everyTable, ByID: r.IDs != nil}
 	keep := func(*catalog.Table) string { return "NOT (" + request.Snapshots.Contain(lake.OriginColumn) + ")" }
 	if r.Aged != nil {
 		keep = r.Aged.Stay

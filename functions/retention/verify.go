@@ -58,6 +58,13 @@ func Verify(ctx context.Context, tx *lake.Tx, scope Scope, checksums bool) (prob
 	if err != nil {
 		return nil, err
 	}
+	if checksums {
+		wrong, err := wrongFooters(ctx, tx, tables, found)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, wrong...)
+	}
 	for _, p := range found {
 		problem := Problem{Table: p.Table.String(), Kind: p.Kind, Detail: p.Detail}
 		if store, err := tx.StoreOf(p.Table); err == nil && p.Path != "" {
@@ -72,6 +79,28 @@ func Verify(ctx context.Context, tx *lake.Tx, scope Scope, checksums bool) (prob
 	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Path, b.Path)) })
 	tx.Notify(pgerr.Notice("checked %s of %s, and found %s",
 		Count(int64(len(files)), "file"), Count(int64(len(tables)), "table"), Count(int64(len(problems)), "problem")))
+	return problems, nil
+}
+
+// wrongFooters looks at the files in which nothing else was found wrong.
+func wrongFooters(ctx context.Context, tx *lake.Tx, tables []*catalog.Table, found []catalog.Problem) (problems []catalog.Problem, err error) {
+	faulty := map[string]bool{}
+	for _, p := range found {
+		faulty[p.Path] = true
+	}
+	for _, t := range tables {
+		files, err := tx.UncheckedFiles(ctx, t)
+		if err == nil {
+			files, err = tx.WrongFooters(ctx, t, slices.DeleteFunc(files, func(f catalog.File) bool { return faulty[f.Path] }))
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range files {
+			problems = append(problems, catalog.Problem{Table: t, Path: f.Path, Kind: "wrong_footer",
+				Detail: "its statistics contradict its rows, so another engine may pass over some; an UPDATE of its rows rewrites it"})
+		}
+	}
 	return problems, nil
 }
 

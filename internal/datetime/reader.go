@@ -50,6 +50,8 @@ type Reader struct {
 	Now func() time.Time
 	// Loading refuses a zone that another program may have meant otherwise: IST, GMT+2, +530.
 	Loading bool
+	// Finest, if set, refuses whatever the result would lose: a finer fraction, a time of day, or a zone other than UTC.
+	Finest time.Duration
 
 	zones map[string]Zone
 }
@@ -89,6 +91,8 @@ func (r *Reader) Date(text string) (int32, error) {
 		return 0, fault.explain(text, "date")
 	case p.infinite != 0:
 		return int32(p.infinite * math.MaxInt32), nil
+	case r.Finest != 0 && (p.seconds() != 0 || p.nanos != 0 || p.hasOffset()):
+		return 0, inexact.explain(text, "date")
 	case p.days < firstDay || p.days > lastDate:
 		return 0, pgerr.New(pgerr.DatetimeOverflow, `date out of range: "%s"`, shorten(text))
 	}
@@ -98,6 +102,7 @@ func (r *Reader) Date(text string) (int32, error) {
 // Timestamp reads what a wall clock shows. A zone in the text is ignored.
 func (r *Reader) Timestamp(text string) (Moment, error) {
 	p, fault := r.read(text, false)
+	fault = r.keeps(&p, fault, false)
 	if fault != sound {
 		return Moment{}, fault.explain(text, "timestamp")
 	}
@@ -107,6 +112,7 @@ func (r *Reader) Timestamp(text string) (Moment, error) {
 // Instant reads a timestamp with time zone.
 func (r *Reader) Instant(text string) (Moment, error) {
 	p, fault := r.read(text, false)
+	fault = r.keeps(&p, fault, true)
 	if fault != sound {
 		return Moment{}, fault.explain(text, "timestamp with time zone")
 	}
@@ -116,6 +122,7 @@ func (r *Reader) Instant(text string) (Moment, error) {
 // Time reads a time of day as microseconds since midnight.
 func (r *Reader) Time(text string) (int64, error) {
 	p, fault := r.read(text, true)
+	fault = r.keeps(&p, fault, false)
 	if fault != sound {
 		return 0, fault.explain(text, "time")
 	}
@@ -125,6 +132,7 @@ func (r *Reader) Time(text string) (int64, error) {
 // TimeTZ is Time, with the zone's offset in seconds east of UTC.
 func (r *Reader) TimeTZ(text string) (micros, east int64, err error) {
 	p, fault := r.read(text, true)
+	fault = r.keeps(&p, fault, true)
 	if fault != sound {
 		return 0, 0, fault.explain(text, "time with time zone")
 	}
@@ -133,6 +141,16 @@ func (r *Reader) TimeTZ(text string) (micros, east int64, err error) {
 	}
 	return p.micros(), r.zoneOf(&p).EastOfWall(p.wall()), nil
 }
+
+// keeps adds to the outcome of a reading whether a type with or without a zone has room for all of it.
+func (r *Reader) keeps(p *parts, f fault, zoned bool) fault {
+	if f == sound && r.Finest != 0 && (p.nanos%int64(r.Finest) != 0 || !zoned && (p.hasOffset() || p.clockOnly && p.has(wholeDate))) {
+		return inexact
+	}
+	return f
+}
+
+func (p *parts) hasOffset() bool { return p.has(hasZone) && p.zone.EastOfWall(p.wall()) != 0 }
 
 func (r *Reader) zoneOf(p *parts) Zone {
 	if p.has(hasZone) {
@@ -185,6 +203,7 @@ const (
 	zoneOverflow
 	unknownZone
 	intervalOverflow
+	inexact
 )
 
 func (f fault) explain(text, typeName string) error {
@@ -199,6 +218,9 @@ func (f fault) explain(text, typeName string) error {
 	case ambiguous:
 		return pgerr.New(invalid.Code, "%w", ambiguity(invalid.Message)).WithDetail("The order of day, month and year is ambiguous.").
 			WithHint("Write dates as YYYY-MM-DD, or name the order, as in SET DateStyle = 'ISO, DMY'.")
+	case inexact:
+		return pgerr.New(pgerr.DatetimeOverflow, `type %s cannot hold "%s" exactly`, typeName, text).
+			WithHint("An offset needs timestamptz, a time of day timestamp, and nanoseconds timestamp_ns.")
 	case zoneOverflow:
 		return pgerr.New(pgerr.InvalidZoneDisplacement, `time zone displacement out of range: "%s"`, text)
 	case unknownZone:

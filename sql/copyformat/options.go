@@ -80,7 +80,7 @@ func NewOptions(direction Direction, list []Option) (*Options, error) {
 	if format := given["format"].Value; format != nil {
 		if o.Format = Format(*format); !slices.Contains([]Format{Text, CSV, Binary, Parquet}, o.Format) {
 			return nil, pgerr.New(pgerr.InvalidParameterValue, "COPY format %q not recognized", *format).
-				WithHint("The formats are text, csv, binary and parquet.")
+				WithHint("The formats are text, csv, binary and parquet, and for COPY FROM also auto and jsonl.")
 		}
 	}
 	if o.Format == CSV {

@@ -119,7 +119,7 @@ func (m *machine) checkContents() {
 }
 
 func (l *lake) probes(history bool) []probe {
-	return append(l.versionProbes(history), l.catalogProbes()...)
+	return slices.Concat(l.versionProbes(history), l.catalogProbes(), []probe{l.sourceProbe()})
 }
 
 // check runs some probes in one round trip.

@@ -142,6 +142,7 @@ type table struct {
 	metadata []*file
 	// granted says that the guest may read it.
 	granted bool
+	sources []source
 }
 
 func (t *table) schema() string { return strings.Split(t.name, ".")[0] }
@@ -212,7 +213,7 @@ func (l *lake) clone() *lake {
 	c.strays, c.expiries, c.tables = slices.Clone(l.strays), slices.Clone(l.expiries), nil
 	for _, original := range l.tables {
 		t := *original
-		t.versions, t.stored = slices.Clone(t.versions), slices.Clone(t.stored)
+		t.versions, t.stored, t.sources = slices.Clone(t.versions), slices.Clone(t.stored), slices.Clone(t.sources)
 		t.queue, t.tags, t.options = maps.Clone(t.queue), maps.Clone(t.tags), maps.Clone(t.options)
 		c.tables = append(c.tables, &t)
 	}

@@ -98,6 +98,7 @@ func (l *lake) restore(t *table, at snapshot) (int, sqlstate) {
 	if ended := lacking(now.files, then.files); len(ended)+len(copies) > 0 || !sameColumns {
 		t.stored = append(t.stored, onDisk(copies)...)
 		l.replace(t, ended, copies).columns = then.columns
+		t.rememberAgain(func(s source) bool { return s.loaded <= then.id && then.id < s.forgotten })
 	}
 	return len(then.rows()), ""
 }

@@ -69,6 +69,8 @@ type expiryPart struct {
 type rule struct {
 	rows     func(row) bool
 	versions func(*version) bool
+	// loads is the snapshots whose sources it forgets.
+	loads []snapshot
 }
 
 func (l *lake) expire(tables []*table, ruleOf func(*table) rule) []expiryPart {
@@ -77,6 +79,7 @@ func (l *lake) expire(tables []*table, ruleOf func(*table) rule) []expiryPart {
 	for _, t := range tables {
 		l.requeue(t)
 		r, part := ruleOf(t), expiryPart{name: t.name, folder: t.folder, made: l.next}
+		l.forget(t, e.serial, func(s source) bool { return slices.Contains(r.loads, s.loaded) })
 		if r.rows != nil {
 			part.edit = l.remove(t, r.rows, (*file).onDisk)
 		}
@@ -176,6 +179,9 @@ func (l *lake) undo(e *expiry) (int, sqlstate) {
 		return 0, refused
 	}
 	l.serial++
+	for _, t := range l.tables {
+		t.rememberAgain(func(s source) bool { return s.expiredBy == e.serial })
+	}
 	restored := map[*file]bool{}
 	for _, part := range e.parts {
 		t := l.inFolder(part.folder)

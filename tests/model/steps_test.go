@@ -51,7 +51,7 @@ func (m *machine) chooseStep() func() {
 		step   func()
 	}
 	choices := []choice{
-		{30 + when(files < 3, 50) + when(open, 20), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)},
+		{30 + when(files < 3, 50) + when(open, 20), m.onTable(m.insert)}, {6, m.onTable(m.copyIn)}, {6, m.onTable(m.addFiles)}, {4, m.onTable(m.addFilesAgain)},
 		{10, m.onTable(m.delete)}, {10, m.onTable(m.update)}, {1, m.onTable(m.truncate)}, {1 + when(files > 2, 10), m.merge},
 		{12 + when(passing, 20), m.onTable(m.mergeRows)},
 		{40 + when(open, 50), m.writeHeap}, {when(open, 10), func() { m.readHeaps() }}, {when(open, 16), m.onTable(m.look)},
@@ -140,6 +140,7 @@ func (m *machine) expire(call, name string, ruleOf func(*lake, *table) rule) {
 func (m *machine) expireSnapshot() {
 	var call string
 	var named func(*lake, snapshot) bool
+	var loads []snapshot
 	switch until := m.recentHour(); m.below(4) {
 	case 0:
 		call = fmt.Sprintf("expire_snapshot(%s", until-10)
@@ -150,12 +151,14 @@ func (m *machine) expireSnapshot() {
 		named = func(l *lake, id snapshot) bool { return l.before(until)(id) && !l.before(from)(id) }
 	default:
 		ids, list := m.someSnapshots()
-		call = pick(m, "expire_snapshot(", "expire_snapshot_on_ids(") + list
+		call, loads = pick(m, "expire_snapshot(", "expire_snapshot_on_ids(")+list, ids
 		named = func(_ *lake, id snapshot) bool { return slices.Contains(ids, id) }
 	}
 	keep := m.oneIn(3)
 	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), m.anyTable(), func(l *lake, _ *table) rule {
-		return loadedBy(func(id snapshot) bool { return named(l, id) }, keep)
+		r := loadedBy(func(id snapshot) bool { return named(l, id) }, keep)
+		r.loads = loads
+		return r
 	})
 }
 

@@ -27,6 +27,8 @@ type change struct {
 	known []int
 	// loaded is the rows whose origin is that snapshot.
 	loaded []*row
+	// sources has the contents of the users' files that it loads, and forgets those that it forgets.
+	sources, forgets []string
 }
 
 // work is the part of a transaction that a savepoint brings back.
@@ -102,7 +104,8 @@ func (l *lake) changesSince(before *lake) (changes []change) {
 				}
 			}
 		}
-		if len(c.ended)+len(c.written) > 0 {
+		c.sources, c.forgets = without(t.remembered(), was.remembered()), without(was.remembered(), t.remembered())
+		if len(c.ended)+len(c.written)+len(c.forgets) > 0 {
 			changes = append(changes, c)
 		}
 	}
@@ -123,7 +126,9 @@ func (l *lake) follow(changes []change) (conflicts []string) {
 			r.origin = l.next
 		}
 		t.stored = append(t.stored, c.written...)
+		l.followSources(t, c)
 		switch {
+		case len(c.ended)+len(c.written) == 0:
 		case c.merged:
 			l.compact(t, c.ended, c.written)
 		case len(c.ended) > 0:

@@ -148,8 +148,11 @@ func (m *machine) addFiles(t *table) {
 	}
 	source := filepath.Join(m.server.Root, "source.parquet")
 	testlake.Must(m, parquet.WriteFile(source, written))
+	content, err := os.ReadFile(source)
+	testlake.Must(m, err)
 	m.execute(statement{sql: fmt.Sprintf("SELECT metastore.add_files('%s', '%s')", t.name, source), onRows: true, apply: func(l *lake) result {
 		l.load(l.named(t.name), rows)
+		l.followSources(l.named(t.name), change{sources: []string{string(content)}})
 		return count(len(rows), "")
 	}})
 	// The source is still there, and the table does not need it.
@@ -184,6 +187,7 @@ func (m *machine) update(t *table) {
 func (m *machine) truncate(t *table) {
 	m.execute(statement{sql: "TRUNCATE " + t.name, onRows: true, holds: t, reads: t, apply: onLive(t, func(l *lake, t *table) {
 		l.rewrite(t, func(row) bool { return true }, nil)
+		l.forget(t, 0, func(source) bool { return true })
 	})})
 }
 

@@ -104,3 +104,14 @@ type IcebergFile struct {
 }
 
 func (IcebergFile) table() string { return "pga_iceberg_file" }
+
+// Source is a user's file that a snapshot loaded into a table, until End forgot that.
+type Source struct {
+	Table     int64  `pga:"table_id"`
+	Digest    string `pga:"digest"`
+	Snapshot  int64  `pga:"snapshot_id"`
+	End       int64  `pga:"end_snapshot,null"`
+	ExpiredBy int64  `pga:"expired_by,null"`
+}
+
+func (Source) table() string { return "pga_source" }

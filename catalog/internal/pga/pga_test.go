@@ -30,7 +30,7 @@ func TestRowsHaveTheColumnsOfTheirTables(t *testing.T) {
 		same[Relation], same[Role], same[RoleSetting], same[Grant], same[Comment], same[Option], same[Tag],
 		same[Commit], same[Snapshot], same[SnapshotChanges], same[Version], same[Operation], same[OperationTable], same[Schedule],
 		same[OperationDetail], same[Erasure], same[Deletion], same[DefaultGrant], same[Extension], same[MaterializedView], same[ErasureCopy],
-		same[DataFile], same[FileOrigin], same[PartitionValue], same[FileColumnStats], same[TableStats], same[TableColumnStats], same[IcebergFile],
+		same[Source], same[DataFile], same[FileOrigin], same[PartitionValue], same[FileColumnStats], same[TableStats], same[TableColumnStats], same[IcebergFile],
 	} {
 		check(t, conn)
 	}

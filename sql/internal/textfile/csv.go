@@ -1,0 +1,123 @@
+package textfile
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/dredge/dredge/duck"
+	"github.com/dredge/dredge/functions/lake"
+	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/pgerr"
+)
+
+// sniffed is what the engine makes of a file.
+type sniffed struct {
+	delimiter, escape string
+	skip              int64
+	header            bool
+	columns           []pgdata.Column
+}
+
+// guessable are the types that the engine may guess.
+var guessable = []pgdata.Kind{pgdata.Bool, pgdata.Int64, pgdata.Float64, pgdata.Time, pgdata.Date, pgdata.Timestamp, pgdata.TimestampTZ, pgdata.Text}
+
+func sniff(ctx context.Context, conn *duck.Conn, arguments string) (s sniffed, err error) {
+	query := fmt.Sprintf(`
+		SELECT Delimiter, Escape, SkipRows::BIGINT, HasHeader, unnest(Columns, recursive := true)
+		FROM sniff_csv(%s, auto_type_candidates = [%s])`,
+		arguments, duck.Join(guessable, func(k pgdata.Kind) string { return duck.Quote(duck.TypeName(k.Type())) }))
+	err = conn.Each(ctx, query, func(r duck.Row) error {
+		s.delimiter, s.escape, s.skip, s.header = r.Text(0), r.Text(1), r.Int(2), r.Bool(3)
+		c := pgdata.Column{Name: r.Text(4), Type: pgdata.Text.Type()}
+		for _, kind := range guessable {
+			if duck.TypeName(kind.Type()) == strings.Replace(r.Text(5), " WITH TIME ZONE", "TZ", 1) {
+				c.Type = kind.Type()
+			}
+		}
+		s.columns = append(s.columns, c)
+		return nil
+	})
+	// A sample that has no escaped quote says nothing of the rest.
+	if len(s.escape) != 1 {
+		s.escape = `"`
+	}
+	return s, err
+}
+
+// longestTitle is the most lines above a header that are not taken for rows.
+const longestTitle = 10
+
+var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
+func literal(path string) string { return duck.Quote(globEscaper.Replace(path)) }
+
+func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTypes bool) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return err
+	}
+	// Left to guess, the engine would drop rows that begin with #, and apostrophes around a value.
+	fixed := literal(path) + `, quote = '"', comment = '', hive_partitioning = false`
+	if d.Null != "" {
+		fixed += ", nullstr = ['', " + duck.Quote(d.Null) + "]"
+	}
+	declared := fixed
+	if d.Delimiter != "" {
+		declared += ", delim = " + duck.Quote(d.Delimiter)
+	}
+	if d.Header != nil {
+		declared += fmt.Sprint(", header = ", *d.Header)
+	}
+	if d.DecimalComma {
+		declared += ", decimal_separator = ','"
+	}
+	if guessTypes {
+		declared += ", sample_size = -1"
+	}
+	s, err := sniff(ctx, f.conn, declared)
+	// The engine makes ragged rows fit by skipping them, or by seeing one column. Told to
+	// overlook them it finds the real dialect, in which reading then fails at the right line.
+	if err != nil || len(s.columns) == 1 || s.skip > 0 && !s.header || s.skip > longestTitle {
+		s, err = sniff(ctx, f.conn, declared+", skip = 0, ignore_errors = true")
+	}
+	if duck.FromEngine(err) {
+		return pgerr.New(pgerr.BadCopyFormat, "it cannot be read as CSV").
+			WithHint("Look for a quote that does not end, and for lines that end in different ways.")
+	}
+	if err != nil {
+		return err
+	}
+	fields := make([]string, len(s.columns))
+	for i := range fields {
+		fields[i] = field(i) + ": 'VARCHAR'"
+	}
+	f.columns, f.named, f.guessed = s.columns, s.header, s.notice(d)
+	f.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, escape = %s, skip = %d, header = %t, allow_quoted_nulls = false, columns = {%s})",
+		fixed, duck.Quote(s.delimiter), duck.Quote(s.escape), s.skip, s.header, strings.Join(fields, ", "))
+	return nil
+}
+
+// notice tells what was not declared, or is nil.
+func (s sniffed) notice(d lake.Dialect) *pgerr.Error {
+	var guesses []string
+	if d.Delimiter == "" && len(s.columns) > 1 {
+		guesses = append(guesses, fmt.Sprintf("the delimiter %q", s.delimiter))
+	}
+	if s.escape != `"` {
+		guesses = append(guesses, "the escape "+s.escape)
+	}
+	switch {
+	case s.skip > 0:
+		guesses = append(guesses, fmt.Sprintf("a header on line %d, above which all is passed over", s.skip+1))
+	case d.Header != nil:
+	case s.header:
+		guesses = append(guesses, "a header")
+	default:
+		guesses = append(guesses, "no header, so that columns go by position")
+	}
+	if guesses == nil {
+		return nil
+	}
+	return pgerr.Notice("guessed that the CSV has %s", strings.Join(guesses, " and "))
+}
