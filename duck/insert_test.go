@@ -1,6 +1,9 @@
 package duck
 
-import "testing"
+import (
+	"errors"
+	"testing"
+)
 
 func TestStatementsSeeTheAppendsBeforeThem(t *testing.T) {
 	db, err := Open(Config{})
@@ -38,6 +41,29 @@ func TestStatementsSeeTheAppendsBeforeThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := want(602_607)(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestFirstRollbackEndsAnAbortedTransaction(t *testing.T) {
+	db, err := Open(Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	c, err := db.Connect()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if err := errors.Join(c.Begin(), c.Do("CREATE TABLE a (n BIGINT)")); err != nil {
+		t.Fatal(err)
+	}
+	if c.Do("SELECT error('no')") == nil {
+		t.Fatal("the statement did not fail")
+	}
+	c.Rollback()
+	if err := errors.Join(c.Begin(), c.Do("CREATE TABLE a (n BIGINT)"), c.Commit()); err != nil {
 		t.Fatal(err)
 	}
 }

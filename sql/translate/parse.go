@@ -160,7 +160,7 @@ func nesting(tokens []*pg.ScanToken) int {
 // Visit calls visit for a node and everything in it, parents first. It passes
 // over the children of a node for which visit returns false.
 func Visit(node proto.Message, visit func(proto.Message) bool) {
-	if node == nil || !node.ProtoReflect().IsValid() || !visit(node) {
+	if node == nil || !node.ProtoReflect().IsValid() || !visit(node) || visitListed(node, visit) {
 		return
 	}
 	node.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {

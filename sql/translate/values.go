@@ -223,3 +223,34 @@ func (s *listScanner) cast(value *pg.Node) *pg.Node {
 	}
 	return nil
 }
+
+// visitListed visits the children of the kinds of node that such lists are made of, without
+// reflection. It reports whether the node is of one.
+func visitListed(node proto.Message, visit func(proto.Message) bool) bool {
+	switch n := node.(type) {
+	case *pg.Node:
+		switch inner := n.Node.(type) {
+		case *pg.Node_AConst:
+			Visit(inner.AConst, visit)
+		case *pg.Node_ParamRef:
+			Visit(inner.ParamRef, visit)
+		default:
+			return false
+		}
+	case *pg.A_Const:
+		switch value := n.Val.(type) {
+		case *pg.A_Const_Ival:
+			Visit(value.Ival, visit)
+		case *pg.A_Const_Fval:
+			Visit(value.Fval, visit)
+		case *pg.A_Const_Sval:
+			Visit(value.Sval, visit)
+		default:
+			return false
+		}
+	case *pg.ParamRef, *pg.Integer, *pg.Float, *pg.Boolean, *pg.String:
+	default:
+		return false
+	}
+	return true
+}
