@@ -29,6 +29,7 @@ type batch struct {
 	details    []pga.OperationDetail
 	snapshots  []pga.Snapshot
 	summaries  []pga.SnapshotChanges
+	commits    []pga.Commit
 	// ended is files that have their rows already, and endedIn the snapshot of each.
 	ended   []FileID
 	endedIn []SnapshotID
@@ -222,7 +223,8 @@ func (b *batch) seal(author string) {
 	clear(b.opened)
 }
 
-// flush writes the batch, which is then spent, and the statistics of its tables.
+// flush writes the batch, which is then spent, and the statistics of its tables. It issues
+// no id, since the row of the commit may be among those that it writes.
 func (b *batch) flush(ctx context.Context) error {
 	if err := b.writeRows(ctx); err != nil {
 		return err
@@ -255,6 +257,7 @@ func (b *batch) writeRows(ctx context.Context) error {
 		func() error { return insert(ctx, tx, b.details...) },
 		func() error { return insert(ctx, tx, b.snapshots...) },
 		func() error { return insert(ctx, tx, b.summaries...) },
+		func() error { return insert(ctx, tx, b.commits...) },
 	}
 	err := tx.conn.Together(ctx, inserts...)
 	if err != nil || b.mend.Len() == 0 {

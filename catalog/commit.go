@@ -135,9 +135,6 @@ const commitsKept = 64
 // publish writes a last batch, commits, and only then shows the new state. Nothing
 // else changes what the catalog has in memory.
 func (tx *Tx) publish(ctx context.Context, b *batch) error {
-	if err := b.flush(ctx); err != nil {
-		return err
-	}
 	c, w := tx.catalog, tx.write
 	if w.rehearsal {
 		return pgerr.New(pgerr.FailedTransaction, "a dry run was cut short, so the transaction was rolled back")
@@ -152,10 +149,11 @@ func (tx *Tx) publish(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	err := insert(ctx, tx, pga.Commit{
+	b.commits = []pga.Commit{{
 		ID: int64(next.commit), Definitions: int64(next.definitions), NextSnapshot: int64(next.nextSnapshot), NextID: c.nextID.Load(),
 		NextFile: int64(next.nextFile), NextOperation: c.nextOperation.Load(), SnapshotTime: next.snapshotTime,
-	})
+	}}
+	err := b.flush(ctx)
 	if err != nil {
 		return err
 	}
