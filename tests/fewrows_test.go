@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 	"github.com/dredge/dredge/duck"
 	"github.com/dredge/dredge/pgdata"
+	"github.com/dredge/dredge/storage/faulty"
 	"github.com/dredge/dredge/tests/testlake"
 )
 
@@ -334,6 +337,35 @@ func TestBatchSharesAFile(t *testing.T) {
 	want("12346|1238", 9)
 	c.Want("2104", "SELECT count(*) FROM b")
 	c.Want("", "SELECT * FROM metastore.verify(checksums => true)")
+}
+
+func TestFailedWriteOfABatchLeavesNothing(t *testing.T) {
+	t.Parallel()
+	l := testlake.StartFaulty(t)
+	c := l.Connect()
+	c.Do("CREATE TABLE a (n int) USING parquet; CREATE TABLE b (n int) USING parquet")
+	l.SetHook(func(_ context.Context, call faulty.Call) error {
+		if call.Op == faulty.Put && strings.HasPrefix(string(call.Keys[0]), "public/b-") {
+			return syscall.EIO
+		}
+		return nil
+	})
+	// Each ends where the rows are written. Only a failed COMMIT ends its block.
+	for ending, status := range map[string]byte{"COMMIT": 'I', "SELECT 1": 'E', "SAVEPOINT s": 'E', "INSERT INTO a VALUES (2)": 'E', "": 'E'} {
+		batch := &pgconn.Batch{}
+		for _, sql := range []string{"BEGIN", "INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (1)", ending} {
+			batch.ExecParams(sql, nil, nil, nil, nil)
+		}
+		if err := c.PgConn().ExecBatch(t.Context(), batch).Close(); testlake.Code(err) != "58030" {
+			t.Fatalf("%s: %v", ending, err)
+		}
+		if _, err := c.Try(""); err != nil || c.PgConn().TxStatus() != status {
+			t.Fatalf("%s leaves the status %c and %v", ending, c.PgConn().TxStatus(), err)
+		}
+		c.Do("COMMIT")
+		c.Want("", "SELECT n FROM a UNION ALL SELECT n FROM b")
+		testlake.Eventually(t, "the file that was written is gone", func() bool { return l.Files() == nil })
+	}
 }
 
 func TestFewRowsAreRefusedAsManyAre(t *testing.T) {
