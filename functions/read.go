@@ -8,7 +8,7 @@ import (
 
 // dialectParams declare what is otherwise guessed of a CSV or JSON file.
 func dialectParams() []Param {
-	return namedOnly(optional("delimiter", Text), optional("header", Flag), optional("null_string", Text),
+	return namedOnly(optional("delimiter", Text), optional("header", Flag), optional("skip_lines", Number), optional("null_string", Text),
 		optional("encoding", Text), optional("decimal_comma", Flag), optional("date_order", Text))
 }
 

@@ -80,7 +80,7 @@ func (in *Input) String() string {
 	d := in.dialect
 	header := d.Header != nil && *d.Header
 	names := duck.Join(in.sources, func(s source) string { return fmt.Sprintf("%q%d", s.name, s.root) })
-	return fmt.Sprintf("%q %v %s", []string{d.Delimiter, d.Encoding, d.Null, d.DateOrder.String()}, []bool{d.Header != nil, header, d.DecimalComma}, names) + strconv.Itoa(int(in.format))
+	return fmt.Sprintf("%q %v %s", []string{d.Delimiter, d.Encoding, d.Null, d.DateOrder.String(), strconv.Itoa(d.SkipLines)}, []bool{d.Header != nil, header, d.DecimalComma}, names) + strconv.Itoa(int(in.format))
 }
 
 // Allows reports whether another role may load the files too.

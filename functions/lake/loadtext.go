@@ -4,7 +4,8 @@ import (
 	"context"
 	"io"
 	"regexp"
-	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/dredge/dredge/catalog"
@@ -18,8 +19,10 @@ import (
 type Dialect struct {
 	Delimiter, Encoding string
 	// Null is a further way to write NULL in CSV, beside nothing.
-	Null         string
-	Header       *bool
+	Null   string
+	Header *bool
+	// SkipLines is the number of lines above the header or the first row, or zero if it is not declared.
+	SkipLines    int
 	DecimalComma bool
 	// DateOrder overrules the session's DateStyle.
 	DateOrder datetime.Order
@@ -30,10 +33,16 @@ func (d *Dialect) Declare(name, value string) error {
 	flag, isFlag := pgdata.ParseBool(value)
 	switch name {
 	case "delimiter":
-		if d.Delimiter = value; len(value) != 1 || slices.Contains([]string{"\n", "\r", `"`}, value) {
-			return pgerr.New(pgerr.InvalidParameterValue, "the delimiter must be a single one-byte character, and no quote or end of a line").
-				WithHint(`Write a tab as E'\t'.`)
+		if value == "" || len(value) > 4 || strings.ContainsAny(value, "\n\r\"") {
+			return pgerr.New(pgerr.InvalidParameterValue, "the delimiter must have 1 to 4 bytes, and no quote or end of a line")
 		}
+		d.Delimiter = value
+	case "skip_lines":
+		lines, err := strconv.ParseUint(value, 10, 31)
+		if err != nil {
+			return pgerr.New(pgerr.InvalidParameterValue, "skip_lines must be a number of lines")
+		}
+		d.SkipLines = int(lines)
 	case "encoding":
 		d.Encoding = value
 	case "null", "null_string":
@@ -53,7 +62,7 @@ func (d *Dialect) Declare(name, value string) error {
 		}
 	default:
 		return pgerr.New(pgerr.SyntaxError, "option %q not recognized", name).
-			WithHint("The options of this format are DELIMITER, HEADER, ENCODING, NULL, DECIMAL_COMMA and DATE_ORDER.")
+			WithHint("The options of this format are DELIMITER, HEADER, SKIP_LINES, ENCODING, NULL, DECIMAL_COMMA and DATE_ORDER.")
 	}
 	return nil
 }
@@ -138,7 +147,7 @@ func (l *load) targetsOf(file TextFile, format Format) ([]*catalog.Column, error
 			return nil, pgerr.New(pgerr.DatatypeMismatch, "it has %d columns and no header, but table %s has %d", len(columns), t, len(t.Columns)).
 				WithHint("If its first row has the names of the columns, declare that: header => true, or in COPY, HEADER.")
 		case format == CSV && !unnamed.MatchString(c.Name):
-			return nil, noSuchColumn(t, c.Name).WithHint("Add the column with metastore.add_column, or declare the file's delimiter, or that it has no header.")
+			return nil, noSuchColumn(t, c.Name).WithHint("Add the column with metastore.add_column, or declare the file's delimiter, skip_lines for a title, or that it has no header.")
 		case format != CSV:
 			return nil, noSuchColumn(t, c.Name)
 		}

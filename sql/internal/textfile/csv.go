@@ -1,6 +1,8 @@
 package textfile
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -75,11 +77,15 @@ func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTy
 	if guessTypes {
 		declared += ", sample_size = -1"
 	}
+	skipping := fmt.Sprint(declared, ", skip = ", d.SkipLines)
+	if d.SkipLines > 0 {
+		declared = skipping
+	}
 	s, err := sniff(ctx, f.conn, declared)
 	// The engine makes ragged rows fit by skipping them, or by seeing one column. Told to
 	// overlook them it finds the real dialect, in which reading then fails at the right line.
-	if err != nil || len(s.columns) == 1 || s.skip > 0 && !s.header || s.skip > longestTitle {
-		s, err = sniff(ctx, f.conn, declared+", skip = 0, ignore_errors = true")
+	if err != nil || len(s.columns) == 1 || d.SkipLines == 0 && (s.skip > 0 && !s.header || s.skip > longestTitle) {
+		s, err = sniff(ctx, f.conn, skipping+", ignore_errors = true")
 	}
 	if duck.FromEngine(err) {
 		return pgerr.New(pgerr.BadCopyFormat, "it cannot be read as CSV").
@@ -92,10 +98,29 @@ func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTy
 	for i := range fields {
 		fields[i] = field(i) + ": 'VARCHAR'"
 	}
-	f.columns, f.named, f.guessed = s.columns, s.header, s.notice(d)
+	f.columns, f.named = s.columns, s.header
+	if notice := s.notice(d); notice != nil {
+		f.notices = append(f.notices, notice)
+	}
+	if d.Delimiter == "" && len(s.columns) > 1 && spacedOut(path, s.delimiter) {
+		f.notices = append(f.notices, pgerr.Warning("a space follows each delimiter of the first line, and in text such a space is part of the value").
+			WithHint("If it is not, declare the delimiter as '%s '.", s.delimiter))
+	}
 	f.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, escape = %s, skip = %d, header = %t, allow_quoted_nulls = false, columns = {%s})",
 		fixed, duck.Quote(s.delimiter), duck.Quote(s.escape), s.skip, s.header, strings.Join(fields, ", "))
 	return nil
+}
+
+// spacedOut reports whether a file's first line is written as "a, b, c".
+func spacedOut(path, delimiter string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n') // its start is enough
+	spaced := bytes.Count(line, []byte(delimiter+" "))
+	return spaced > 0 && spaced == bytes.Count(line, []byte(delimiter))
 }
 
 // notice tells what was not declared, or is nil.
@@ -108,7 +133,7 @@ func (s sniffed) notice(d lake.Dialect) *pgerr.Error {
 		guesses = append(guesses, "the escape "+s.escape)
 	}
 	switch {
-	case s.skip > 0:
+	case s.skip > int64(d.SkipLines):
 		guesses = append(guesses, fmt.Sprintf("a header on line %d, above which all is passed over", s.skip+1))
 	case d.Header != nil:
 	case s.header:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -63,7 +64,7 @@ type file struct {
 	named   bool
 	// from gives each column as text, under the name that field gives it.
 	from    string
-	guessed *pgerr.Error
+	notices []*pgerr.Error
 
 	hooks     []duck.Hook
 	refused   atomic.Pointer[refusal]
@@ -148,10 +149,8 @@ func (f *file) Explain(ctx context.Context, err error) error {
 	return &failure
 }
 
-func (f *file) Notices() (notices []*pgerr.Error) {
-	if f.guessed != nil {
-		notices = append(notices, f.guessed)
-	}
+func (f *file) Notices() []*pgerr.Error {
+	notices := slices.Clone(f.notices)
 	if n := f.emptyRows.Load(); n > 0 && f.isCSV && len(f.columns) > 1 {
 		notices = append(notices, pgerr.Warning("%d of the rows had only delimiters, and became rows of NULLs", n))
 	}
