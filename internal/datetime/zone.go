@@ -118,6 +118,7 @@ var abbreviations = sync.OnceValue(func() map[string]string {
 	return all
 })
 
+//nolint:misspell // TAHT is the time of Tahiti
 const abbreviationTable = `
 -10 hst taht; -9:30 mart; -9 akst gamt; -8 akdt pst; -7 mst pdt; -6 cst galt mdt; -5 act cdt cot est pet; -4 amt ast bot edt;
 -3:30 nft nst; -3 adt bra brt clst gft pmst pyst uyt wgt; -2:30 ndt; -2 brst fnt pmdt uyst wgst; -1 azot egt fnst;

@@ -97,6 +97,8 @@ func (w *walker) convert(v value, t pgdata.Type) value {
 		return derive(w.asText(v), t, v)
 	case from.Kind == pgdata.Decimal && t.Kind.Float() && v.Literal != nil && roundsBadly(*v.Literal, from, t):
 		return derive(w.literalOf(*v.Literal, t), t)
+	case isMatrix(from) && t.IsArray():
+		fail(pgerr.Unsupported("converting an array of arrays to %s", label(t)))
 	case from.Kind.Float() && t.Kind == pgdata.Decimal:
 		// The shortest text of a float has none of the noise of its binary fraction.
 		return derive(duck.Cast(expand(unless("NOT isfinite($1)", pgerr.FeatureNotSupported,

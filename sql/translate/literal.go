@@ -46,6 +46,9 @@ func (w *walker) literalOf(text string, t pgdata.Type) string {
 	case isTemporal(t):
 		trimmed = must(pgfunc.EngineTime(w.dates(), text, t.Kind))
 	case t.IsArray() || t.Kind == pgdata.List && strings.HasPrefix(trimmed, "{"):
+		if bounds, _, ok := strings.Cut(trimmed, "="); ok && bounds != "" && bounds[0] == '[' && strings.Contains(bounds, ":") && !strings.HasPrefix(bounds, "[1:") {
+			fail(pgerr.Unsupported("an array whose first subscript is not 1"))
+		}
 		return w.itemLiteral(pgdata.Item{Array: append(pgdata.Array{}, must(pgdata.ParseArray(text))...)}, t)
 	case t.Kind == pgdata.JSON || t.Nested():
 		if !json.Valid([]byte(text)) {

@@ -89,7 +89,7 @@ func similarToRegexp(w *walker, args []value) value {
 			re.WriteString(c)
 		case c == "(":
 			re.WriteString("(?:")
-		case strings.Contains("%*+", c) && parts == nil && strings.Contains(pattern, escape+`"`):
+		case (c == "%" || c == "*" || c == "+") && parts == nil && strings.Contains(pattern, escape+`"`):
 			re.WriteString(strings.Replace(c, "%", ".*", 1) + "?") // what comes before the part takes as little as it can
 		case c == "%":
 			re.WriteString(".*")

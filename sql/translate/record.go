@@ -49,6 +49,9 @@ func record(fields []output) value {
 		f := fields[i]
 		parts[i] = name + " := " + f.SQL
 		sure = sure && f.known()
+		if f.name == unnamed {
+			v.Type.Declared = pgdata.OIDRecord
+		}
 		f.name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
 		v.Type.Fields = append(v.Type.Fields, pgdata.Field{Name: f.name, Type: f.Type})
 		v.traits |= f.traits

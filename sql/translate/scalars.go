@@ -338,13 +338,14 @@ func mapPart(field int) func([]value) pgdata.Type {
 func toDigits(engine string) func(*walker, []value) value {
 	return func(w *walker, args []value) value {
 		t := pgdata.Numeric()
-		if args[1].Literal != nil {
+		switch {
+		case args[1].Literal != nil:
 			if n, err := strconv.Atoi(*args[1].Literal); err == nil && n <= pgdata.NumericScale {
 				t = pgdata.DecimalOf(pgdata.MaxPrecision, uint8(max(n, 0)))
 			}
-		} else if w.storing {
+		case w.storing:
 			args[0] = w.convert(args[0], float8.typ)
-		} else { // the engine rounds a decimal only to constant digits
+		default: // the engine rounds a decimal only to constant digits
 			return derive(duck.Cast(duck.Call(pgfunc.Round, digitsOf(args[0].SQL), digitsOf(args[1].SQL), duck.Quote(engine)), t), t, args...)
 		}
 		return derive(duck.Cast(duck.Cast(expand(engine+"($*)", args...), text.typ), t), t, args...)

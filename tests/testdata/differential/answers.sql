@@ -3,7 +3,7 @@ SELECT a.id, count(b.*), count(b), bool_and(b IS NULL), bool_and(b IS NOT NULL) 
 SELECT a.id, to_json(o) IS NULL, o IS NOT NULL FROM {t} a FULL JOIN {t} o ON o.id = a.id + 1 ORDER BY 1
 SELECT ROW(id, s, b, d, NULL, '', 'a"b\', ia, ROW(1, 'x y'))::text ¦ ARRAY[ROW(id, v)]::text ¦ ARRAY[[id, 2], [3, 4]]::text ¦ format('%s', ROW(b)) ¦¦ FROM {t} ORDER BY id
 SELECT ROW(id, s, b, NULL, '', 'a"b\', ia, ROW(1, 'x y')), ARRAY[ROW(id, v)] FROM {t} ORDER BY id
-SELECT q::text FROM (SELECT 1, 2, NULL) q
+SELECT q, q::text FROM (SELECT 1, 2, NULL) q
 SELECT id, (id, i2) NOT IN (SELECT id, nullif(i2, 7) FROM {t} o WHERE o.id >= t.id), (id, i2) IN (SELECT id, nullif(i2, 7) FROM {t}), (id, i2) NOT IN (SELECT 1, NULL::int), (id, i2) = (SELECT 1, NULL::int), (id, 0) < (SELECT 2, 1), (id, i2) > ALL (SELECT 1, 8), (id, s) <> ANY (SELECT id, s FROM {t}) FROM {t} t ORDER BY 1
 SELECT (1, 2) = (SELECT id, id FROM heap) ¦ (1, 2) = (SELECT 1) -- fails
 CREATE TABLE pairs (a int, b int, note text, PRIMARY KEY (a, b))
@@ -77,3 +77,6 @@ COMMIT AND CHAIN
 SHOW transaction_read_only
 ROLLBACK
 COMMIT AND CHAIN -- fails
+
+-- Arrays that Dredge cannot hold.
+SELECT '[0:1]={1,2}'::int[] ¦ ARRAY[['a']]::text[]::varchar[] -- differs: An array whose first subscript is not 1

@@ -17,5 +17,5 @@ SELECT row_to_json(q) ¦ to_jsonb(q) ¦¦ FROM (SELECT id, n, ts, sa FROM {t}) q
 SELECT json_agg(s ORDER BY id) ¦ jsonb_agg(j ORDER BY id) ¦ json_agg(DISTINCT b) ¦ json_agg(json_build_object('a',id) ORDER BY id) ¦ json_object_agg(id,n ORDER BY id) ¦ jsonb_object_agg(id,ts) ¦¦ FROM {t}
 SELECT e.* FROM {t}, jsonb_each(j) e ORDER BY id, key
 SELECT * FROM json_each_text('{"a":1,"b":"x"}'), json_each('{"c":true}') e(k,v), jsonb_each_text('{"d":[1,2]}') f(l,w) ORDER BY 1
-SELECT ARRAY[[1,2],[3,4]] ¦ q FROM (SELECT 1) q -- differs: Arrays of arrays, and rows whose fields have names, are sent as `json`
+SELECT ARRAY[[1,2],[3,4]] ¦ q FROM (SELECT 1 AS n) q -- differs: Arrays of arrays, and rows whose fields have names, are sent as `json`
 SELECT (information_schema._pg_expandarray(ARRAY[5,6])).n ¦ count(*) FROM pg_partition_ancestors('heap'::regclass)
