@@ -22,11 +22,12 @@ type newTable struct {
 	onCommit          catalog.OnCommit
 }
 
-func readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node, onCommit pg.OnCommitAction) (t newTable, err error) {
+func (x *execution) readNewTable(name *pg.RangeVar, accessMethod string, options []*pg.Node, onCommit pg.OnCommitAction) (t newTable, err error) {
 	t.Name, t.Storage, t.isLake = tableName(name), lake.DefaultStorage, accessMethod == "parquet"
 	if !t.isLake && accessMethod != "" && accessMethod != "heap" {
 		return t, noAccessMethod(accessMethod)
 	}
+	x.noteUnlogged(name)
 	if err := t.readLifetime(name, onCommit); err != nil {
 		return t, err
 	}
@@ -66,7 +67,7 @@ func (x *execution) skip(allowed bool, code pgerr.Code, err error) error {
 }
 
 func (x *execution) createTable(stmt *pg.CreateStmt) error {
-	t, err := readNewTable(stmt.Relation, x.accessMethod(stmt.Relation, stmt.AccessMethod, stmt.TableElts), stmt.Options, stmt.Oncommit)
+	t, err := x.readNewTable(stmt.Relation, x.accessMethod(stmt.Relation, stmt.AccessMethod, stmt.TableElts), stmt.Options, stmt.Oncommit)
 	switch {
 	case err != nil:
 		return err
@@ -231,7 +232,7 @@ func (x *execution) setDrawingDefault(c *catalog.Column, expr *pg.Node, sequence
 func (x *execution) createTableAs(stmt *pg.CreateTableAsStmt) (*result, error) {
 	const command = "CREATE TABLE AS"
 	into := stmt.Into
-	t, err := readNewTable(into.Rel, x.accessMethod(into.Rel, into.AccessMethod, nil), into.Options, into.OnCommit)
+	t, err := x.readNewTable(into.Rel, x.accessMethod(into.Rel, into.AccessMethod, nil), into.Options, into.OnCommit)
 	switch {
 	case err != nil:
 		return nil, err

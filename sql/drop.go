@@ -28,8 +28,8 @@ func (x *execution) drop(stmt *pg.DropStmt) error {
 	default:
 		return pgerr.Unsupported("DROP %s", objectKind(stmt.RemoveType))
 	}
-	if stmt.Concurrent {
-		return pgerr.Unsupported("DROP INDEX CONCURRENTLY")
+	if err := x.concurrently(stmt.Concurrent, "DROP INDEX"); err != nil {
+		return err
 	}
 	var objects []catalog.Object
 	for _, node := range stmt.Objects {

@@ -55,9 +55,6 @@ func (e *env) Relation(name translate.Name) (translate.Relation, error) {
 		return translate.Relation{}, err
 	}
 	if e.uses != nil {
-		if object.Relation != nil && object.Relation.Temporary {
-			return translate.Relation{}, pgerr.Unsupported("a view of a temporary table")
-		}
 		*e.uses = append(*e.uses, catalog.Use{Schema: name.Schema, Name: name.Name, Object: object.ID(), Columns: object.Columns()})
 	}
 	return e.readable(defs, object)

@@ -14,6 +14,9 @@ import (
 )
 
 func (x *execution) createIndex(stmt *pg.IndexStmt) error {
+	if err := x.concurrently(stmt.Concurrent, "CREATE INDEX"); err != nil {
+		return err
+	}
 	kind := pg.ObjectType_OBJECT_TABLE
 	if found, _ := x.tx.Find(x.ctx, tableName(stmt.Relation)); found.Materialized() != nil { // any failure comes again below
 		kind = pg.ObjectType_OBJECT_MATVIEW
@@ -27,8 +30,6 @@ func (x *execution) createIndex(stmt *pg.IndexStmt) error {
 		return err
 	case object.Table != nil && object.Materialized() == nil:
 		return pgerr.Unsupported("an index on a lake table").WithHint("A scan skips files by the bounds of their columns.")
-	case stmt.Concurrent:
-		return pgerr.Unsupported("CREATE INDEX CONCURRENTLY").WithHint("Without CONCURRENTLY, the table's writers wait and its readers do not.")
 	case stmt.AccessMethod != "btree" || stmt.IndexIncludingParams != nil || stmt.Options != nil || stmt.NullsNotDistinct || stmt.TableSpace != "":
 		return pgerr.Unsupported("an index that is not a btree, or has INCLUDE, WITH, TABLESPACE or NULLS NOT DISTINCT,")
 	}
@@ -185,4 +186,15 @@ func constraintOf(heap *catalog.Heap, index catalog.ID) string {
 		}
 	}
 	return ""
+}
+
+// concurrently checks that word, if a statement has it, and says how far it is kept.
+func (x *execution) concurrently(asked bool, statement string) error {
+	if asked && !x.alone {
+		return pgerr.New(pgerr.ActiveTransaction, "%s CONCURRENTLY cannot run inside a transaction block", statement)
+	}
+	if asked {
+		x.tx.Notify(pgerr.Notice("the table's writers wait for %s, also with CONCURRENTLY; its readers do not", statement))
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ func (x *execution) lockDefinitions(node *pg.Node) error {
 		_, err := x.tx.Look(x.ctx) // changeRole takes the lock
 		return err
 	}
-	created := cmp.Or(node.GetCreateStmt().GetRelation(), node.GetCreateSeqStmt().GetSequence())
+	created := cmp.Or(node.GetCreateStmt().GetRelation(), node.GetCreateSeqStmt().GetSequence(), node.GetViewStmt().GetView())
 	if created != nil {
 		if temporary, err := isTemporary(created); temporary || err != nil {
 			return err

@@ -24,7 +24,7 @@ func (x *execution) createMaterialized(stmt *pg.CreateTableAsStmt) (*result, err
 	if cmp.Or(into.AccessMethod, lakeMethod) != lakeMethod || into.Options != nil || into.TableSpaceName != "" {
 		return nil, pgerr.Unsupported("a materialized view with WITH, TABLESPACE or another access method than parquet")
 	}
-	t, err := readNewTable(into.Rel, lakeMethod, nil, into.OnCommit)
+	t, err := x.readNewTable(into.Rel, lakeMethod, nil, into.OnCommit)
 	if err := cmp.Or(err, x.mayWrite(command)); err != nil {
 		return nil, err
 	}
@@ -35,6 +35,9 @@ func (x *execution) createMaterialized(stmt *pg.CreateTableAsStmt) (*result, err
 	view, err := x.readView(stmt.Query, into.ColNames)
 	if err != nil {
 		return nil, err
+	}
+	if x.usesTemporary(view) {
+		return nil, pgerr.New(pgerr.FeatureNotSupported, "materialized views must not use temporary tables or views")
 	}
 	t.Columns = view.Columns
 	if !into.SkipData {

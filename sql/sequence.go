@@ -91,6 +91,7 @@ func (x *execution) startSequence(r *catalog.Relation, first int64) error {
 }
 
 func (x *execution) createSequence(stmt *pg.CreateSeqStmt) error {
+	x.noteUnlogged(stmt.Sequence)
 	temporary, err := isTemporary(stmt.Sequence)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -12,14 +13,27 @@ import (
 // isTemporary reports whether a new relation is to be temporary.
 func isTemporary(name *pg.RangeVar) (bool, error) {
 	switch {
-	case name.Relpersistence == "u":
-		return false, pgerr.Unsupported("an unlogged relation")
 	case name.Schemaname == catalog.TemporarySchema:
 		return true, nil
 	case name.Relpersistence == "t" && name.Schemaname != "":
 		return false, pgerr.New(pgerr.InvalidTableDefinition, "cannot create temporary relation in non-temporary schema")
 	}
 	return name.Relpersistence == "t", nil
+}
+
+// noteUnlogged tells whoever asks for an unlogged relation that it gets a safer one.
+func (x *execution) noteUnlogged(name *pg.RangeVar) {
+	if name.Relpersistence == "u" {
+		x.tx.Notify(pgerr.Notice("%s will be logged, as every relation is, and so survives a crash", name.Relname))
+	}
+}
+
+// usesTemporary reports whether a view reads a temporary relation.
+func (x *execution) usesTemporary(view *catalog.View) bool {
+	return slices.ContainsFunc(view.Uses, func(u catalog.Use) bool {
+		r := x.relation(u.Object)
+		return r != nil && r.Temporary
+	})
 }
 
 // readLifetime reads TEMPORARY and ON COMMIT.

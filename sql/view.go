@@ -127,8 +127,11 @@ func (x *execution) readView(query *pg.Node, names []*pg.Node) (*catalog.View, e
 }
 
 func (x *execution) createView(stmt *pg.ViewStmt) error {
-	if stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION || stmt.View.Relpersistence != "p" {
-		return pgerr.Unsupported("a temporary view, or WITH CHECK OPTION,")
+	if stmt.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION {
+		return pgerr.Unsupported("WITH CHECK OPTION")
+	}
+	if stmt.View.Relpersistence == "u" {
+		return pgerr.New(pgerr.SyntaxError, "views cannot be unlogged because they do not have storage")
 	}
 	view, err := x.readView(stmt.Query, stmt.Aliases)
 	if err != nil {
@@ -137,9 +140,19 @@ func (x *execution) createView(stmt *pg.ViewStmt) error {
 	if err := setViewOptions(view, stmt.Options, false); err != nil {
 		return err
 	}
-	err = x.tx.CreateRelation(x.ctx, tableName(stmt.View), &catalog.Relation{View: view})
-	if stmt.Replace && pgerr.Is(err, pgerr.DuplicateTable) {
-		return x.replaceView(tableName(stmt.View), view)
+	name := proto.CloneOf(stmt.View)
+	if name.Relpersistence == "p" && x.usesTemporary(view) {
+		x.tx.Notify(pgerr.Notice("view %q will be a temporary view", name.Relname))
+		name.Relpersistence = "t"
+	}
+	temporary, err := isTemporary(name)
+	if err != nil {
+		return err
+	}
+	err = x.tx.CreateRelation(x.ctx, tableName(name), &catalog.Relation{View: view, Temporary: temporary})
+	hidden := !temporary && name.Schemaname == "" && x.tx.TemporaryNamed(name.Relname) != nil
+	if stmt.Replace && pgerr.Is(err, pgerr.DuplicateTable) && !hidden {
+		return x.replaceView(tableName(name), view)
 	}
 	return err
 }

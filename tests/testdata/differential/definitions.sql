@@ -1,3 +1,24 @@
+-- Unlogged tables, concurrent indexes and temporary views
+CREATE UNLOGGED TABLE scratch (n int)
+INSERT INTO scratch VALUES (1), (1)
+CREATE UNIQUE INDEX CONCURRENTLY ON scratch (n) -- fails
+CREATE INDEX CONCURRENTLY scratch_n ON scratch (n)
+BEGIN
+DROP INDEX CONCURRENTLY scratch_n -- fails
+ROLLBACK
+DROP INDEX CONCURRENTLY scratch_n
+CREATE UNLOGGED VIEW unlogged_view AS SELECT 1 -- fails
+CREATE TEMP VIEW brief AS SELECT n FROM scratch
+CREATE OR REPLACE TEMP VIEW brief AS SELECT n, n + 1 AS m FROM scratch
+CREATE VIEW briefer AS SELECT sum(m) FROM brief
+CREATE VIEW public.lasting AS TABLE brief -- fails
+CREATE MATERIALIZED VIEW lasting AS TABLE brief -- fails
+TABLE briefer
+SELECT relname, relpersistence, relkind FROM pg_class WHERE relname LIKE 'brief%' ORDER BY 1
+DROP TABLE scratch -- fails
+DROP TABLE scratch CASCADE
+TABLE briefer -- fails
+SELECT * FROM pg_options_to_table('{a=b=c,d}')
 -- Partial and expression indexes
 CREATE TABLE acct (id int PRIMARY KEY, email text, org int, n int, gone timestamptz)
 CREATE UNIQUE INDEX ON acct (lower(email)) WHERE gone IS NULL
@@ -73,7 +94,7 @@ CREATE EXTENSION IF NOT EXISTS plpgsql WITH SCHEMA pg_catalog
 CREATE EXTENSION IF NOT EXISTS pgcrypto WITH SCHEMA public
 CREATE EXTENSION IF NOT EXISTS pgcrypto
 COMMENT ON EXTENSION pgcrypto IS 'for ids'
-SELECT extname, extversion, extnamespace::regnamespace FROM pg_extension ORDER BY 1
+SELECT extname, extversion, extnamespace::regnamespace FROM pg_extension WHERE extname <> 'metastore' ORDER BY 1
 SELECT uuid_nil(), uuid_ns_url(), uuid_ns_oid(), uuid_ns_x500(), public.uuid_generate_v3(uuid_ns_dns(), 'é'), uuid_generate_v5(NULL, 'a')
 SELECT uuid_generate_v5(uuid_ns_dns(), i::text) FROM generate_series(1, 40) i
 SELECT count(DISTINCT a), count(DISTINCT b), min(substr(a::text, 15, 1)), min(substr(b::text, 15, 1)) FROM (SELECT public.uuid_generate_v4() a, uuid_generate_v1() b FROM generate_series(1, 9)) s
