@@ -134,6 +134,7 @@ func (f *file) Explain(ctx context.Context, err error) error {
 	}
 	if r == nil {
 		failure := *pgerr.From(err)
+		failure.Message = strings.TrimSpace(failure.Message)
 		if line, ok := strings.CutPrefix(failure.Message, "CSV Error on Line: "); ok {
 			failure.Code, failure.Message = pgerr.BadCopyFormat, "line "+line+" has another number of fields than the first, or a quote that does not end, or over 2 MB"
 		}
