@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dredge/dredge/duck"
@@ -118,6 +119,24 @@ var systemViews = [...]struct{ name, query string }{
 		ORDER BY option_name, object_id`},
 }
 
+// shapes remembers the columns of the system relations, which are the same in every
+// catalog. To plan their queries takes longer than all the rest of opening one.
+type shapes struct {
+	mu      sync.Mutex
+	byQuery map[string][]pgdata.Column
+}
+
+var described = shapes{byQuery: map[string][]pgdata.Column{}}
+
+func (s *shapes) columnsOf(ctx context.Context, conn *duck.Conn, query string) (_ []pgdata.Column, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byQuery[query] == nil {
+		s.byQuery[query], err = conn.Describe(ctx, at(query, time.Time{}))
+	}
+	return slices.Clone(s.byQuery[query]), err
+}
+
 // readSystemRelations describes the pga_* tables and the metastore views.
 func readSystemRelations(ctx context.Context, conn *duck.Conn, now func() time.Time) ([]*SystemRelation, error) {
 	all, err := duck.Collect(ctx, conn, "SELECT table_name FROM duckdb_tables() WHERE schema_name = '"+SchemaName+"' ORDER BY 1",
@@ -136,7 +155,7 @@ func readSystemRelations(ctx context.Context, conn *duck.Conn, now func() time.T
 	}
 	for _, s := range all {
 		s.now = now
-		if s.Columns, err = conn.Describe(ctx, at(s.query, now())); err != nil {
+		if s.Columns, err = described.columnsOf(ctx, conn, s.query); err != nil {
 			return nil, err
 		}
 		s.byTable = slices.ContainsFunc(s.Columns, func(c pgdata.Column) bool { return c.Name == "table_id" })

@@ -57,16 +57,37 @@ func New(t testing.TB) *Lake {
 	return l
 }
 
-// Start starts a new lake.
+// Start starts a new lake. All of these have one UUID: for another catalog, use New.
 func Start(t testing.TB) *Lake {
 	t.Helper()
-	return New(t).Start()
+	return New(t).withEmptyCatalog().Start()
+}
+
+// empty is the file of a new catalog, which takes longer to make than many a test to run.
+var empty struct {
+	sync.Mutex
+	catalog []byte
+}
+
+func (l *Lake) withEmptyCatalog() *Lake {
+	l.T.Helper()
+	empty.Lock()
+	defer empty.Unlock()
+	if empty.catalog == nil {
+		first := New(l.T).Start()
+		first.Stop()
+		content, err := os.ReadFile(filepath.Join(first.Dir, lake.CatalogFile))
+		Must(l.T, err)
+		empty.catalog = content
+	}
+	Must(l.T, errors.Join(os.MkdirAll(l.Dir, 0o700), os.WriteFile(filepath.Join(l.Dir, lake.CatalogFile), empty.catalog, 0o600)))
+	return l
 }
 
 // StartFaulty starts a new lake whose storages obey SetHook.
 func StartFaulty(t testing.TB) *Lake {
 	t.Helper()
-	return NewFaulty(t).Start()
+	return NewFaulty(t).withEmptyCatalog().Start()
 }
 
 // NewFaulty is StartFaulty without the start.
