@@ -156,7 +156,8 @@ func (x *execution) varies(text string) (bool, error) {
 // altered is owned for a statement that renames or moves. As in PostgreSQL, ALTER TABLE does that to any relation.
 func (x *execution) altered(name lake.Name, kind pg.ObjectType) (catalog.Object, error) {
 	object, err := x.owned(name, kind)
-	if kind == pg.ObjectType_OBJECT_TABLE && pgerr.Is(err, pgerr.WrongObjectType) && object.Relation != nil && object.Relation.Alias == 0 {
+	isRelation := object.Materialized() != nil || object.Relation != nil && object.Relation.Alias == 0 && !isEnum(object)
+	if kind == pg.ObjectType_OBJECT_TABLE && pgerr.Is(err, pgerr.WrongObjectType) && isRelation {
 		err = x.tx.Require(catalog.Owner, object)
 	}
 	return object, err

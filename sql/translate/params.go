@@ -25,7 +25,8 @@ func (w *Walk) ParamTypes(stmt *pg.Node, translate func(*Walk) (string, error)) 
 		if ref, ok := node.(*pg.ParamRef); ok && ref.Number <= maxParams {
 			count = max(count, int(ref.Number))
 		}
-		return true
+		_, prepares := node.(*pg.PrepareStmt) // whose parameters are those of the statement that it prepares
+		return !prepares
 	})
 	probe := &Walk{Env: w.Env, Source: w.Source, Params: make([]Param, count), Describing: true, inferring: true}
 	copy(probe.Params, w.Params)

@@ -35,7 +35,7 @@ SELECT 'OK'::mood ¦ 'ok'::mood = 'ok'::other ¦ 'ok'::mood = 'ok'::text ¦ 'ok'
 DELETE FROM e_{t} WHERE m < 'ok'
 CREATE TEMP TABLE passing AS SELECT m FROM e_heap
 CREATE VIEW glad AS SELECT id FROM e_lake WHERE m >= 'happy'::mood
-DO $$ BEGIN EXECUTE 'PREPARE by_mood (mood) AS SELECT id FROM e_lake WHERE m <= $1 ORDER BY 1'; END $$
+PREPARE by_mood (mood) AS SELECT id FROM e_lake WHERE m <= $1 ORDER BY 1
 ALTER TYPE mood ADD VALUE 'angry' BEFORE 'sad'
 ALTER TYPE mood ADD VALUE 'bliss'
 ALTER TYPE mood ADD VALUE 'well' AFTER 'ok'
