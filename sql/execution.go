@@ -40,6 +40,8 @@ type execution struct {
 	probing bool
 	// immediate says that no check of a foreign key waits for the commit.
 	immediate bool
+	// materializing says that its query is a materialized view's, which any role may come to refresh.
+	materializing bool
 	// caller is the DO block that runs it, or nil.
 	caller *doBlock
 	// scans, if set, gathers what each scan of a lake table reads, for EXPLAIN.

@@ -32,6 +32,7 @@ func (x *execution) createMaterialized(stmt *pg.CreateTableAsStmt) (*result, err
 	if err != nil {
 		return tagged(command, x.skip(stmt.IfNotExists, pgerr.DuplicateTable, err))
 	}
+	x.materializing = true
 	view, err := x.readView(stmt.Query, into.ColNames)
 	if err != nil {
 		return nil, err
@@ -130,9 +131,12 @@ func (x *execution) ownersRows(t *catalog.Table) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	role, walk := x.tx.Role, x.walk
-	defer func() { x.tx.Role, x.walk = role, walk }()
-	x.tx.Role, x.walk = x.tx.Definitions().Owner(t.ID), &translate.Walk{Env: &env{execution: x, view: t.AsView()}}
+	role, author, walk := x.tx.Role, x.tx.Author, x.walk
+	defer func() { x.tx.Role, x.tx.Author, x.walk = role, author, walk }()
+	defs := x.tx.Definitions()
+	owner := defs.Role(defs.Owner(t.ID))
+	x.tx.Role, x.tx.Author = owner.ID, owner.Name
+	x.materializing, x.walk = true, &translate.Walk{Env: &env{execution: x, view: t.AsView()}}
 	rows, err := x.rowsFor(parsed[0].Stmt, t.Columns)
 	if err != nil {
 		return "", withoutPosition(err)

@@ -110,6 +110,10 @@ func (e *env) callSession(name string, f sessionFunction, call translate.Call) (
 	if n > len(f.params) || n < len(f.params)-f.optional || slices.ContainsFunc(call.Names, func(name string) bool { return name != "" }) {
 		return nil, pgerr.New(pgerr.UndefinedFunction, "function %s does not exist with these arguments", name)
 	}
+	// It would act on the session of whoever refreshes, and set_config would give the rest of the query that role's rights.
+	if e.materializing {
+		return nil, pgerr.Unsupported("%s in a materialized view", name)
+	}
 	if call.Skip {
 		return nil, nil
 	}
