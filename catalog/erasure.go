@@ -109,14 +109,10 @@ func (tx *Tx) RecordErasure(ctx context.Context, e Erasure) (_ ErasureID, err er
 		row.Snapshot = int64(versions[t.ID].Snapshot)
 	}
 	if !e.Deferred {
-		erased := []ID{t.ID}
-		for _, r := range tx.view.defs.DeletesReach(t.ID) {
-			erased = append(erased, r.ID)
-		}
 		if !e.Idle {
-			tx.write.erased = slices.Concat(tx.write.erased, erased)
+			tx.write.erased = slices.Concat(tx.write.erased, tx.view.defs.withReach(t.ID))
 		}
-		if err := tx.noteCopies(ctx, e.ID, erased); err != nil {
+		if err := tx.noteCopies(ctx, e.ID, t.ID); err != nil {
 			return 0, err
 		}
 	}

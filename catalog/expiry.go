@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dredge/dredge/catalog/internal/pga"
@@ -49,7 +50,9 @@ func (e *TableExpiry) Keeps(rows int64) { e.Rows = e.endedRows - rows }
 
 // RowExpiry asks for the rows that some snapshots loaded to be removed, or those that are too old.
 type RowExpiry struct {
-	Tables    []*Table
+	Tables []*Table
+	// Spared is those of Tables that lose no rows of the Snapshots, but only old versions.
+	Spared    []*Table
 	Snapshots Snapshots
 	// Aged, if set, chooses the rows in the place of Snapshots. Every table must have its column.
 	Aged *Aged
@@ -85,6 +88,11 @@ func (tx *Tx) PlanRowExpiry(ctx context.Context, request RowExpiry) (*Expiry, er
 	return plan, tx.finishPlan(ctx, plan, request.Tables)
 }
 
+// Losing returns the Tables that are not Spared.
+func (r RowExpiry) Losing() []*Table {
+	return slices.DeleteFunc(slices.Clone(r.Tables), func(t *Table) bool { return slices.Contains(r.Spared, t) })
+}
+
 // loaded returns a query for the files that hold rows of the snapshots.
 func (r RowExpiry) loaded() string {
 	return fmt.Sprintf(`
@@ -95,7 +103,7 @@ func (r RowExpiry) loaded() string {
 		FROM `+liveFiles+` JOIN (
 			SELECT data_file_id, sum(record_count)::BIGINT AS rows_removed
 			FROM `+liveOrigins+` WHERE %[1]s AND %[2]s GROUP BY data_file_id) USING (data_file_id)`,
-		inTables(r.Tables), r.Snapshots.Contain("origin_snapshot"))
+		inTables(r.Losing()), r.Snapshots.Contain("origin_snapshot"))
 }
 
 // versionsWithHits returns a query for the versions that are named or see a

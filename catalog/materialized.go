@@ -100,13 +100,31 @@ func copyOf(erasure ErasureID, t *Table) pga.ErasureCopy {
 	return pga.ErasureCopy{Erasure: int64(erasure), Table: int64(t.ID), TableName: t.String(), Storage: int64(t.Storage), Folder: t.Path}
 }
 
-// noteCopies has an erasure wait for the materialized views, dropped ones too, that have read some tables.
-func (tx *Tx) noteCopies(ctx context.Context, erasure ErasureID, erased []ID) error {
-	var copies []pga.ErasureCopy
-	for _, t := range tx.view.defs.Tables {
-		if t.Materialized != nil && slices.ContainsFunc(t.Materialized.Sources, func(id ID) bool { return slices.Contains(erased, id) }) {
-			copies = append(copies, copyOf(erasure, t))
+// withReach returns a table, and those that a delete from it can change.
+func (d *Definitions) withReach(table ID) []ID {
+	tables := []ID{table}
+	for _, r := range d.DeletesReach(table) {
+		tables = append(tables, r.ID)
+	}
+	return tables
+}
+
+// Copiers returns the materialized views, dropped ones too, that have read a table, or one that a delete from it can change.
+func (d *Definitions) Copiers(table ID) (views []*Table) {
+	read := d.withReach(table)
+	for _, t := range d.Tables {
+		if t.Materialized != nil && slices.ContainsFunc(t.Materialized.Sources, func(id ID) bool { return slices.Contains(read, id) }) {
+			views = append(views, t)
 		}
+	}
+	return views
+}
+
+// noteCopies has an erasure wait for the Copiers of its table.
+func (tx *Tx) noteCopies(ctx context.Context, erasure ErasureID, table ID) error {
+	var copies []pga.ErasureCopy
+	for _, t := range tx.view.defs.Copiers(table) {
+		copies = append(copies, copyOf(erasure, t))
 	}
 	return insert(ctx, tx, copies...)
 }

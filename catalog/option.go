@@ -49,10 +49,14 @@ func (d *Definitions) readOption(r pga.Option) error {
 }
 
 // Option returns an option's value for a table, or for the lake if t is nil.
-// The narrowest scope wins.
+// The narrowest scope wins. A materialized view's rows are its query's, and retire only by its own option.
 func (d *Definitions) Option(name Option, t *Table) (string, bool) {
 	scopes := []ID{Lake}
-	if t != nil {
+	switch {
+	case t == nil:
+	case t.Materialized != nil && name == RetireOlderThan:
+		scopes = []ID{t.ID}
+	default:
 		scopes = []ID{t.ID, t.Schema, Lake}
 	}
 	for _, scope := range scopes {

@@ -131,6 +131,11 @@ func TestReport(t *testing.T) {
 	c.Do("DROP TABLE app.undated; CREATE TABLE app.undated (n int) USING parquet")
 	wantWords(t, writeReport(t, l, path), "options that are set for its schema are not shown")
 
+	c.Do("CREATE SCHEMA marts; CREATE MATERIALIZED VIEW marts.totals AS SELECT 1 AS n; SELECT metastore.set_option('retire_older_than', '77 days', 'marts')")
+	if strings.Contains(writeReport(t, l, path), "Removed 77 days") {
+		t.Error("the report says that a schema's option retires the rows of a materialized view")
+	}
+
 	c.Do("SELECT metastore.set_option('orphan_older_than', '1 day')")
 	testlake.Must(t, os.Remove(c.Do("SELECT path FROM metastore.list_files('loaded')")))
 	wantWords(t, writeReport(t, l, path), "Next checkpoint Unknown", "the storage lacks a file that table public.loaded needs")

@@ -111,7 +111,9 @@ func (e *erasure) run(ctx context.Context) ([]Erased, error) {
 	if err != nil {
 		return nil, err
 	}
-	targets = slices.DeleteFunc(targets, func(t *target) bool { return !t.matched && deferred[t.table.ID] == 0 })
+	idle := func(t *target) bool { return !t.matched && deferred[t.table.ID] == 0 }
+	e.warnOfCopies(targets, idle)
+	targets = slices.DeleteFunc(targets, idle)
 	if len(targets) == 0 {
 		e.tx.Notify(pgerr.Notice("nothing to erase: no row matches, in any version or queued file").
 			WithHint("Rows that were deleted earlier may be left in the catalog's bytes, until metastore.scrub()."))
@@ -122,6 +124,31 @@ func (e *erasure) run(ctx context.Context) ([]Erased, error) {
 		return done, err
 	}
 	return done, e.finish(ctx, targets, plan, deferred, done)
+}
+
+// warnOfCopies names the materialized views that may have kept what a table no longer has.
+// It leaves out those that were searched themselves, and those that an erasure will wait for.
+func (e *erasure) warnOfCopies(targets []*target, idle func(*target) bool) {
+	defs, covered := e.tx.Definitions(), map[catalog.ID]bool{}
+	for _, t := range targets {
+		covered[t.ID()] = true
+		if idle(t) {
+			continue
+		}
+		for _, view := range defs.Copiers(t.ID()) {
+			covered[view.ID] = true
+		}
+	}
+	for _, t := range targets {
+		for _, view := range defs.Copiers(t.ID()) {
+			if covered[view.ID] {
+				continue
+			}
+			covered[view.ID] = true
+			e.tx.Warn(view, pgerr.Warning("did not search materialized view %s, which may have kept rows that %s no longer has", view, t.describe()).
+				WithHint("Erase from the view too; or refresh it, expire its history and sweep."))
+		}
+	}
 }
 
 func (e *erasure) targets(ctx context.Context) (targets []*target, err error) {

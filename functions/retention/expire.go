@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,13 +103,23 @@ func (r RowExpiry) plan(ctx context.Context, tx *lake.Tx) (*catalog.Expiry, stay
 		keep = r.Aged.Stay
 		request.Tables, err = r.dated(tx, tables)
 	} else {
-		request.Snapshots, err = r.snapshots(ctx, tx, tables)
+		request.Spared = r.spared(tables)
+		request.Snapshots, err = r.snapshots(ctx, tx, request.Losing())
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	plan, err := tx.PlanRowExpiry(ctx, request)
 	return plan, keep, err
+}
+
+// spared returns the live materialized views that neither the call nor an option has named.
+// Without its rows, one would give an answer that its query never gave.
+func (r RowExpiry) spared(all []*catalog.Table) []*catalog.Table {
+	if r.Table != nil || r.among != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(t *catalog.Table) bool { return t.Materialized == nil || t.Dropped != 0 })
 }
 
 // dated returns the tables that have the column by which rows age.

@@ -18,7 +18,7 @@ import (
 
 const viewName = "public.m"
 
-// refresh gives the materialized view new rows, or first makes it. To every lake-wide step it is a table like the others.
+// refresh gives the materialized view new rows, or first makes it. To every lake-wide step but the expiry of rows, it is a table like the others.
 func (m *machine) refresh() {
 	t := m.lake.named(viewName)
 	if t == nil {

@@ -19,7 +19,11 @@ const (
 
 // option returns the narrowest setting of an option.
 func (l *lake) option(t *table, name string) (int, bool) {
-	for _, scope := range []options{t.options, l.schemaOptions[t.schema()], l.lakeOptions} {
+	scopes := []options{t.options, l.schemaOptions[t.schema()], l.lakeOptions}
+	if t.name == viewName && name == "retire_older_than" {
+		scopes = scopes[:1]
+	}
+	for _, scope := range scopes {
 		if value, ok := scope[name]; ok {
 			return value, true
 		}

@@ -155,7 +155,11 @@ func (m *machine) expireSnapshot() {
 		named = func(_ *lake, id snapshot) bool { return slices.Contains(ids, id) }
 	}
 	keep := m.oneIn(3)
-	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), m.anyTable(), func(l *lake, _ *table) rule {
+	name := m.anyTable()
+	m.expire(fmt.Sprintf("%s, keep_history => %t", call, keep), name, func(l *lake, t *table) rule {
+		if name == "" && t.name == viewName && t.dropped == 0 {
+			return rule{versions: func(v *version) bool { return !keep && named(l, v.id) }}
+		}
 		r := loadedBy(func(id snapshot) bool { return named(l, id) }, keep)
 		r.loads = loads
 		return r

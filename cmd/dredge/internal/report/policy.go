@@ -87,6 +87,13 @@ func (r *rules) apply(o option) {
 	r.held = r.held || o.isHold() || o.Name == unconfirmedRestore
 }
 
+// materializedView is a table whose rows retire only by an option of its own.
+type materializedView struct{ Schema, Name string }
+
+func (v materializedView) name() Text {
+	return Text(catalog.QuoteName(v.Schema) + "." + catalog.QuoteName(v.Name))
+}
+
 func (r *Report) readPolicies(ctx context.Context, conn *pgx.Conn) error {
 	options, err := collect[option](ctx, conn, selectOptions)
 	if err != nil {
@@ -99,11 +106,16 @@ func (r *Report) readPolicies(ctx context.Context, conn *pgx.Conn) error {
 			r.LegalHolds = append(r.LegalHolds, "the whole lake, until its restore from a backup is confirmed")
 		}
 	}
+	views, err := collect[materializedView](ctx, conn, "SELECT schemaname::text, matviewname::text FROM pg_catalog.pg_matviews")
+	if err != nil {
+		return err
+	}
 	byRules := map[rules]*Policy{}
 	for _, t := range r.Tables {
 		var own rules
+		isView := slices.ContainsFunc(views, func(v materializedView) bool { return v.name() == t.Name })
 		for _, o := range options {
-			if o.covers(t) {
+			if spared := isView && o.Name == catalog.RetireOlderThan && o.Table == nil; o.covers(t) && !spared {
 				own.apply(o)
 			}
 			own.unsure = own.unsure || o.Schema != nil && strings.HasPrefix(string(t.Name), "#")
