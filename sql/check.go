@@ -100,7 +100,7 @@ func (x *execution) engineCheck(text string, columns []catalog.Column) (string, 
 		return "", err
 	}
 	e := &checkEnv{env: &env{execution: x}}
-	sql, err := (&translate.Walk{Env: e, Describing: true}).Check(condition, catalog.Shape(columns))
+	sql, err := (&translate.Walk{Env: e, Describing: true, Stored: true}).Check(condition, catalog.Shape(columns))
 	switch {
 	case e.asked:
 		return "", pgerr.Unsupported("a check constraint that depends on the time, the session or the catalog")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
@@ -66,14 +67,20 @@ func (d *heapDraft) addIndexOn(name string, keys []*pg.Node, where *pg.Node, uni
 		_, err := d.addIndex(name, words, unique)
 		return err
 	}
+	written := translate.Key{Where: proto.CloneOf(where)}
+	for _, key := range keys {
+		written.Expressions = append(written.Expressions, proto.CloneOf(key))
+	}
+	fixing := translate.Walk{Env: &env{execution: d.execution}, Describing: true, Fixing: true}
+	_, _ = fixing.IndexKey(written, catalog.Shape(d.Columns), "NULL", false) // its faults are reported when the table is whole
 	index := &catalog.Index{Table: d.table.ID, Unique: unique, Keys: make([]string, len(keys))}
-	for i, key := range keys {
+	for i, key := range written.Expressions {
 		if index.Keys[i], err = d.storedExpression(key, &index.Columns); err != nil {
 			return err
 		}
 	}
 	if where != nil {
-		if index.Where, err = d.storedExpression(where, &index.Columns); err != nil {
+		if index.Where, err = d.storedExpression(written.Where, &index.Columns); err != nil {
 			return err
 		}
 	}

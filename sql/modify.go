@@ -195,7 +195,7 @@ func (x *execution) drawingDefault(c catalog.Column, sequence *catalog.Relation)
 	if err != nil {
 		return "", err
 	}
-	walk := translate.Walk{Env: &env{execution: x, draws: sequence}, Describing: x.walk.Describing}
+	walk := translate.Walk{Env: &env{execution: x, draws: sequence}, Describing: x.walk.Describing, Stored: true}
 	sql, err := walk.Assign(expr, pgdata.Column{Name: c.Name, Type: c.Type})
 	if err != nil {
 		return "", withoutPosition(err)

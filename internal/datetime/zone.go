@@ -97,7 +97,7 @@ var placeWord = regexp.MustCompile(`[a-z]+`)
 // capitalized spells a word of a zone's name as the database of zones does.
 func capitalized(word string) string {
 	const odd = "of au es McMurdo DumontDUrville ComodRivadavia DeNoronha BajaNorte BajaSur EasterIsland " +
-		"GMT UTC UCT US GB NZ CHAT PRC ROC ROK W SU ACT LHI NSW EST EDT CST CDT MST MDT PST PDT"
+		"GMT UTC UCT US GB NZ CHAT PRC ROC ROK W SU IN ACT LHI NSW EST EDT CST CDT MST MDT PST PDT"
 	for spelling := range strings.FieldsSeq(odd) {
 		if strings.EqualFold(spelling, word) {
 			return spelling

@@ -26,8 +26,12 @@ func (w *walker) adopt(v value, t pgdata.Type) value {
 	if !v.untyped || t.Kind == pgdata.Null {
 		return v
 	}
-	if w.Fixing && v.Literal != nil && v.param == 0 {
-		*v.Literal = w.fixed(*v.Literal, t)
+	switch {
+	case v.Literal == nil || v.param > 0 || !isTemporal(t) && !t.IsArray():
+	case w.inView || w.Stored:
+		v.Literal = new(w.recalled(*v.Literal, t))
+	case w.Fixing:
+		*v.Literal = fixed(w.dates(), *v.Literal, t)
 	}
 	if t = unbounded(t); t.Declared == pgdata.OIDBpchar && v.Literal != nil {
 		v.Literal = new(strings.TrimRight(*v.Literal, " ")) // char(n) is held without its padding

@@ -107,6 +107,8 @@ func (w *walker) against(v value, t pgdata.Type) value {
 	switch {
 	case t.Kind == pgdata.Float32 && familyOf(v.Type) == numbers && !v.Type.Kind.Float():
 		return w.convert(v, float8.typ)
+	case isJSONB(t) && v.Type.Kind == pgdata.JSON && !w.storing:
+		return w.convert(v, t)
 	case t.Kind == pgdata.TimestampTZ && v.Type.Kind >= pgdata.TimestampS && v.Type.Kind <= pgdata.TimestampNS:
 		return w.convert(v, timestamp.typ)
 	}
@@ -185,7 +187,7 @@ func (w *walker) inList(e *pg.A_Expr) value {
 		values := w.exprs(items)
 		for i, v := range values {
 			// A list of constants first takes the type that it has in common with the subject.
-			if len(values) > 1 && subject[0].Type.Kind == pgdata.Float32 && v.Type.Kind == pgdata.Decimal && v.traits&hasColumn == 0 {
+			if len(values) > 1 && subject[0].Type.Kind == pgdata.Float32 && (v.Type.Kind == pgdata.Decimal || v.Type.Kind.Integer()) && v.traits&hasColumn == 0 {
 				values[i] = w.convert(v, float4.typ)
 			}
 		}

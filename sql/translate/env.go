@@ -129,6 +129,8 @@ type Walk struct {
 	// Fixing makes the walk write into the tree, so that it can be stored: each literal whose meaning
 	// depends on the time zone, DateStyle or the time gets a form whose meaning does not.
 	Fixing bool
+	// Stored says that the tree was stored, so that the session's DateStyle has no say in its literals.
+	Stored bool
 
 	inferring bool // the types that contexts give parameters are written to Params
 	generates bool

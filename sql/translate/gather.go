@@ -44,6 +44,13 @@ func (w *walker) interpolated(sorted, fraction value) value {
 
 // extreme is GREATEST or LEAST for values that the engine's would compare wrongly, or give back in another form.
 func (w *walker) extreme(operator string, args []value, t pgdata.Type) value {
+	if w.storing { // where there can be no lambda
+		best := args[0]
+		for _, next := range args[1:] {
+			best = derive(expand("CASE WHEN $1 IS NULL OR $2 "+operator+" $1 THEN $2 ELSE $1 END", best, next), t, best, next)
+		}
+		return best
+	}
 	next, best := w.ordered(derive(`"item#"`, t)), w.ordered(derive(`"best#"`, t))
 	list := derive("list_value("+commas(args)+")", listOf(t), args...)
 	return derive(expand("list_reduce("+present+`, lambda "best#", "item#": CASE WHEN `+infix(operator, next, best)+` THEN "item#" ELSE "best#" END)`, list), t)

@@ -2,6 +2,8 @@ package translate
 
 import (
 	"strconv"
+	"strings"
+	"unicode"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -55,7 +57,7 @@ func justifying(what string) []form {
 // moving returns the form of an instant plus or minus an interval. PostgreSQL moves it by
 // months, days and time in that order; the engine does so only forwards.
 func moving(operator string, params ...parameter) form {
-	return written(func(_ *walker, args []value) value {
+	return written(func(w *walker, args []value) value {
 		span, moment := args[1], args[0]
 		if moment.Type.Kind == pgdata.Interval {
 			span, moment = moment, span
@@ -67,6 +69,9 @@ func moving(operator string, params ...parameter) form {
 			if err == nil && (s.Months == 0 && s.Days == 0 || s.Micros == 0 && (s.Months == 0 || s.Days == 0)) {
 				template = "($2 " + operator + " $1)"
 			}
+		}
+		if w.storing && len(span.SQL) <= maxRepeated { // the moment is written once, however long it is
+			return derive(fill(template, []value{span, moment}), timestamptz.typ, args...)
 		}
 		return derive(expand(template, span, moment), timestamptz.typ, args...)
 	}, params...)
@@ -87,6 +92,9 @@ func makeInstant(w *walker, args []value) value {
 	wall := derive(expand("make_timestamp("+yearOfEra+", $2, $3, $4, $5, $6)", args[:6]...), timestamp.typ, args...)
 	if len(args) == 6 {
 		return w.convert(wall, timestamptz.typ)
+	}
+	if name := args[6].Literal; w.storing && name != nil && strings.IndexFunc(*name, unicode.IsLetter) == 0 {
+		return atZone(w, []value{args[6], wall})
 	}
 	zone := expand(unless(`regexp_matches($1, '^\d')`, pgerr.InvalidParameterValue, `a numeric time zone must begin with "-" or "+"`, "$1"), args[6])
 	return w.convert(derive("("+digitsOf(wall.SQL)+" || ' ' || "+zone+")", text.typ, args...), timestamptz.typ)

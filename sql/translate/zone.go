@@ -33,7 +33,8 @@ func (w *walker) dates() *datetime.Reader {
 func isTemporal(t pgdata.Type) bool { return t.Kind >= pgdata.Date && t.Kind <= pgdata.Interval }
 
 // storedTime is all that a check constraint can read, since it cannot call out of the engine.
-const storedTime = `'\s*(\d{4}-\d\d?-\d\d?)?[ T]?(\d\d?:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d(:?\d\d)?)?)?\s*|-?infinity|(\s*-?\d+ ?[a-z]+)+( \d+:\d\d:\d\d)?'`
+const storedTime = `'(?i)\s*(\d{4}[-/]\d\d?[-/]\d\d?)?[ T]?(\d+:\d\d(:\d\d(\.\d+)?)?(Z| UTC| ?[+-]\d\d(:?\d\d)?)?)?\s*` +
+	`|-?infinity|(\s*-?\d+(\.\d+)? ?[a-z]+)+( \d+:\d\d:\d\d)?'`
 
 // textAsTime casts text to a date, a time or an interval.
 func (w *walker) textAsTime(v value, t pgdata.Type) value {
@@ -84,8 +85,19 @@ func atZone(w *walker, args []value) value {
 	return f.finish(expand(strings.Replace(shifted, "EAST", east, 1), zone, moment), args)
 }
 
+// recalled returns a literal of a stored expression as it was meant. One that was not fixed
+// when it was stored is from a version that always put the month first.
+func (w *walker) recalled(literal string, t pgdata.Type) string {
+	dates := w.dates()
+	if dates.Order == datetime.MDY {
+		return literal
+	}
+	dates.Order = datetime.MDY
+	return fixed(dates, literal, t)
+}
+
 // fixed returns a literal of a type in a form that means the same in every session, and at any time.
-func (w *walker) fixed(literal string, t pgdata.Type) string {
+func fixed(dates *datetime.Reader, literal string, t pgdata.Type) string {
 	if t.IsArray() && isTemporal(t.Elem()) {
 		items, err := pgdata.ParseArray(literal)
 		if err != nil || slices.ContainsFunc(items, func(item pgdata.Item) bool { return item.Array != nil }) {
@@ -95,13 +107,13 @@ func (w *walker) fixed(literal string, t pgdata.Type) string {
 			if item.Null {
 				return "NULL"
 			}
-			return strconv.Quote(strings.Join(strings.Fields(w.fixed(item.Text, t.Elem())), " "))
+			return strconv.Quote(strings.Join(strings.Fields(fixed(dates, item.Text, t.Elem())), " "))
 		}) + "}"
 	}
 	if !isTemporal(t) {
 		return literal
 	}
-	here, err := pgfunc.EngineTime(w.dates(), literal, t.Kind)
+	here, err := pgfunc.EngineTime(dates, literal, t.Kind)
 	for _, order := range []datetime.Order{datetime.DMY, datetime.YMD} {
 		elsewhere := datetime.Reader{Order: order, Zone: time.FixedZone("", 1)}
 		if there, failure := pgfunc.EngineTime(&elsewhere, literal, t.Kind); err == nil && (failure != nil || there != here) {

@@ -48,11 +48,25 @@ SET DateStyle = DMY
 CREATE VIEW fixed AS SELECT '1/2/2024'::date AS d, '{2024-01-01}'::timestamptz[] AS a, id FROM lake WHERE tz > '2024-03-10 02:00'
 ALTER TABLE precise ALTER a SET DEFAULT '3/4/2024'
 CREATE TABLE checked_early (z timestamptz CHECK (z >= '2024-01-01'))
+CREATE TABLE indexed_late (k int, d date) USING heap
+CREATE UNIQUE INDEX ON indexed_late (k) WHERE d > '2/1/2024'
 RESET DateStyle
 RESET TimeZone
+INSERT INTO indexed_late VALUES (1, '2024-01-15'), (1, '2024-01-15') ON CONFLICT DO NOTHING
+ALTER TABLE indexed_late ALTER k TYPE bigint
+INSERT INTO indexed_late VALUES (1, '2024-01-15') -- fails
 SELECT * FROM fixed
 INSERT INTO checked_early VALUES ('2024-01-01 01:00') -- fails
 INSERT INTO precise DEFAULT VALUES RETURNING a
+-- A check constraint can neither call out of the engine nor have a lambda.
+CREATE TABLE checked_times (a timestamptz, i interval, y int, CHECK (a - i - i > make_timestamptz(y, 1, 1, 0, 0, 0, 'Asia/Tokyo')), CHECK (greatest(i, '1 hour') < '1 mon')) USING heap
+INSERT INTO checked_times VALUES ('2024-01-03 00:00Z', '1 day', 2024), (NULL, NULL, NULL)
+INSERT INTO checked_times VALUES ('2024-01-02 14:00Z', '1 day', 2024) -- fails
+INSERT INTO checked_times VALUES (NULL, '31 days', NULL) -- fails
+CREATE TABLE checked_texts (d text CHECK (d::date = '2024-01-02'), i text CHECK (i::interval > '1 hour')) USING heap
+INSERT INTO checked_texts VALUES ('2024/01/02', '1.5 hours'), ('2024-01-02 10:00:00 +01', '100:00:00'), ('2024-01-02T10:00:00.123456789Z', '2 Days'), ('2024-01-02 10:00:00 UTC', NULL)
+INSERT INTO checked_texts VALUES ('02/01/24', NULL) -- fails
+SELECT timestamptz '2024-07-01 00:00Z' AT TIME ZONE 'America/Knox_IN', 16777216::real IN (16777217, 1)
 -- The engine forgets the type of a constant NULL.
 SELECT NULL::timestamptz(1) ¦ NULL::timetz(1) ¦ now() - NULL::interval ¦ NULL::timestamptz + interval '1 day 1 hour' ¦ extract(year FROM NULL::date) ¦ extract(epoch FROM NULL::timestamptz) ¦ date_part('decade', NULL::timestamptz) ¦ date_trunc('century', NULL::timestamptz) ¦ date_trunc(NULL, now()) ¦ date_trunc('hour', NULL::timestamptz, 'CET') ¦ now() AT TIME ZONE NULL::text ¦ NULL::timestamp AT TIME ZONE 'PST' ¦ NULL::timestamp AT TIME ZONE lower('PST') ¦ NULL::time::interval ¦ NULL::interval::time ¦ NULL::interval hour ¦ current_date - NULL::time ¦ make_date(NULL, 1, 1) ¦ make_timestamptz(NULL, 1, 1, 0, 0, 0, 'UTC') ¦ to_timestamp(NULL::float8) ¦ to_char(NULL::timestamp, 'YY') ¦ date_bin(NULL, now(), now()) ¦ NULL::text::date ¦ NULL::text::numeric ¦ NULL::text::boolean ¦ NULL::text::bytea ¦ NULL::float8::numeric ¦ NULL::numeric * NULL::numeric ¦ 1.0 / NULL::numeric ¦ power(NULL, 2::float8) ¦ sind(NULL) ¦ scale(NULL::numeric) ¦ round(1.5, length(NULL)) ¦ width_bucket(NULL, ARRAY[1]) ¦ btrim(NULL::bytea, 'a') ¦ set_byte(NULL, 0, 0) ¦ greatest(NULL::interval, NULL) ¦ least(NULL::jsonb, NULL) ¦ NULL::jsonb #> '{a}' ¦ '{}'::jsonb #> NULL ¦ jsonb_set('{}', NULL, '1') ¦ regexp_like('a', 'a', NULL) ¦ (NULL::date, NULL::interval) OVERLAPS (now(), now()) ¦ (SELECT count(*) FROM generate_series(NULL, 1.5)) ¦ (SELECT count(*) FROM json_to_recordset(NULL) x(a int)) ¦ (SELECT count(*) FROM json_each(NULL)) ¦¦
 -- Order and arrays.
