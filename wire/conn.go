@@ -42,6 +42,12 @@ type conn struct {
 	session  Session
 	running  atomic.Pointer[call]
 	skipping bool // after an error in the extended protocol, until Sync
+
+	// inBatch says that the client has sent messages, and not yet asked for their answers.
+	inBatch bool
+	// cancelled is the cause of a cancel that came since the batch began. It may have come between
+	// two calls, or in one that was too short to notice, so the next Execute fails with it.
+	cancelled atomic.Pointer[error]
 }
 
 // call is one call into the backend.
@@ -90,8 +96,9 @@ func (c *conn) run() {
 	c.source.wait()
 }
 
-// cancel ends the running call, if there is one.
+// cancel ends the running call, if there is one, and the rest of its batch.
 func (c *conn) cancel(cause error) {
+	c.cancelled.Store(&cause)
 	if running := c.running.Load(); running != nil {
 		running.cancel(cause)
 	}

@@ -119,6 +119,9 @@ func (c *conn) execute(body []byte) error {
 		return err
 	}
 	return c.call(func(ctx context.Context) error {
+		if cause := c.cancelled.Load(); cause != nil {
+			return raised{*cause}
+		}
 		suspended, err := c.session.Execute(ctx, m.Portal, max(int(int32(m.MaxRows)), 0), last)
 		if err != nil || !suspended {
 			return err

@@ -26,6 +26,10 @@ func (c *conn) serve() error {
 
 // dispatch answers one message. An error from it ends the connection.
 func (c *conn) dispatch(kind byte) error {
+	if !c.inBatch {
+		c.cancelled.Store(nil)
+	}
+	c.inBatch = kind == parseMessage || kind == bindMessage || kind == describeMessage || kind == executeMessage || kind == closeMessage
 	var handle func(body []byte) error
 	switch kind {
 	case queryMessage:
