@@ -214,13 +214,14 @@ func (s *Session) start(ctx context.Context, p *portal, mayPause, last bool) (*r
 				r.close()
 			}
 		}
-		if !lone || x.consumed || !s.lostRace(err) {
+		conflicted := errors.Is(err, lake.ErrRunAgain)
+		if !lone || x.consumed || !s.lostRace(err) || conflicted && lake.LastAttempt(overtaken) {
 			return r, err
 		}
 		s.tx.Rollback()
 		s.tx.EndStatement()
 		s.block.worked = false
-		if errors.Is(err, lake.ErrRunAgain) {
+		if conflicted {
 			overtaken++
 		} else if err := s.backOff(ctx, attempt, began); err != nil {
 			return nil, err

@@ -89,9 +89,18 @@ func (tx *Tx) TakeWarnings() []catalog.Detail {
 // overtaken. A lone one will succeed if it is run again, after Attempt.
 var ErrRunAgain = catalog.ErrConflict
 
-// attemptsUnlocked is how often a lone statement may be overtaken before it keeps
-// every other writer out.
-const attemptsUnlocked = 3
+const (
+	// attemptsUnlocked is how often a lone statement may be overtaken before it keeps
+	// every other writer out.
+	attemptsUnlocked = 3
+	// attemptsLocked is how often it then tries. It can still meet a sweep, or a writer
+	// while it has let go of the lock, but a conflict that stays is its own.
+	attemptsLocked = 5
+)
+
+// LastAttempt reports whether work that has been overtaken so many times before
+// must fail if it meets another conflict.
+func LastAttempt(overtaken int) bool { return overtaken+1 >= attemptsUnlocked+attemptsLocked }
 
 // Attempt starts a lone statement that has been overtaken so many times. After once
 // it holds the tables that it rewrites, and in the end it runs under the writer lock.

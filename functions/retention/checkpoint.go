@@ -147,7 +147,7 @@ func (c *checkpoint) rehearse(ctx context.Context, tables []*catalog.Table, step
 }
 
 // piece does some of the work. If the call is lone it commits that, and does it
-// again for as long as it is overtaken.
+// again if it is overtaken.
 func (c *checkpoint) piece(ctx context.Context, work func() error) error {
 	if !c.tx.Lone || c.scope.DryRun {
 		if err := work(); err != nil || !c.tx.Lone || !c.tx.Rehearsing() {
@@ -171,7 +171,7 @@ func (c *checkpoint) piece(ctx context.Context, work func() error) error {
 			return nil
 		}
 		c.steps = c.steps[:done]
-		if !errors.Is(err, lake.ErrRunAgain) {
+		if !errors.Is(err, lake.ErrRunAgain) || lake.LastAttempt(overtaken) {
 			return err
 		}
 		c.tx.Rollback()
