@@ -13,7 +13,8 @@ import (
 // footer is the little that is taken from a Parquet file's footer. Its bounds
 // are not, as they may be missing, cut short or in the wrong order.
 type footer struct {
-	rows int64
+	rows      int64
+	rowGroups int
 	// schema is equal for files whose schemas are.
 	schema string
 	// sizes has the compressed bytes of each top-level column.
@@ -26,7 +27,7 @@ type footer struct {
 }
 
 func summaryOf(meta *foreign.Footer) footer {
-	f := footer{rows: meta.CountRows(), schema: meta.Shape(), sizes: map[string]int64{}}
+	f := footer{rows: meta.CountRows(), rowGroups: len(meta.RowGroups), schema: meta.Shape(), sizes: map[string]int64{}}
 	for _, element := range meta.Schema[min(1, len(meta.Schema)):] {
 		f.quirk = cmp.Or(f.quirk, quirkOf(element))
 		f.millis = f.millis || inMillis(element)

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/dredge/dredge/catalog"
 	"github.com/dredge/dredge/duck"
@@ -69,7 +70,7 @@ func (l *load) keepSound(ctx context.Context, conn *duck.Conn, group []*sourceCo
 			candidates, paths = append(candidates, c), append(paths, c.local)
 		}
 	}
-	misleading, err := foreign.Misleading(ctx, conn, paths, m.columns)
+	misleading, err := foreign.Misleading(ctx, conn, paths, m.columns, summaryFor(l.table, m.layout, candidates))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -89,6 +90,24 @@ func (l *load) keepSound(ctx context.Context, conn *duck.Conn, group []*sourceCo
 		l.give(id)
 	}
 	return kept, others, l.tx.inspect(ctx, l.table, kept)
+}
+
+// summaryFor lets the check of some copies' footers give them their statistics, so that they
+// are read only once. It is nil unless each is one row group, as small files are.
+func summaryFor(t *catalog.Table, layout *catalog.Layout, copies []*sourceCopy) *foreign.Summary {
+	if slices.ContainsFunc(copies, func(c *sourceCopy) bool { return c.footer.rowGroups != 1 }) {
+		return nil
+	}
+	unchecked, columns := *layout, slices.Clone(t.Columns)
+	unchecked.Checked = false
+	for i := range columns { // apart from the names that the check uses
+		columns[i].Name = hiddenPrefix + strconv.Itoa(i)
+	}
+	return &foreign.Summary{
+		Values:     selectList(&unchecked, columns),
+		Aggregates: "count(*), " + duck.Join(columns, func(c catalog.Column) string { return columnSummary(c, false) }),
+		Take:       func(r duck.Row) error { return copies[r.Int(0)].summarise(t, r) },
+	}
 }
 
 func footerAt(path string) (*foreign.Footer, error) {
@@ -164,7 +183,7 @@ func (tx *Tx) WrongFooters(ctx context.Context, t *catalog.Table, files []catalo
 		if err != nil {
 			return err
 		}
-		misleading, err := foreign.Misleading(ctx, conn, paths, columns)
+		misleading, err := foreign.Misleading(ctx, conn, paths, columns, nil)
 		for i := range misleading {
 			wrong = append(wrong, some[i])
 		}

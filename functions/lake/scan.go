@@ -208,7 +208,11 @@ func fieldAlias(i int) string { return fmt.Sprintf("field%d", i) }
 // selectFrom returns a query for a table's columns in files of one layout. The
 // fields go by aliases, so that none hides file_index or file_row_number.
 func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column, extra string) string {
-	list := duck.Join(columns, func(c catalog.Column) string {
+	return fmt.Sprintf("SELECT %s%s FROM %s", selectList(layout, columns), extra, aliased(paths, len(layout.Fields)))
+}
+
+func selectList(layout *catalog.Layout, columns []catalog.Column) string {
+	return duck.Join(columns, func(c catalog.Column) string {
 		value := duck.QuoteOptional(c.Initial)
 		if i := layout.Index(c.ID); i >= 0 {
 			value = fieldAlias(i)
@@ -224,7 +228,6 @@ func selectFrom(paths []string, layout *catalog.Layout, columns []catalog.Column
 		}
 		return duck.Cast(value, c.Type) + " AS " + duck.Ident(c.Name)
 	})
-	return fmt.Sprintf("SELECT %s%s FROM %s", list, extra, aliased(paths, len(layout.Fields)))
 }
 
 // aliased reads some files, whose fields go by their aliases.

@@ -12,10 +12,23 @@ import (
 // blockRows is the size of the runs of rows by which a row finds its row group.
 const blockRows = 8192
 
+// Summary is what a caller wants to know of each row group, from the scan that checks it.
+type Summary struct {
+	// Values is a select list on the files' columns, which go by field0, field1 and so on.
+	// Aggregates is a select list on those values.
+	Values, Aggregates string
+	// Take is given the file's place, followed by the aggregates.
+	Take func(duck.Row) error
+}
+
 // Misleading returns the places among some files of those whose footers give a bound or
-// a count of NULLs that their rows contradict. All have these columns.
-func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []Column) (map[int]bool, error) {
-	var aliases, facts, tests []string
+// a count of NULLs that their rows contradict. All have these columns. If there is anything
+// to check and summary is not nil, it takes that too.
+func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []Column, summary *Summary) (map[int]bool, error) {
+	if summary == nil {
+		summary = &Summary{Values: "NULL", Aggregates: "count(*)", Take: func(duck.Row) error { return nil }}
+	}
+	var aliases, facts, names, tests []string
 	var visit func(c Column, value string)
 	visit = func(c Column, value string) {
 		for _, part := range c.parts {
@@ -35,6 +48,7 @@ func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []
 		named := strings.NewReplacer("{n}", n, "{value}", value, "{compared}", compared, "{nulls}", claim("null_counts"),
 			"{lowText}", claim("lows"), "{low}", try(claim("lows"), c.Type), "{highText}", claim("highs"), "{high}", try(claim("highs"), c.Type))
 		facts = append(facts, named.Replace("min({compared}) AS min{n}, max({compared}) AS max{n}, count(*) - count({value}) AS missing{n}"))
+		names = append(names, named.Replace("min{n}, max{n}, missing{n}"))
 		tests = append(tests, named.Replace(`{nulls} <> missing{n} OR min{n} IS NOT NULL AND (
 			{lowText} IS NOT NULL AND ({low} <= min{n}) IS NOT TRUE OR {highText} IS NOT NULL AND ({high} >= max{n}) IS NOT TRUE)`))
 	}
@@ -47,6 +61,7 @@ func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []
 	}
 	query := strings.NewReplacer(
 		"{facts}", strings.Join(facts, ", "), "{tests}", strings.Join(tests, ", "), "{block}", strconv.Itoa(blockRows),
+		"{values}", summary.Values, "{aggregates}", summary.Aggregates, "{factNames}", strings.Join(names, ", "),
 		"{names}", duck.Texts(paths), "{paths}", Paths(paths...), "{files}", Read(paths...)+" AS files("+strings.Join(aliases, ", ")+")",
 	).Replace(`
 		WITH claims AS MATERIALIZED (
@@ -60,14 +75,16 @@ func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []
 			SELECT file, row_group_id, stop - size AS start, stop, unnest(range((stop - size) // {block}, stop // {block} + 1)) AS block
 			FROM (SELECT file, row_group_id, size, (sum(size) OVER (PARTITION BY file ORDER BY row_group_id))::BIGINT AS stop FROM claims)
 		), facts AS (
-			SELECT file, row_group_id, {facts}
-			FROM (SELECT *, file_index::BIGINT AS place, file_row_number AS position FROM {files})
+			SELECT file, {aggregates}, row_group_id, {facts}
+			FROM (SELECT *, file_index::BIGINT AS place, file_row_number AS position, {values} FROM {files})
 			JOIN blocks ON place = file AND position // {block} = block AND position >= start AND position < stop
 			GROUP BY file, row_group_id)
-		SELECT DISTINCT file FROM facts JOIN claims USING (file, row_group_id) WHERE list_contains([{tests}], true)`)
+		SELECT facts.* EXCLUDE ({factNames}), list_contains([{tests}], true) IS TRUE FROM facts JOIN claims USING (file, row_group_id)`)
 	places := map[int]bool{}
 	return places, conn.Each(ctx, query, func(r duck.Row) error {
-		places[int(r.Int(0))] = true
-		return nil
+		if r.Bool(len(r.Vectors) - 1) {
+			places[int(r.Int(0))] = true
+		}
+		return summary.Take(r)
 	})
 }
