@@ -118,6 +118,15 @@ func (d *Disk) Read(ctx context.Context, key Key) (content []byte, err error) {
 	return content, d.failure("read", key, err)
 }
 
+// Open opens an object for reading, through no symlink below the root.
+func (d *Disk) Open(ctx context.Context, key Key) (file *os.File, err error) {
+	err = d.atObject(ctx, key, func(parent folder) (err error) {
+		file, err = parent.openFile(key.Base())
+		return err
+	})
+	return file, d.failure("open", key, err)
+}
+
 // Stat implements Store.
 func (d *Disk) Stat(ctx context.Context, keys []Key) ([]Info, []error) {
 	infos := make([]Info, len(keys))

@@ -86,7 +86,14 @@ func (tx *Tx) folderSources(ctx context.Context, f *catalog.Folder, inside strin
 	if err != nil {
 		return nil, store.Failure(ctx, err)
 	}
-	return sources, nil
+	if store.location.Scheme != storage.SchemeFile {
+		return sources, nil
+	}
+	disk, err := storage.OpenDisk(store.location.Path, "")
+	for i := range sources {
+		sources[i].disk = disk
+	}
+	return sources, err
 }
 
 // storeSources finds, below a folder of a store, the object that a pattern names,

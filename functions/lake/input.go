@@ -3,6 +3,7 @@ package lake
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -154,16 +155,11 @@ func (in *Input) formatOf(s source, file io.ReaderAt) Format {
 }
 
 func (in *Input) copy(ctx context.Context, tx *Tx, c *sourceCopy) (err error) {
-	path, release, err := c.fetch(ctx)
+	file, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer release()
-	file, _, err := openSource(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
+	defer file.release()
 	to, err := os.OpenFile(c.local, os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o644)
 	if err != nil {
 		return err
@@ -181,7 +177,7 @@ func (in *Input) copy(ctx context.Context, tx *Tx, c *sourceCopy) (err error) {
 		err = c.takeText(ctx, tx.Texts, to, from, in.dialect.Encoding)
 	}
 	c.digest = hex.EncodeToString(digest.Sum(nil))
-	return err
+	return cmp.Or(file.checkUnchanged(), err)
 }
 
 func (c *sourceCopy) takeParquet(to *os.File, from io.Reader) (err error) {

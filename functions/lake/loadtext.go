@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -100,7 +101,7 @@ func (l *load) draftText(ctx context.Context, c *sourceCopy, scratch string) ([]
 	if err != nil {
 		return nil, err
 	}
-	file, err := l.tx.Texts.Open(ctx, conn, c.local, c.format, l.input.dialect, false)
+	file, err := l.openText(ctx, conn, c)
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +131,35 @@ func (l *load) draftText(ctx context.Context, c *sourceCopy, scratch string) ([]
 	}
 	l.tx.Lake.removeScratch(c.local)
 	return drafts, nil
+}
+
+// openText opens a copy. The engine takes a header such as name,2023,2024 for a row, since it
+// has the types of one. But a first row that names columns of the table, and nothing else, is the header.
+func (l *load) openText(ctx context.Context, conn *duck.Conn, c *sourceCopy) (TextFile, error) {
+	dialect := l.input.dialect
+	file, err := l.tx.Texts.Open(ctx, conn, c.local, c.format, dialect, false)
+	if err != nil {
+		return nil, err
+	}
+	if columns, named := file.Columns(); named || len(columns) == 0 || dialect.Header != nil {
+		return file, nil
+	}
+	dialect.Header = new(true)
+	headed, err := l.tx.Texts.Open(ctx, conn, c.local, c.format, dialect, false)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	names, _ := headed.Columns()
+	if slices.ContainsFunc(names, func(c pgdata.Column) bool {
+		return unnamed.MatchString(c.Name) || indexLike(l.table.Columns, c.Name) < 0
+	}) {
+		headed.Close()
+		return file, nil
+	}
+	file.Close()
+	l.note(pgerr.Notice("guessed that the CSV has a header, since its first row names columns of %s", l.table))
+	return headed, nil
 }
 
 // targetsOf returns the table's column for each of a file's, or nil for one without a name.

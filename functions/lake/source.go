@@ -25,6 +25,53 @@ type source struct {
 	// key is its place in store, or if that is nil, on the disk.
 	key   string
 	store storage.Store
+	// disk is set if it is in a local drop folder, where a link may take its place at any time.
+	disk *storage.Disk
+}
+
+// openedSource is a source that is open until release is called.
+type openedSource struct {
+	*os.File
+	// before describes it as it was opened.
+	before  fs.FileInfo
+	release func()
+}
+
+func (s source) open(ctx context.Context) (*openedSource, error) {
+	path, release, err := s.fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var file *os.File
+	if s.disk != nil {
+		file, err = s.disk.Open(ctx, storage.Key(s.key))
+	} else {
+		file, _, err = openSource(path)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	opened := &openedSource{File: file, release: func() {
+		_ = file.Close() // it was only read
+		release()
+	}}
+	if opened.before, err = file.Stat(); err != nil {
+		opened.release()
+		return nil, err
+	}
+	return opened, nil
+}
+
+// checkUnchanged fails if the file was written to while it was open. What was read may then end in
+// the middle of a value, or mix two versions.
+func (o *openedSource) checkUnchanged() error {
+	now, err := o.Stat()
+	if err == nil && (now.Size() != o.before.Size() || !now.ModTime().Equal(o.before.ModTime())) {
+		return pgerr.New(pgerr.ObjectInUse, "it changed while it was read").
+			WithHint("Load it when its writer has finished. A folder's files whose names begin with a dot are passed over.")
+	}
+	return err
 }
 
 // fetch makes the file readable at a local path, until release is called.

@@ -100,21 +100,16 @@ func (tx *Tx) InputColumns(ctx context.Context, in *Input) (columns []catalog.Co
 
 // unseenColumns returns a source's columns, unless it is a Parquet file whose schema has been seen.
 func (tx *Tx) unseenColumns(ctx context.Context, conn *duck.Conn, in *Input, s source, seen map[string]bool) (columns []pgdata.Column, isText bool, err error) {
-	path, release, err := s.fetch(ctx)
+	file, err := s.open(ctx)
 	if err != nil {
 		return nil, false, s.failure(err)
 	}
-	defer release()
-	file, size, err := openSource(path)
-	if err != nil {
-		return nil, false, s.failure(err)
-	}
-	defer file.Close()
+	defer file.release()
 	if in.formatOf(s, file) != Parquet {
 		columns, err = tx.guessColumns(ctx, conn, in, s)
 		return columns, true, err
 	}
-	meta, err := foreign.ReadFooter(file, size)
+	meta, err := foreign.ReadFooter(file, file.before.Size())
 	if err != nil {
 		return nil, false, s.failure(err)
 	}
@@ -123,25 +118,27 @@ func (tx *Tx) unseenColumns(ctx context.Context, conn *duck.Conn, in *Input, s s
 		return nil, false, nil
 	}
 	seen[shape] = true
-	all, err := meta.Columns(ctx, conn, path)
-	if err != nil {
-		return nil, false, s.failure(err)
+	var all []foreign.Column
+	if s.disk == nil {
+		if all, err = meta.Columns(ctx, conn, file.Name()); err != nil {
+			return nil, false, s.failure(err)
+		}
+	} else { // the engine would follow a link
+		err = tx.withCopy(ctx, in, s, func(ctx context.Context, c *sourceCopy) (err error) {
+			all, err = parquetColumns(ctx, conn, c.local)
+			return err
+		})
 	}
 	for _, c := range all {
 		if c.Name != OriginColumn && !c.IsIndex() {
 			columns = append(columns, c.Column)
 		}
 	}
-	return columns, false, nil
+	return columns, false, err
 }
 
 func (tx *Tx) guessColumns(ctx context.Context, conn *duck.Conn, in *Input, s source) (columns []pgdata.Column, err error) {
-	c := &sourceCopy{source: s}
-	remove, err := tx.Lake.inSpill(ctx, func(ctx context.Context, dir string) error {
-		c.local = filepath.Join(dir, "source")
-		if err := in.copy(ctx, tx, c); err != nil {
-			return err
-		}
+	err = tx.withCopy(ctx, in, s, func(ctx context.Context, c *sourceCopy) error {
 		file, err := tx.Texts.Open(ctx, conn, c.local, c.format, in.dialect, true)
 		if err != nil {
 			return err
@@ -150,11 +147,24 @@ func (tx *Tx) guessColumns(ctx context.Context, conn *duck.Conn, in *Input, s so
 		columns, _ = file.Columns()
 		return nil
 	})
+	return columns, err
+}
+
+// withCopy has work read a copy of a source, which it then removes.
+func (tx *Tx) withCopy(ctx context.Context, in *Input, s source, work func(context.Context, *sourceCopy) error) error {
+	c := &sourceCopy{source: s}
+	remove, err := tx.Lake.inSpill(ctx, func(ctx context.Context, dir string) error {
+		c.local = filepath.Join(dir, "source")
+		if err := in.copy(ctx, tx, c); err != nil {
+			return err
+		}
+		return work(ctx, c)
+	})
 	if err != nil {
-		return nil, c.failure(err)
+		return c.failure(err)
 	}
 	remove()
-	return columns, nil
+	return nil
 }
 
 func indexLike(columns []catalog.Column, name string) int {

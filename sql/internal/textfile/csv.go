@@ -51,20 +51,32 @@ func sniff(ctx context.Context, conn *duck.Conn, arguments string) (s sniffed, e
 // longestTitle is the most lines above a header that are not taken for rows.
 const longestTitle = 10
 
+// usualDelimiters are those that the engine tries.
+const usualDelimiters = ",;|\t"
+
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func literal(path string) string { return duck.Quote(globEscaper.Replace(path)) }
+
+func readCSV(path, options string) string { return "read_csv(" + literal(path) + options + ")" }
 
 func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTypes bool) error {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 		return err
 	}
+	even, err := evenCopy(ctx, path)
+	if err != nil {
+		return err
+	}
+	if even != path {
+		defer func() { _ = os.Remove(even) }() // it goes with its folder at the latest
+	}
 	// Left to guess, the engine would drop rows that begin with #, and apostrophes around a value.
-	fixed := literal(path) + `, quote = '"', comment = '', hive_partitioning = false`
+	fixed := `, quote = '"', comment = '', hive_partitioning = false`
 	if d.Null != "" {
 		fixed += ", nullstr = ['', " + duck.Quote(d.Null) + "]"
 	}
-	declared := fixed
+	declared := literal(even) + fixed
 	if d.Delimiter != "" {
 		declared += ", delim = " + duck.Quote(d.Delimiter)
 	}
@@ -87,9 +99,15 @@ func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTy
 	if err != nil || len(s.columns) == 1 || d.SkipLines == 0 && (s.skip > 0 && !s.header || s.skip > longestTitle) {
 		s, err = sniff(ctx, f.conn, skipping+", ignore_errors = true")
 	}
+	// A stray quote does no harm under a delimiter that the file lacks, so the engine prefers one.
+	if err == nil && len(s.columns) == 1 && d.Delimiter == "" {
+		if at := strings.IndexAny(s.columns[0].Name, usualDelimiters); at >= 0 {
+			s, err = sniff(ctx, f.conn, skipping+", ignore_errors = true, delim = "+duck.Quote(s.columns[0].Name[at:at+1]))
+		}
+	}
 	if duck.FromEngine(err) {
 		return pgerr.New(pgerr.BadCopyFormat, "it cannot be read as CSV").
-			WithHint("Look for a quote that does not end, and for lines that end in different ways.")
+			WithHint("Look for a quote that does not end, and for a CR that ends only some of the lines.")
 	}
 	if err != nil {
 		return err
@@ -106,8 +124,11 @@ func (f *file) openCSV(ctx context.Context, path string, d lake.Dialect, guessTy
 		f.notices = append(f.notices, pgerr.Warning("a space follows each delimiter of the first line, and in text such a space is part of the value").
 			WithHint("If it is not, declare the delimiter as '%s '.", s.delimiter))
 	}
-	f.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, escape = %s, skip = %d, header = %t, allow_quoted_nulls = false, columns = {%s})",
+	options := fmt.Sprintf("%s, auto_detect = false, delim = %s, escape = %s, skip = %d, header = %t, allow_quoted_nulls = false, columns = {%s}",
 		fixed, duck.Quote(s.delimiter), duck.Quote(s.escape), s.skip, s.header, strings.Join(fields, ", "))
+	if f.from = readCSV(path, options); even != path {
+		return f.allowUneven(ctx, path, even, options)
+	}
 	return nil
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/dredge/dredge/sql/copyformat"
 )
 
+// fewestMapKeys is the number of keys from which the engine, left to itself, guesses a map.
+const fewestMapKeys = 200
+
 // openJSON makes each field the JSON of a member as it was written. The engine's
 // own would have taken numbers through a double.
 func (f *file) openJSON(ctx context.Context, path string, guessTypes bool) (err error) {
@@ -29,7 +32,10 @@ func (f *file) openJSON(ctx context.Context, path string, guessTypes bool) (err 
 	}
 	f.named = true
 	if guessTypes {
-		f.columns, err = f.conn.Describe(ctx, "FROM read_json("+arguments+", records = true, sample_size = -1, field_appearance_threshold = 0)")
+		// The engine takes an object of many keys for a map, even if it is the row.
+		f.columns, err = f.conn.Describe(ctx, fmt.Sprintf(
+			"FROM read_json(%s, records = true, sample_size = -1, field_appearance_threshold = 0, map_inference_threshold = %d)",
+			arguments, max(fewestMapKeys, len(keys)+1)))
 		if err != nil {
 			return err
 		}
