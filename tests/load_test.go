@@ -85,6 +85,22 @@ func TestFilesAreKeptOnlyWithTrueFooters(t *testing.T) {
 	}
 }
 
+func TestSmallFilesAreCheckedAndSummarisedTogether(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	for i := range 3 {
+		// The columns are named as those of the check are.
+		path := l.Parquet(fmt.Sprintf("in/%d.parquet", i), fmt.Sprintf("SELECT range::INT AS file, nullif(range, 12) AS position FROM range(%d, %d)", 10*i, 10*i+5+i))
+		if i == 1 {
+			editFooter(t, path, lastGroupEndsEarly)
+		}
+	}
+	c := l.Connect()
+	c.Do(`CREATE TABLE t (position bigint, absent text, file bigint) USING parquet; SELECT metastore.add_files('t', '%s/in')`, l.Root)
+	c.Want("18|3|1", "SELECT count(*), (SELECT count(*) FROM t WHERE file IN (4, 15, 26)), (SELECT count(*) FROM t WHERE position IS NULL) FROM t")
+	c.Want("", "SELECT problem FROM metastore.verify(checksums => true)")
+}
+
 func TestWrongFooterFromAnEarlierBuild(t *testing.T) {
 	t.Parallel()
 	l := testlake.Start(t)

@@ -12,7 +12,7 @@ import (
 // blockRows is the size of the runs of rows by which a row finds its row group.
 const blockRows = 8192
 
-// Summary is what a caller wants to know of each row group, from the scan that checks it.
+// Summary is what a caller wants to know of each file, from the scan that checks it. Each must be one row group.
 type Summary struct {
 	// Values is a select list on the files' columns, which go by field0, field1 and so on.
 	// Aggregates is a select list on those values.
@@ -25,7 +25,9 @@ type Summary struct {
 // a count of NULLs that their rows contradict. All have these columns. If there is anything
 // to check and summary is not nil, it takes that too.
 func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []Column, summary *Summary) (map[int]bool, error) {
+	groups := "SELECT *, place AS file, 0 AS row_group_id FROM scanned"
 	if summary == nil {
+		groups = "FROM scanned JOIN blocks ON place = file AND position // " + strconv.Itoa(blockRows) + " = block AND position >= start AND position < stop"
 		summary = &Summary{Values: "NULL", Aggregates: "count(*)", Take: func(duck.Row) error { return nil }}
 	}
 	var aliases, facts, names, tests []string
@@ -61,7 +63,7 @@ func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []
 	}
 	query := strings.NewReplacer(
 		"{facts}", strings.Join(facts, ", "), "{tests}", strings.Join(tests, ", "), "{block}", strconv.Itoa(blockRows),
-		"{values}", summary.Values, "{aggregates}", summary.Aggregates, "{factNames}", strings.Join(names, ", "),
+		"{groups}", groups, "{values}", summary.Values, "{aggregates}", summary.Aggregates, "{factNames}", strings.Join(names, ", "),
 		"{names}", duck.Texts(paths), "{paths}", Paths(paths...), "{files}", Read(paths...)+" AS files("+strings.Join(aliases, ", ")+")",
 	).Replace(`
 		WITH claims AS MATERIALIZED (
@@ -74,11 +76,10 @@ func Misleading(ctx context.Context, conn *duck.Conn, paths []string, columns []
 		), blocks AS (
 			SELECT file, row_group_id, stop - size AS start, stop, unnest(range((stop - size) // {block}, stop // {block} + 1)) AS block
 			FROM (SELECT file, row_group_id, size, (sum(size) OVER (PARTITION BY file ORDER BY row_group_id))::BIGINT AS stop FROM claims)
+		), scanned AS (
+			SELECT *, file_index::BIGINT AS place, file_row_number AS position, {values} FROM {files}
 		), facts AS (
-			SELECT file, {aggregates}, row_group_id, {facts}
-			FROM (SELECT *, file_index::BIGINT AS place, file_row_number AS position, {values} FROM {files})
-			JOIN blocks ON place = file AND position // {block} = block AND position >= start AND position < stop
-			GROUP BY file, row_group_id)
+			SELECT file, {aggregates}, row_group_id, {facts} FROM ({groups}) GROUP BY file, row_group_id)
 		SELECT facts.* EXCLUDE ({factNames}), list_contains([{tests}], true) IS TRUE FROM facts JOIN claims USING (file, row_group_id)`)
 	places := map[int]bool{}
 	return places, conn.Each(ctx, query, func(r duck.Row) error {
