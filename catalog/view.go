@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -35,6 +36,8 @@ type sight struct {
 	pin *Pin
 	// looked says that the statement has been given its definitions.
 	looked bool
+	// unmoved is why the view last failed to move. While that leaves the log broken, every look fails with it.
+	unmoved error
 
 	heapTime int64 // of heapClock, when the view was opened
 	// watched is the heap tables that were read FOR UPDATE. Missed is those of them,
@@ -45,6 +48,9 @@ type sight struct {
 // View makes sure that the transaction has a view whose files stay, and returns
 // its definitions.
 func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
+	if tx.log.Broken() {
+		return nil, cmp.Or(tx.unmoved, error(redo.ErrLost))
+	}
 	if tx.view == nil && tx.held.Len() == 0 && !tx.serves {
 		// Nobody waits for it, so it can let a scrub go first.
 		if err := tx.conn.GiveWay(ctx); err != nil {
@@ -73,7 +79,7 @@ func (tx *Tx) View(ctx context.Context) (*Definitions, error) {
 // Look is View for a statement that may need no lake file. A view that has work
 // in it moves only if definitions have changed.
 func (tx *Tx) Look(ctx context.Context) (*Definitions, error) {
-	if tx.view == nil || !tx.looked && tx.view.definitions < tx.catalog.published.Load().definitions {
+	if tx.view == nil || tx.log.Broken() || !tx.looked && tx.view.definitions < tx.catalog.published.Load().definitions {
 		return tx.View(ctx)
 	}
 	tx.looked = true
@@ -255,8 +261,9 @@ func (tx *Tx) catchUp(ctx context.Context) error {
 	}
 	err = tx.redo(ctx, here)
 	if pgerr.Is(err, pgerr.UniqueViolation) {
-		return ErrKeyTaken
+		err = ErrKeyTaken
 	}
+	tx.unmoved = err
 	return err
 }
 

@@ -220,3 +220,20 @@ func TestLoneAppendMeetsACheckThatIsAddedMeanwhile(t *testing.T) {
 	a.Do("INSERT INTO t VALUES (1)")
 	a.Want("1|2", "SELECT n, (SELECT count(*) FROM pg_constraint) FROM t")
 }
+
+// A change of definitions moves the view, which then cannot have the transaction's key.
+func TestEveryStatementTellsThatAKeyWasTaken(t *testing.T) {
+	t.Parallel()
+	l := testlake.Start(t)
+	a, b := l.Connect(), l.Connect()
+	a.Do("CREATE TABLE h (k int PRIMARY KEY); CREATE TABLE t USING parquet AS SELECT 1 AS n")
+	for key, sql := range []string{
+		"UPDATE t SET n = 2", "INSERT INTO h VALUES (-1)", "TABLE t", "CREATE INDEX ON h (k)", "SELECT metastore.erase_rows('t', 'n = 1')",
+	} {
+		a.Do("BEGIN; SAVEPOINT s; INSERT INTO h VALUES (%d)", key)
+		b.Do("INSERT INTO h VALUES (%d); COMMENT ON TABLE t IS '%[1]d'", key)
+		a.Fails("23505", sql)
+		a.Want("1", "ROLLBACK TO s; TABLE t")
+		a.Do("COMMIT")
+	}
+}
