@@ -82,13 +82,23 @@ func (m multipart) complete(ctx context.Context, parts []types.CompletedPart, si
 	if errorCode(err) != "NoSuchUpload" {
 		return err
 	}
-	// An attempt whose answer was lost may have completed it. The key is new, so an
-	// object under it is this one.
-	if info, headErr := m.head(ctx, m.key); headErr == nil && info.Size == size {
-		return nil
+	// An attempt whose answer was lost may have completed it, or be about to. The key is
+	// new, so an object under it is this one.
+	for pause := 100 * time.Millisecond; pause < completionTime; pause *= 2 {
+		if info, headErr := m.head(ctx, m.key); headErr == nil && info.Size == size {
+			return nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 	return err
 }
+
+// completionTime is about how long an earlier attempt is given to join an upload's parts.
+const completionTime = 5 * time.Second
 
 // abort removes the parts, which cost money although no listing shows them.
 func (m multipart) abort(ctx context.Context) error {
