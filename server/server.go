@@ -66,7 +66,12 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	s := &Server{certificate: certificate, stop: stop, stopped: make(chan error, 1)}
 	config.Lake.FirstVerifier = func() (string, error) { return firstVerifier(config) }
-	config.Lake.OnFatal = func(err error) { stop(fatalError{err}) }
+	config.Lake.OnFatal = func(err error) {
+		if ctx.Err() == nil {
+			config.Lake.Logger.Error("the catalog's database has failed, so the server stops", "error", err)
+		}
+		stop(fatalError{err})
+	}
 	if s.Lake, err = lake.Open(ctx, config.Lake); err != nil {
 		stop(err)
 		return nil, err

@@ -69,8 +69,8 @@ func TestSweepBelievesTheCatalogsRows(t *testing.T) {
 	c.Do("CREATE TABLE t USING parquet AS SELECT 1 AS n")
 	c.Do("SELECT metastore.expire_snapshot(now())")
 	for _, row := range []string{
-		"pga_tag SELECT 'x', table_id, 1, now(), NULL FROM pga_table", "pga_option VALUES ('gc_enabled', 'false', 0)",
-		"pga_option SELECT 'gc_enabled', 'false', schema_id FROM pga_table", "pga_option SELECT 'gc_enabled', 'false', table_id FROM pga_table",
+		"pga_tag SELECT 'x', table_id, 1, now(), NULL FROM pga_table", "pga_option VALUES ('gc_enabled', 'false', 0, NULL)",
+		"pga_option SELECT 'gc_enabled', 'false', schema_id, NULL FROM pga_table", "pga_option SELECT 'gc_enabled', 'false', table_id, NULL FROM pga_table",
 	} {
 		tamper(l, "DELETE FROM pga_tag; DELETE FROM pga_option; INSERT INTO %s", row)
 		c.Want("held", "SELECT status FROM metastore.delete_expired_files()")
