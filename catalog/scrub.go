@@ -17,10 +17,15 @@ import (
 // It changes no row. It waits so long for open transactions, and returns for how long
 // statements had to wait for it.
 func (c *Catalog) Scrub(ctx context.Context, patience time.Duration) (pause time.Duration, err error) {
-	if err := c.checkRoomToScrub(ctx); err != nil {
+	used, err := c.usedSize(ctx)
+	if err != nil {
 		return 0, err
 	}
-	pause, err = c.db.Rewrite(ctx, patience)
+	if err := c.checkRoomToScrub(used); err != nil {
+		return 0, err
+	}
+	// The disk may fill during the wait.
+	pause, err = c.db.Rewrite(ctx, patience, func() error { return c.checkRoomToScrub(used) })
 	if errors.Is(err, duck.ErrBusy) {
 		return 0, pgerr.New(pgerr.LockNotAvailable, "could not scrub the catalog, since a transaction stayed open for %v", patience).
 			WithHint("pg_stat_activity shows the open transactions. A backup counts as one.")
@@ -46,13 +51,9 @@ func (c *Catalog) copyFailure(err error) error {
 }
 
 // checkRoomToScrub asks for a checkpoint, which must not fail, and a copy with its log.
-func (c *Catalog) checkRoomToScrub(ctx context.Context) error {
+func (c *Catalog) checkRoomToScrub(used int64) error {
 	if c.space.reserve == nil {
 		return nil
-	}
-	used, err := c.usedSize(ctx)
-	if err != nil {
-		return err
 	}
 	needed := checkpointSize(used, c.logSize()) + 2*(used+c.logSize())
 	if spare := c.space.reserve.Space().Spare(); spare < needed {

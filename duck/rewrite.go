@@ -23,11 +23,12 @@ var ErrBusy = pgerr.New(pgerr.LockNotAvailable, "a transaction is still open")
 
 // Rewrite puts a new file, with only the live rows, in the place of the database's file
 // and log. Connections stay, with their temporary tables, and their statements wait
-// meanwhile. It returns for how long they had to.
+// meanwhile. It returns for how long they had to. Once it has the database to itself it
+// calls ready, which must use no connection, and may refuse.
 //
 // The log is folded into the old file first, so that one rename replaces all. A crash
 // leaves either file whole, and perhaps a draft, which the next Open removes.
-func (db *DB) Rewrite(ctx context.Context, patience time.Duration) (pause time.Duration, err error) {
+func (db *DB) Rewrite(ctx context.Context, patience time.Duration, ready func() error) (pause time.Duration, err error) {
 	waiting, cancel := context.WithTimeoutCause(ctx, patience, ErrBusy)
 	defer cancel()
 	select {
@@ -52,6 +53,9 @@ func (db *DB) Rewrite(ctx context.Context, patience time.Duration) (pause time.D
 		return 0, err
 	}
 	defer db.gate.open()
+	if err := ready(); err != nil {
+		return 0, err
+	}
 	began := time.Now()
 	err = conn.detached(ctx, func() error { return db.replaceWith(ctx, d) })
 	return time.Since(began), err

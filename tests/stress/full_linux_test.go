@@ -194,3 +194,29 @@ func TestCommitWithoutRoomIsRolledBack(t *testing.T) {
 	p.Kill()
 	l.Start().Connect().Want(after, state)
 }
+
+// A scrub begins with a checkpoint, which would stop the server if it found no room.
+func TestDiskFillsWhileAScrubWaits(t *testing.T) {
+	parallelUnlessShort(t)
+	testlake.OnSmallDisk(t, 128<<20, func(disk *testlake.Disk) {
+		p := testlake.Spawn(t, filepath.Join(disk.Dir, "data"))
+		open, scrubber, c := p.Connect(), p.Connect(), p.Connect()
+		c.Do("CREATE TABLE h AS SELECT md5(n::text) FROM generate_series(1, 10000) n")
+		open.Do("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM h")
+		ended := make(chan error)
+		go func() {
+			_, err := scrubber.Try("SELECT metastore.scrub()")
+			ended <- err
+		}()
+		testlake.Eventually(t, "the scrub has its draft", func() bool {
+			drafts, _ := filepath.Glob(filepath.Join(disk.Dir, "data", "*.scrub"))
+			return len(drafts) > 0
+		})
+		disk.Fill()
+		open.Do("ROLLBACK")
+		if err := <-ended; testlake.Code(err) != "53100" {
+			t.Errorf("the scrub gave %v", err)
+		}
+		c.Want("10000", "SELECT count(*) FROM h")
+	})
+}
