@@ -65,6 +65,19 @@ func (f *file) ids() (ids []idOnly) {
 
 func byID(a, b idOnly) int { return cmp.Compare(a.ID, b.ID) }
 
+// storedRow is as much of a row as tells it from another with its id.
+type storedRow struct {
+	ID     int64   `parquet:"id"`
+	Part   *int64  `parquet:"part,optional"`
+	Text   *string `parquet:"s,optional"`
+	Origin *int64  `parquet:"_dredge_origin,optional"`
+}
+
+func (s storedRow) is(r row) bool {
+	return int(s.ID) == r.id && (s.Origin == nil || snapshot(*s.Origin) == r.origin) &&
+		(s.Part == nil || fmt.Sprint(*s.Part) == r.values[partColumn]) && (s.Text == nil || *s.Text == r.values[textColumn])
+}
+
 // identify names the candidate that has the same rows as a file on disk, or is metadata of the same table.
 func identify(path string, entry fs.DirEntry, candidates []*file) error {
 	var ids []idOnly
@@ -76,11 +89,22 @@ func identify(path string, entry fs.DirEntry, candidates []*file) error {
 		}
 		slices.SortFunc(ids, byID)
 	}
-	i := slices.IndexFunc(candidates, func(f *file) bool {
-		return f.name == "" && slices.Equal(f.ids(), ids) && isMetadata == (f.describes != "") && strings.HasSuffix(folder, f.describes)
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(f *file) bool {
+		return f.name != "" || !slices.Equal(f.ids(), ids) || isMetadata != (f.describes != "") || !strings.HasSuffix(folder, f.describes)
 	})
-	if i < 0 {
+	if len(candidates) == 0 {
 		return fmt.Errorf("%s, with the rows %v, should not be on disk", entry.Name(), ids)
+	}
+	i := 0
+	if len(candidates) > 1 && !isMetadata {
+		// A MERGE can give two rows one id.
+		rows, err := parquet.ReadFile[storedRow](path)
+		if err != nil {
+			return err
+		}
+		i = max(0, slices.IndexFunc(candidates, func(f *file) bool {
+			return !slices.ContainsFunc(rows, func(stored storedRow) bool { return !slices.ContainsFunc(f.rows, stored.is) })
+		}))
 	}
 	info, err := entry.Info()
 	if err == nil {

@@ -105,7 +105,7 @@ func (l *lake) restore(t *table, at snapshot) (int, sqlstate) {
 
 func (m *machine) restore(t *table) {
 	v := pick(m, t.versions[max(0, len(t.versions)-4):]...)
-	if v.id >= m.lake.next {
+	if v.id > m.lastSnapshot(m.lake) {
 		return
 	}
 	s := statement{writer: true, holds: t, apply: func(l *lake) result { return count(l.restore(l.named(t.name), v.id)) }}

@@ -106,7 +106,15 @@ func argument(name, value string) string {
 
 func (m *machine) recentHour() hour { return m.lake.now + 1 - hour(m.below(25)) }
 
-func (m *machine) recentSnapshot(l *lake) snapshot { return max(0, l.next-1-snapshot(m.below(6))) }
+func (m *machine) recentSnapshot(l *lake) snapshot { return max(0, m.lastSnapshot(l)-snapshot(m.below(6))) }
+
+// lastSnapshot returns the newest of a lake that the actor can name.
+func (m *machine) lastSnapshot(l *lake) snapshot {
+	if fixed := m.block().fixed; fixed != nil {
+		return min(l.next, fixed.next) - 1
+	}
+	return l.next - 1
+}
 
 // someSnapshots returns a few committed snapshots, and their list in SQL. They
 // are recent, or the origins of current rows.
@@ -114,7 +122,7 @@ func (m *machine) someSnapshots() ([]snapshot, string) {
 	ids := []snapshot{m.recentSnapshot(m.lake)}
 	for _, t := range m.lake.tables {
 		if rows := t.current().rows(); len(rows) > 0 && m.oneIn(2) {
-			ids = append(ids, min(pick(m, rows...).origin, m.lake.next-1))
+			ids = append(ids, min(pick(m, rows...).origin, m.lastSnapshot(m.lake)))
 		}
 	}
 	return ids, "'" + strings.ReplaceAll(fmt.Sprint(ids), " ", ", ") + "'"
