@@ -109,6 +109,9 @@ func share(args []value, body func([]value) string) string {
 
 // expand fills in a template, evaluating each argument once however often it is used.
 func expand(template string, args ...value) string {
+	if repeatable(template, args) {
+		return fill(template, args)
+	}
 	for i := range min(len(args), 9) {
 		if strings.Count(template, "$"+strconv.Itoa(i+1)) > 1 {
 			return share(args, func(args []value) string { return fill(template, args) })
@@ -160,4 +163,15 @@ func listOf(elem pgdata.Type) pgdata.Type {
 		t.Declared = recordMark
 	}
 	return t
+}
+
+// repeatable reports whether a template can simply repeat its arguments, aggregates too, which the engine computes once.
+// Sharing them takes a lambda, with which the engine runs a correlated subquery for each row of a cross product.
+func repeatable(template string, args []value) bool {
+	for _, a := range args {
+		if a.traits&^(hasColumn|hasAggregate) != 0 || len(a.SQL) > maxRepeated {
+			return false
+		}
+	}
+	return !strings.Contains(template, "lambda") && !strings.Contains(template, "SELECT")
 }
