@@ -106,7 +106,9 @@ func argument(name, value string) string {
 
 func (m *machine) recentHour() hour { return m.lake.now + 1 - hour(m.below(25)) }
 
-func (m *machine) recentSnapshot(l *lake) snapshot { return max(0, m.lastSnapshot(l)-snapshot(m.below(6))) }
+func (m *machine) recentSnapshot(l *lake) snapshot {
+	return max(0, m.lastSnapshot(l)-snapshot(m.below(6)))
+}
 
 // lastSnapshot returns the newest of a lake that the actor can name.
 func (m *machine) lastSnapshot(l *lake) snapshot {
